@@ -1,0 +1,154 @@
+# shellcheck shell=bash
+# A private installation and a throw-away cluster.  Source this file.
+#
+# PostgreSQL finds its library and share directories relative to its own
+# executable.  A copy of the executable, beside links to the rest, therefore
+# sees our build of the extension, and the real installation is never written.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+# The server refuses to run as root.
+if ((EUID == 0)); then
+	as_server=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+else
+	as_server=(env)
+fi
+
+give_to_server() {
+	if ((EUID == 0)); then
+		chown -R nobody: "$@"
+	fi
+}
+
+# Builds in $build_dir from links to the sources, and installs under $1.  With
+# VPATH instead, make would pick up the objects of a plain "make" in the root.
+build_and_install() (
+	local options=(PG_CONFIG="$pg_config") compiler file
+
+	mkdir -p "$build_dir/obj"
+	cd "$build_dir/obj" || exit
+	exec 9>../lock
+	flock 9
+
+	if ! "$pg_config" | cmp -s - pg_config.out; then
+		find . -mindepth 1 -delete
+		"$pg_config" >pg_config.out
+	fi
+	find . -type l -delete
+	ln -s "$root"/{Makefile,gridindex.control,sql} .
+	while IFS= read -r file; do
+		mkdir -p "${file%/*}"
+		ln -s "$root/$file" "$file"
+	done < <(cd "$root" && find src -name '*.[ch]')
+
+	# conda-forge's server names a compiler that it does not install, and its
+	# headers want <xlocale.h>, which left glibc in 2.26.
+	read -r compiler _ < <("$pg_config" --cc)
+	if ! command -v "$compiler" >/dev/null; then
+		options+=(CC=gcc)
+		mkdir -p compat
+		[[ -e compat/xlocale.h ]] || echo '#include <locale.h>' >compat/xlocale.h
+		export PG_CPPFLAGS="${PG_CPPFLAGS:-} -idirafter compat"
+	fi
+
+	# The calling make's variables, DATA among them, mean other things to PGXS.
+	unset MAKEFLAGS MAKELEVEL DATA TESTS
+	make -s -j"$(nproc)" "${options[@]}" all >&2
+	make -s "${options[@]}" DESTDIR="$1" install >&2
+)
+
+# Links into directory $2 each entry of directory $1 that it lacks.
+link_missing() {
+	local entry missing=()
+
+	for entry in "$1"/*; do
+		[[ -e $2/${entry##*/} || ${entry##*/} == gridindex* ]] || missing+=("$entry")
+	done
+	((${#missing[@]} == 0)) || ln -s -t "$2" "${missing[@]}"
+}
+
+# Sets $scratch, which goes when the script ends, and puts the private
+# installation in it on the PATH.
+stage_installation() {
+	local prefix bindir directory program
+
+	choose_server
+	[[ -e $("$pg_config" --sharedir)/extension/postgis.control ]] ||
+		die "PostGIS is not installed for $pg_config"
+
+	umask 022
+	scratch=$(mktemp -d "${TMPDIR:-/tmp}/gridindex.XXXXXX")
+	trap remove_scratch EXIT
+	trap 'exit 129' HUP
+	trap 'exit 130' INT
+	trap 'exit 143' TERM
+	chmod 755 "$scratch"
+
+	prefix=$scratch/install
+	build_and_install "$prefix"
+	for directory in "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"{/extension,}; do
+		link_missing "$directory" "$prefix$directory"
+	done
+
+	bindir=$("$pg_config" --bindir)
+	mkdir -p "$prefix$bindir"
+	cp "$bindir"/{postgres,initdb,pg_ctl} "$prefix$bindir"
+	for program in "$bindir"/{pg_*,pgbench,psql,*db,*user}; do
+		[[ -e $prefix$program ]] || ln -s "$program" "$prefix$program"
+	done
+	PATH=$prefix$bindir:$PATH
+
+	# conda-forge's executables cannot be moved, but from version 18 a server can
+	# be told where to look.  PostgreSQL::Test::Cluster reads $TEMP_CONFIG too.
+	export TEMP_CONFIG=$scratch/search_paths.conf
+	touch "$TEMP_CONFIG"
+	if ((pg_major >= 18)); then
+		cat >"$TEMP_CONFIG" <<-CONF
+			extension_control_path = '$prefix$("$pg_config" --sharedir)'
+			dynamic_library_path = '$prefix$("$pg_config" --pkglibdir)'
+		CONF
+	fi
+
+	# No setting of the caller's may lead a client to another server.
+	unset "${!PG@}"
+}
+
+# Starts a cluster and points libpq's variables at it.  It trusts every
+# connection, so its only socket is in a directory closed to other users.
+start_cluster() {
+	local home=$scratch/cluster
+
+	mkdir -m 700 "$home"
+	give_to_server "$home"
+	export PGHOST=$home PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+
+	env -C "$home" "${as_server[@]}" initdb --pgdata=data --username=postgres \
+		--auth=trust --encoding=UTF8 --no-locale --no-sync >/dev/null
+	cat >>"$home/data/postgresql.conf" <<-CONF
+		listen_addresses = ''
+		unix_socket_directories = '$home'
+		fsync = off
+		include '$TEMP_CONFIG'
+		${CLUSTER_SETTINGS:-}
+	CONF
+	if ! env -C "$home" "${as_server[@]}" pg_ctl start --silent --pgdata=data --log=server.log; then
+		cat "$home/server.log" >&2
+		die "the throw-away cluster did not start"
+	fi
+}
+
+# Stops every server under $scratch, those of interrupted TAP tests included.
+remove_scratch() {
+	local pid_file
+
+	trap '' HUP INT TERM
+	while IFS= read -r pid_file; do
+		env -C / "${as_server[@]}" pg_ctl stop --silent --mode=immediate \
+			--pgdata="${pid_file%/*}" || true
+	done < <(find "$scratch" -name postmaster.pid)
+	if [[ -e $scratch/cluster/server.log ]]; then
+		cp "$scratch/cluster/server.log" "$build_dir/server.log" || true
+	fi
+	rm -rf "$scratch"
+}
