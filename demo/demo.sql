@@ -1,0 +1,21 @@
+-- Partitions the roads of Liechtenstein.  Run psql from this folder.
+SET client_min_messages = warning;
+CREATE EXTENSION IF NOT EXISTS gridindex CASCADE;
+\ir load.sql
+RESET client_min_messages;
+
+\echo 'Roads of Liechtenstein, (c) OpenStreetMap contributors, ODbL 1.0'
+\echo
+\set ECHO queries
+SELECT grid_partition('roads', 7, 4);
+
+SELECT cell_id,
+       round(x1::numeric, 4) AS x1, round(y1::numeric, 4) AS y1,
+       round(x2::numeric, 4) AS x2, round(y2::numeric, 4) AS y2,
+       record_count, home_count, size_bytes, partition_name
+FROM roads_master
+ORDER BY cell_id;
+
+SELECT (SELECT count(*) FROM roads) AS roads,
+       (SELECT count(*) FROM roads_grid) AS in_roads_grid,
+       (SELECT count(*) FROM roads_cells) AS with_copies;
