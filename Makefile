@@ -75,7 +75,8 @@ test:
 # make bench [SUITES="build scale"] [DATA=folder] [RUNS=5]
 bench:
 	@scripts/install-deps build bench
-	@scripts/with-cluster /usr/bin/python3 -B -m bench $(SUITES) \
+	@CLUSTER_SETTINGS="$$(cat bench/postgresql.conf; echo "$$CLUSTER_SETTINGS")" \
+		scripts/with-cluster /usr/bin/python3 -B -m bench $(SUITES) \
 		$(if $(DATA),--data '$(DATA)') $(if $(RUNS),--runs '$(RUNS)')
 
 lint:

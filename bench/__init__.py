@@ -1,0 +1,1 @@
+"""Benchmarks of gridindex.  Run them with "make bench"."""

@@ -1,0 +1,33 @@
+"""A connection to the benchmark's cluster."""
+
+from typing import Any
+
+import psycopg2
+import psycopg2.extensions
+import psycopg2.extras
+
+# Without this, Ctrl-C waits for the running statement to end.
+psycopg2.extensions.set_wait_callback(psycopg2.extras.wait_select)
+
+
+class Database:
+    """One backend.  Each call is a transaction, however many statements it has."""
+
+    def __init__(self) -> None:
+        self._connection = psycopg2.connect("")
+        self._connection.autocommit = True
+
+    def execute(self, sql: str, *parameters: object) -> None:
+        with self._connection.cursor() as cursor:
+            cursor.execute(sql, parameters or None)
+
+    def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with self._connection.cursor() as cursor:
+            cursor.execute(sql, parameters or None)
+            return list(cursor.fetchall())
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        return self.rows(sql, *parameters)[0][0]
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,66 @@
+"""Times contenders in turn and reports ratios beside their targets."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .database import Database
+from .layers import Layers
+
+
+@dataclass
+class Contender:
+    """One side of a comparison.  Only `work` is timed."""
+
+    label: str
+    work: Callable[[], None]
+    check_and_undo: Callable[[], None]
+
+
+@dataclass
+class Bench:
+    db: Database
+    layers: Layers
+    runs: int
+    verdicts: list[bool] = field(default_factory=list)
+
+    def compare(self, title: str, *contenders: Contender) -> list[float]:
+        """Returns each contender's median time in seconds."""
+        print(f"\n{title}", flush=True)
+        timings: list[list[float]] = [[] for _ in contenders]
+        turns = list(zip(contenders, timings))
+        for _ in range(self.runs):
+            for contender, seconds in turns:
+                seconds.append(self._time(contender))
+            # Neither side always inherits the other's caches.
+            turns.reverse()
+
+        medians = [statistics.median(seconds) for seconds in timings]
+        for contender, seconds, median in zip(contenders, timings, medians):
+            self.note(contender.label,
+                      f"{median:8.2f} s   ({min(seconds):.2f} to {max(seconds):.2f})")
+        return medians
+
+    def at_least(self, label: str, value: float, target: float, unit: str) -> None:
+        self._judge(label, value, unit, f"at least {target:g}", value >= target)
+
+    def at_most(self, label: str, value: float, target: float, unit: str) -> None:
+        self._judge(label, value, unit, f"at most {target:g}", value <= target)
+
+    def note(self, label: str, figure: str) -> None:
+        print(f"  {label:<40}{figure}", flush=True)
+
+    def _judge(self, label: str, value: float, unit: str, goal: str, met: bool) -> None:
+        self.verdicts.append(met)
+        verdict = "met" if met else "MISSED"
+        self.note(label, f"{value:8.2f} {unit:<3} target {goal}: {verdict}")
+
+    def _time(self, contender: Contender) -> float:
+        # No run pays for the dirty pages of the one before.
+        self.db.execute("CHECKPOINT")
+        start = time.perf_counter()
+        contender.work()
+        seconds = time.perf_counter() - start
+        contender.check_and_undo()
+        return seconds

@@ -1,0 +1,113 @@
+"""The tables that suites run on, each made when first asked for."""
+
+import subprocess
+from pathlib import Path
+
+from .database import Database
+
+# Towns crowd round 300 centres of very unequal weight, as real ones do.
+SEEDED_CITIES = """
+CREATE TABLE cities AS
+WITH centres AS MATERIALIZED (
+    SELECT n, 330 * random() - 165 AS x, 110 * random() - 45 AS y
+    FROM generate_series(0, 299) n
+), towns AS MATERIALIZED (
+    SELECT id, floor(300 * random() ^ 3)::int AS n,
+           12 * random() AS distance, 2 * pi() * random() AS bearing
+    FROM generate_series(1, 170000) id
+)
+SELECT id, left(md5(id::text), 10) AS name, chr(65 + n % 26) || 'X' AS country,
+       ST_SetSRID(ST_MakePoint(x + distance * cos(bearing),
+                               y + distance * sin(bearing)),
+                  4326)::geometry(Point, 4326) AS geom
+FROM towns JOIN centres USING (n)
+ORDER BY id
+"""
+
+# Wavy arcs round the towns: most are a few vertices long, a few are hundreds.
+SEEDED_SHORELINES = """
+CREATE TABLE shorelines AS
+WITH arcs AS MATERIALIZED (
+    SELECT id, ST_X(geom) AS x, ST_Y(geom) AS y,
+           4 + floor(400 * random() ^ 40)::int AS vertices
+    FROM cities WHERE id <= 166000
+)
+SELECT id, NULL::text AS name, 'shore'::text AS kind,
+       (SELECT ST_SetSRID(ST_MakeLine(
+                   ST_MakePoint(x + r * cos(a), y + r * sin(a)) ORDER BY v), 4326)
+        FROM generate_series(1, vertices) v,
+             LATERAL (SELECT 0.002 * vertices * (1 + 0.2 * sin(v)) AS r,
+                             5.0::float8 * v / vertices AS a) polar
+       )::geometry(LineString, 4326) AS geom
+FROM arcs
+"""
+
+# Each point lies near a random city, at a normally distributed offset with a
+# standard deviation of 0.05 degrees.  The table's order says nothing of place.
+POINTS = """
+CREATE TABLE {table} AS
+WITH numbered AS (
+    SELECT (row_number() OVER (ORDER BY id))::int - 1 AS n, name, country,
+           ST_X(geom) AS x, ST_Y(geom) AS y
+    FROM cities
+), draws AS (
+    SELECT generate_series(1, {count}) AS id,
+           floor((SELECT count(*) FROM cities) * random())::int AS n,
+           0.05 * sqrt(-2 * ln(1 - random())) AS distance,
+           2 * pi() * random() AS bearing
+)
+SELECT id, name, country,
+       ST_SetSRID(ST_MakePoint(x + distance * cos(bearing),
+                               y + distance * sin(bearing)),
+                  4326)::geometry(Point, 4326) AS geom
+FROM draws JOIN numbered USING (n)
+ORDER BY id
+"""
+
+
+class Layers:
+    """Real layers from a folder's load.sql, or else seeded stand-ins.
+
+    Each method returns the name of a vacuumed table with the primary key `id`
+    and the geometry column `geom`.
+    """
+
+    def __init__(self, db: Database, folder: Path | None) -> None:
+        self._db = db
+        if folder:
+            subprocess.run(["psql", "-X", "-q", "-v", "ON_ERROR_STOP=1",
+                            "-f", "load.sql"], cwd=folder, check=True)
+            db.execute("VACUUM (FREEZE, ANALYZE)")
+        self._has_folder = folder is not None
+
+    def cities(self) -> str:
+        return self._layer("cities", SEEDED_CITIES, seed=0.1)
+
+    def shorelines(self) -> str:
+        self.cities()
+        return self._layer("shorelines", SEEDED_SHORELINES, seed=0.2)
+
+    def points(self, count: int) -> str:
+        self.cities()
+        table = f"points_{count}"
+        if not self._exists(table):
+            self._generate(table, POINTS.format(table=table, count=count), seed=0.3)
+        return table
+
+    def _layer(self, table: str, stand_in: str, seed: float) -> str:
+        if not self._exists(table):
+            if self._has_folder:
+                raise SystemExit(f'bench: load.sql made no table "{table}"')
+            self._generate(table, stand_in, seed)
+        return table
+
+    def _exists(self, table: str) -> bool:
+        return self._db.value("SELECT to_regclass(%s)", table) is not None
+
+    def _generate(self, table: str, sql: str, seed: float) -> None:
+        self._db.execute(f"""
+            SET LOCAL max_parallel_workers_per_gather = 0;
+            SELECT setseed({seed});
+            {sql};
+            ALTER TABLE {table} ADD PRIMARY KEY (id)""")
+        self._db.execute(f"VACUUM (FREEZE, ANALYZE) {table}")
