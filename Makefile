@@ -50,6 +50,12 @@ include $(PGXS)
 override CFLAGS := $(filter-out -Wdeclaration-after-statement \
 	-Wmissing-variable-declarations,$(CFLAGS))
 
+# Before 16 every symbol is exported, and a like-named one in PostGIS or
+# another library would take the place of ours.
+ifeq ($(PORTNAME),linux)
+SHLIB_LINK += -Wl,-Bsymbolic
+endif
+
 $(OBJS): override CPPFLAGS += -MMD -MP
 $(OBJS): Makefile
 -include $(OBJS:.o=.d)

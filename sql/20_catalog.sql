@@ -1,0 +1,33 @@
+
+-- What grids and word indexes share
+
+CREATE FUNCTION gridindex_internal.readable(part regclass) RETURNS boolean
+  AS 'MODULE_PATHNAME', 'gridindex_readable' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION gridindex_internal.readable IS
+  'True if the caller may read a generated relation; otherwise an error';
+
+CREATE FUNCTION gridindex_internal.load() RETURNS int
+  AS 'MODULE_PATHNAME', 'gridindex_load' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION gridindex_internal.load IS 'Zero; makes the planner load the library';
+
+CREATE FUNCTION gridindex_internal.row_hash(record) RETURNS bigint
+  AS 'MODULE_PATHNAME', 'gridindex_row_hash' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10;
+COMMENT ON FUNCTION gridindex_internal.row_hash IS 'A hash of the bytes of a row';
+
+CREATE FUNCTION gridindex_internal.refuse_write() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'gridindex_refuse_write' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION gridindex_internal.refuse_write IS 'Keeps users from writing to generated tables';
+
+CREATE FUNCTION gridindex_internal.follow_ddl() RETURNS event_trigger
+  AS 'MODULE_PATHNAME', 'gridindex_follow_ddl' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION gridindex_internal.follow_ddl IS 'Carries DDL on a source over to what is derived from it';
+
+CREATE EVENT TRIGGER gridindex_before_ddl ON ddl_command_start
+  EXECUTE FUNCTION gridindex_internal.follow_ddl();
+COMMENT ON EVENT TRIGGER gridindex_before_ddl IS 'Notes what a command may affect';
+ALTER EVENT TRIGGER gridindex_before_ddl ENABLE ALWAYS;
+
+CREATE EVENT TRIGGER gridindex_after_ddl ON ddl_command_end
+  EXECUTE FUNCTION gridindex_internal.follow_ddl();
+COMMENT ON EVENT TRIGGER gridindex_after_ddl IS 'Follows or refuses what a command did';
+ALTER EVENT TRIGGER gridindex_after_ddl ENABLE ALWAYS;

@@ -1,0 +1,144 @@
+/*
+ * gist_pack.c
+ *		Building a GiST index from rows that arrive in spatial order.
+ *
+ * The rows are sorted already, so the stock build's second scan, its sort and
+ * its page splits would add nothing.  Pages are filled left to right, and each
+ * full page sends the union of its keys to the level above.  Keys and unions
+ * come from the operator class, so the result is an ordinary GiST index.
+ */
+#include "postgres.h"
+
+#include "access/gist_private.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_am.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "build/gist_pack.h"
+#include "geometry/postgis.h"
+
+/* With hundreds of keys to a page, no relation needs more. */
+#define MAX_LEVELS 8
+
+struct GistPacker
+{
+	Relation index;
+	GISTSTATE *state;
+	Size reserve; /* bytes left free on each page */
+	int height;
+	PGAlignedBlock pages[MAX_LEVELS]; /* the one being filled on each level */
+};
+
+/* Is this PostGIS's default index on that column, empty and all ours? */
+bool
+gist_can_pack(Relation index, AttrNumber sorted_column)
+{
+	return index->rd_rel->relam == GIST_AM_OID &&
+		   index->rd_index->indnatts == 1 &&
+		   index->rd_index->indkey.values[0] == sorted_column &&
+		   RelationGetIndexPredicate(index) == NIL &&
+		   index->rd_opfamily[0] ==
+			   get_opclass_family(
+				   GetDefaultOpClass(postgis_geometry_type(), GIST_AM_OID)) &&
+		   index->rd_rel->relpersistence == RELPERSISTENCE_PERMANENT &&
+		   RelationGetNumberOfBlocks(index) <= 1;
+}
+
+/* Write a page to a block, or for P_NEW to the end.  Returns the block. */
+static BlockNumber
+write_page(Relation index, Page page, BlockNumber block)
+{
+	Buffer buffer = ReadBuffer(index, block);
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	START_CRIT_SECTION();
+	memcpy(BufferGetPage(buffer), page, BLCKSZ);
+	PageSetLSN(BufferGetPage(buffer), GistBuildLSN);
+	MarkBufferDirty(buffer);
+	if (RelationNeedsWAL(index))
+		log_newpage_buffer(buffer, true);
+	END_CRIT_SECTION();
+
+	block = BufferGetBlockNumber(buffer);
+	UnlockReleaseBuffer(buffer);
+	return block;
+}
+
+GistPacker *
+gist_pack_begin(Relation index)
+{
+	GistPacker *packer = palloc(sizeof(GistPacker));
+	GiSTOptions *options = (GiSTOptions *) index->rd_options;
+	int fill = options ? options->fillfactor : GIST_DEFAULT_FILLFACTOR;
+
+	packer->index = index;
+	packer->state = initGISTstate(index);
+	packer->state->tempCxt = createTempGistContext();
+	packer->reserve = (Size) BLCKSZ * (100 - fill) / 100;
+	packer->height = 1;
+	gistinitpage(packer->pages[0].data, F_LEAF);
+
+	/* The root must be the first block, but is written last. */
+	if (RelationGetNumberOfBlocks(index) == 0)
+		write_page(index, packer->pages[0].data, P_NEW);
+	return packer;
+}
+
+static void add_tuple(GistPacker *packer, int level, IndexTuple tuple);
+
+static void
+finish_page(GistPacker *packer, int level)
+{
+	Page page = packer->pages[level].data;
+	int count;
+	IndexTuple *tuples = gistextractpage(page, &count);
+	IndexTuple downlink =
+		gistunion(packer->index, tuples, count, packer->state);
+
+	ItemPointerSetBlockNumber(&downlink->t_tid,
+							  write_page(packer->index, page, P_NEW));
+	gistinitpage(page, level == 0 ? F_LEAF : 0);
+
+	if (level + 1 == packer->height)
+		gistinitpage(packer->pages[packer->height++].data, 0);
+	add_tuple(packer, level + 1, downlink);
+}
+
+static void
+add_tuple(GistPacker *packer, int level, IndexTuple tuple)
+{
+	Page page = packer->pages[level].data;
+
+	if (PageGetFreeSpace(page) < IndexTupleSize(tuple) + packer->reserve)
+		finish_page(packer, level);
+	gistfillbuffer(page, &tuple, 1, InvalidOffsetNumber);
+}
+
+/* Leaks a little into the current memory context. */
+void
+gist_pack_add(GistPacker *packer, Datum value, bool isnull, ItemPointer row)
+{
+	IndexTuple tuple =
+		gistFormTuple(packer->state, packer->index, &value, &isnull, true);
+
+	tuple->t_tid = *row;
+	add_tuple(packer, 0, tuple);
+}
+
+void
+gist_pack_end(GistPacker *packer)
+{
+	for (int level = 0; level < packer->height - 1; level++)
+		finish_page(packer, level);
+	write_page(packer->index, packer->pages[packer->height - 1].data,
+			   GIST_ROOT_BLKNO);
+
+	MemoryContextDelete(packer->state->tempCxt);
+	freeGISTstate(packer->state);
+	pfree(packer);
+}

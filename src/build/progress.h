@@ -1,0 +1,32 @@
+/*
+ * progress.h
+ *		Telling the user how a long build is getting on.
+ */
+#ifndef GRIDINDEX_PROGRESS_H
+#define GRIDINDEX_PROGRESS_H
+
+#include "datatype/timestamp.h"
+
+typedef struct Progress
+{
+	const char *subject;
+	const char *phase;
+	int64 done;
+	int64 total; /* an estimate; 0 if unknown */
+	int64 next_check;
+	TimestampTz last_report;
+} Progress;
+
+extern Progress *progress_begin(const char *subject);
+extern void progress_phase(Progress *progress, const char *phase, int64 total);
+extern void progress_check(Progress *progress);
+
+static inline void
+progress_advance(Progress *progress, int64 rows)
+{
+	progress->done += rows;
+	if (unlikely(progress->done >= progress->next_check))
+		progress_check(progress);
+}
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * writer.h
+ *		Filling empty cell tables in spatial order, with their indexes.
+ */
+#ifndef GRIDINDEX_WRITER_H
+#define GRIDINDEX_WRITER_H
+
+#include "access/tupdesc.h"
+
+#include "build/progress.h"
+
+typedef struct CellWriter CellWriter;
+
+extern CellWriter *cell_writer_begin(TupleDesc columns, AttrNumber geom_column,
+									 const Oid *tables, int table_count);
+extern void cell_writer_add(CellWriter *writer, int table, uint64 hilbert,
+							const Datum *values, const bool *nulls);
+extern void cell_writer_finish(CellWriter *writer, Progress *progress);
+
+extern void analyze_table(Oid relid);
+
+#endif

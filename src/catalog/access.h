@@ -1,0 +1,25 @@
+/*
+ * access.h
+ *		Who may read, build and drop a Derived.
+ */
+#ifndef GRIDINDEX_ACCESS_H
+#define GRIDINDEX_ACCESS_H
+
+#include "catalog/derived.h"
+
+/* access.c */
+extern void access_init(void);
+extern Oid derived_owner(const Derived *derived);
+extern bool derived_is_readable(const Derived *derived);
+extern void derived_check_privilege(const Derived *derived);
+extern void derived_check_query(const Derived *derived);
+extern Derived *derived_open_for_query(Oid part);
+extern List *derived_list_for_query(const DerivedKind *kind);
+extern void derived_check_owner(const Derived *derived);
+extern void check_source_owner(Oid source);
+
+/* grants.c */
+extern void lock_out_builders(void);
+extern void derived_mirror_access(const Derived *derived, Oid owner);
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * dependents.h
+ *		Asking pg_depend what depends on an object.
+ */
+#ifndef GRIDINDEX_DEPENDENTS_H
+#define GRIDINDEX_DEPENDENTS_H
+
+#include "nodes/pg_list.h"
+
+extern List *dependent_objects(Oid catalog, Oid object, int32 column,
+							   Oid dependent_catalog);
+extern List *dependent_views(Oid relid, int32 column);
+
+#endif

@@ -1,0 +1,39 @@
+/*
+ * functions.c
+ *		The SQL functions that grids and word indexes have in common.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+
+static Derived *
+target_for_change(FunctionCallInfo fcinfo, const DerivedKind *kind,
+				  const char *function)
+{
+	Derived *derived;
+
+	PreventCommandIfReadOnly(function);
+	derived = derived_for_target(kind, required_relation(fcinfo, 0, "target"));
+	derived_check_owner(derived);
+	return derived_lock_for_change(derived);
+}
+
+PG_FUNCTION_INFO_V1(grid_refresh);
+Datum
+grid_refresh(PG_FUNCTION_ARGS)
+{
+	grid_kind.refresh(target_for_change(fcinfo, &grid_kind, "grid_refresh()"));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(grid_drop);
+Datum
+grid_drop(PG_FUNCTION_ARGS)
+{
+	derived_drop(target_for_change(fcinfo, &grid_kind, "grid_drop()"),
+				 DROP_RESTRICT);
+	PG_RETURN_VOID();
+}

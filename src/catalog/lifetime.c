@@ -1,0 +1,88 @@
+/*
+ * lifetime.c
+ *		Dropping a Derived, on request or along with its source.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
+#include "utils/syscache.h"
+
+#include "catalog/dependents.h"
+#include "catalog/derived.h"
+#include "catalog/maintenance.h"
+
+static bool
+object_exists(const ObjectAddress *object)
+{
+	return SearchSysCacheExists1(
+		object->classId == RelationRelationId ? RELOID : PROCOID,
+		ObjectIdGetDatum(object->objectId));
+}
+
+/* The manifest and the parts, as far as they still exist. */
+static List *
+objects_of(const Derived *derived)
+{
+	ObjectAddress *manifest = palloc(sizeof(ObjectAddress));
+	List *objects = NIL;
+	ListCell *cell;
+
+	ObjectAddressSet(*manifest, RelationRelationId, derived->manifest);
+	if (object_exists(manifest))
+		objects = lappend(objects, manifest);
+	foreach(cell, derived->parts)
+	{
+		Part *part = lfirst(cell);
+
+		if (object_exists(&part->object))
+			objects = lappend(objects, &part->object);
+	}
+	return objects;
+}
+
+/*
+ * Make the generated objects go with the source, as an index would, and with
+ * the extension.  pg_dump does not carry such dependencies, so they are also
+ * recorded before any DROP.
+ */
+void
+derived_record_dependencies(const Derived *derived)
+{
+	List *objects = objects_of(derived);
+	ObjectAddress source;
+	ObjectAddress extension;
+	ListCell *cell;
+
+	ObjectAddressSet(source, RelationRelationId, derived->source);
+	ObjectAddressSet(extension, ExtensionRelationId,
+					 getExtensionOfObject(NamespaceRelationId, store_schema()));
+	foreach(cell, objects)
+	{
+		ObjectAddress *object = lfirst(cell);
+
+		if (list_member_oid(dependent_objects(source.classId, source.objectId,
+											  0, object->classId),
+							object->objectId))
+			continue;
+		recordDependencyOn(object, &source, DEPENDENCY_AUTO);
+		recordDependencyOn(object, &extension, DEPENDENCY_NORMAL);
+	}
+	CommandCounterIncrement();
+}
+
+void
+derived_drop(const Derived *derived, DropBehavior behavior)
+{
+	ObjectAddresses *doomed = new_object_addresses();
+	List *objects = objects_of(derived);
+	ListCell *cell;
+
+	foreach(cell, objects)
+		add_exact_object_address(lfirst(cell), doomed);
+	performMultipleDeletions(doomed, behavior, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+}

@@ -1,0 +1,267 @@
+/*
+ * source.c
+ *		Checking a source and the arguments that name its columns.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/catalog.h"
+#include "catalog/pg_index.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/access.h"
+#include "catalog/maintenance.h"
+#include "catalog/source.h"
+#include "compat.h"
+#include "geometry/postgis.h"
+
+Oid
+required_relation(FunctionCallInfo fcinfo, int position, const char *argument)
+{
+	if (PG_ARGISNULL(position))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be null", argument));
+	relation_sql_name(PG_GETARG_OID(position)); /* fails for a stray OID */
+	return PG_GETARG_OID(position);
+}
+
+char *
+optional_text(FunctionCallInfo fcinfo, int position)
+{
+	return PG_ARGISNULL(position)
+			   ? NULL
+			   : text_to_cstring(PG_GETARG_TEXT_PP(position));
+}
+
+/* A private copy, dropped columns included. */
+TupleDesc
+relation_columns(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	TupleDesc columns = CreateTupleDescCopyConstr(RelationGetDescr(relation));
+
+	relation_close(relation, NoLock);
+	return columns;
+}
+
+/* NULL if there is none. */
+Form_pg_attribute
+find_column(TupleDesc columns, const char *name)
+{
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		if (!column->attisdropped &&
+			strcmp(NameStr(column->attname), name) == 0)
+			return column;
+	}
+	return NULL;
+}
+
+static Form_pg_attribute
+column_or_error(Oid relid, TupleDesc columns, const char *name)
+{
+	Form_pg_attribute column = find_column(columns, name);
+
+	if (column == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of %s does not exist", name,
+					   relation_sql_name(relid)));
+	return column;
+}
+
+Form_pg_attribute
+required_column(Oid relid, const char *name)
+{
+	return column_or_error(relid, relation_columns(relid), name);
+}
+
+/* The row that selecting these columns gives. */
+TupleDesc
+columns_named(Oid relid, List *names)
+{
+	TupleDesc all = relation_columns(relid);
+	TupleDesc selected = CreateTemplateTupleDesc(list_length(names));
+	ListCell *cell;
+
+	foreach(cell, names)
+		TupleDescCopyEntry(selected,
+						   (AttrNumber) (foreach_current_index(cell) + 1), all,
+						   column_or_error(relid, all, lfirst(cell))->attnum);
+	return selected;
+}
+
+static List *
+column_names_of_type(Oid relid, Oid type)
+{
+	TupleDesc columns = relation_columns(relid);
+	List *names = NIL;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		if (!column->attisdropped && getBaseType(column->atttypid) == type)
+			names = lappend(names, NameStr(column->attname));
+	}
+	return names;
+}
+
+List *
+geometry_column_names(Oid relid)
+{
+	return column_names_of_type(relid, postgis_geometry_type());
+}
+
+/* The column of that name, or for NULL the only geometry column. */
+Form_pg_attribute
+geometry_column(Oid relid, const char *name)
+{
+	Form_pg_attribute column;
+
+	if (name == NULL)
+	{
+		List *names = geometry_column_names(relid);
+
+		if (list_length(names) > 1)
+			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+					errmsg("%s has more than one geometry column: %s",
+						   relation_sql_name(relid), quoted_names(names)),
+					errhint("Choose one with geom_column =>."));
+		if (names == NIL)
+			names = column_names_of_type(relid, postgis_type("geography"));
+		if (names == NIL)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("%s has no geometry column", relation_sql_name(relid)),
+				errhint("Add one, or use a view that computes one."));
+		name = linitial(names);
+	}
+
+	column = required_column(relid, name);
+	if (!postgis_is_geometry(column->atttypid))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of %s has type %s, not geometry", name,
+					   relation_sql_name(relid),
+					   format_type_be(column->atttypid)),
+				errhint("Add a geometry column, such as one GENERATED ALWAYS "
+						"AS (%s::geometry) STORED.",
+						quote_identifier(name)));
+	return column;
+}
+
+/* NIL if there is no primary key. */
+List *
+primary_key_names(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	List *indexes = RelationGetIndexList(relation);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		HeapTuple tuple =
+			SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		Form_pg_index index;
+
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		index = (Form_pg_index) GETSTRUCT(tuple);
+		for (int i = 0; index->indisprimary && i < index->indnkeyatts; i++)
+			names = lappend(names,
+							get_attname(relid, index->indkey.values[i], false));
+		ReleaseSysCache(tuple);
+	}
+	relation_close(relation, NoLock);
+	return names;
+}
+
+/* A list of C strings as SQL: a, "B" */
+char *
+quoted_names(List *names)
+{
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	foreach(cell, names)
+		appendStringInfo(&sql, "%s%s", sql.len > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+	return sql.data;
+}
+
+bool
+relation_is_table(Oid relid)
+{
+	char kind = get_rel_relkind(relid);
+
+	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE;
+}
+
+/* May the caller derive something from this relation? */
+void
+check_source(Oid source)
+{
+	Oid schema = get_rel_namespace(source);
+	char kind = get_rel_relkind(source);
+
+	if (IsCatalogRelationOid(source) ||
+		(!relation_is_table(source) && kind != RELKIND_VIEW &&
+		 kind != RELKIND_MATVIEW && kind != RELKIND_FOREIGN_TABLE))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s is not a user's table or view",
+					   relation_sql_name(source)));
+	check_source_owner(source);
+	if (get_rel_persistence(source) == RELPERSISTENCE_TEMP)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("%s is temporary", relation_sql_name(source)),
+				errhint("Copy it into an ordinary table first."));
+	if (schema_aclcheck(schema, GetUserId(), ACL_CREATE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA,
+					   get_namespace_name(schema));
+}
+
+/*
+ * The locked Derived that a build is to fill: a new one, or with "replace" the
+ * one of that name.
+ */
+Derived *
+derived_for_build(const DerivedKind *kind, Oid source, const char *name,
+				  bool live, bool replace)
+{
+	Derived *existing;
+
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("name must have 1 to %d bytes", NAMEDATALEN - 1));
+
+	existing = derived_named(kind, get_rel_namespace(source), name);
+	if (existing == NULL)
+	{
+		/* Look again, since another build may have held the lock. */
+		LockRelationOid(source, live ? ShareRowExclusiveLock : AccessShareLock);
+		existing = derived_named(kind, get_rel_namespace(source), name);
+	}
+	if (existing == NULL)
+		return derived_new(kind, source, name, live);
+
+	if (!replace || existing->source != source)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("%s %s already exists", kind->noun,
+					   derived_sql_name(existing)),
+				existing->source == source
+					? errhint("Pass replace => true, or name => to keep both.")
+					: errhint("Its source is %s. Use %s_drop, or pass name =>.",
+							  relation_sql_name(existing->source), kind->name));
+	derived_check_owner(existing);
+	return derived_lock_for_change(existing);
+}

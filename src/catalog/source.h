@@ -1,0 +1,29 @@
+/*
+ * source.h
+ *		Checking a source and the arguments that name its columns.
+ */
+#ifndef GRIDINDEX_SOURCE_H
+#define GRIDINDEX_SOURCE_H
+
+#include "fmgr.h"
+
+#include "catalog/derived.h"
+
+extern Oid required_relation(FunctionCallInfo fcinfo, int position,
+							 const char *argument);
+extern char *optional_text(FunctionCallInfo fcinfo, int position);
+extern TupleDesc relation_columns(Oid relid);
+extern Form_pg_attribute find_column(TupleDesc columns, const char *name);
+extern Form_pg_attribute required_column(Oid relid, const char *name);
+extern TupleDesc columns_named(Oid relid, List *names);
+extern Form_pg_attribute geometry_column(Oid relid, const char *name);
+extern List *geometry_column_names(Oid relid);
+extern List *primary_key_names(Oid relid);
+extern char *quoted_names(List *names);
+
+extern bool relation_is_table(Oid relid);
+extern void check_source(Oid source);
+extern Derived *derived_for_build(const DerivedKind *kind, Oid source,
+								  const char *name, bool live, bool replace);
+
+#endif

@@ -1,0 +1,184 @@
+/*
+ * storage.c
+ *		Creating, writing and emptying generated tables.
+ *
+ * We write through the table access method, so triggers do not fire for us,
+ * and the triggers here can refuse everyone else.  Our writes stay out of
+ * logical decoding: a subscriber derives its own rows from the source's.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/catalog.h"
+#include "catalog/pg_trigger.h"
+#include "commands/tablecmds.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "replication/logicalworker.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+
+#include "catalog/maintenance.h"
+#include "catalog/storage.h"
+
+static bool truncating = false;
+
+/* A column's type and collation, as CREATE TABLE wants them. */
+char *
+column_type_sql(Form_pg_attribute column)
+{
+	char *type = format_type_extended(column->atttypid, column->atttypmod,
+									  FORMAT_TYPE_TYPEMOD_GIVEN |
+										  FORMAT_TYPE_FORCE_QUALIFY);
+
+	if (column->attcollation == get_typcollation(column->atttypid))
+		return type;
+	return psprintf("%s COLLATE %s", type,
+					generate_collation_name(column->attcollation));
+}
+
+/* Create a part in the store schema. */
+Oid
+storage_create_table(Derived *derived, const char *role, const char *columns)
+{
+	Oid relid;
+
+	run_sql_as_installer("CREATE TABLE %s (%s) USING heap",
+						 stored_part_sql_name(derived, role), columns);
+	relid = get_relname_relid(psprintf("%s_%s", derived->store_name, role),
+							  store_schema());
+	storage_guard(relid);
+	derived_set_part(derived, role, RelationRelationId, relid);
+	return relid;
+}
+
+static void
+create_guard(Oid relid, char *name, bool for_each_row, int16 events)
+{
+	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+
+	statement->trigname = name;
+	statement->relation = makeRangeVar(
+		get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
+	statement->funcname =
+		list_make2(makeString(INTERNAL_SCHEMA), makeString("refuse_write"));
+	statement->row = for_each_row;
+	statement->timing = TRIGGER_TYPE_BEFORE;
+	statement->events = events;
+	CreateTriggerFiringOn(statement, NULL, relid, InvalidOid, InvalidOid,
+						  InvalidOid, InvalidOid, InvalidOid, NULL, false,
+						  false, TRIGGER_FIRES_ALWAYS);
+	CommandCounterIncrement();
+}
+
+/*
+ * Each partition has its own row trigger.  One inherited from the parent could
+ * be restored by pg_restore -j before the partition's rows.
+ */
+void
+storage_guard(Oid relid)
+{
+	Maintenance saved = maintenance_begin(installer_role());
+
+	create_guard(relid, "refuse_statements", false,
+				 TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
+					 TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE);
+	if (get_rel_relkind(relid) == RELKIND_RELATION)
+		create_guard(relid, "refuse_rows", true, TRIGGER_TYPE_INSERT);
+	maintenance_end(saved);
+}
+
+PG_FUNCTION_INFO_V1(gridindex_refuse_write);
+Datum
+gridindex_refuse_write(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = (TriggerData *) fcinfo->context;
+	Derived *derived;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "not called as a trigger");
+	if (truncating && TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+		return PointerGetDatum(NULL);
+
+	derived = derived_with_relation(RelationGetRelid(trigger->tg_relation));
+	if (derived == NULL)
+		return PointerGetDatum(trigger->tg_trigtuple);
+
+	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
+		(restoring_dump() || IsLogicalWorker()))
+		return PointerGetDatum(trigger->tg_trigtuple);
+
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot change the rows of %s %s", derived->kind->noun,
+				   derived_sql_name(derived)),
+			errhint("Write to its source, %s.",
+					relation_sql_name(derived->source)));
+}
+
+void
+storage_truncate(List *relids)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		Relation table = table_open(lfirst_oid(cell), AccessExclusiveLock);
+
+		CheckTableNotInUse(table, "TRUNCATE");
+		tables = lappend(tables, table);
+	}
+
+	truncating = true;
+	PG_TRY();
+	{
+#if PG_VERSION_NUM >= 160000
+		ExecuteTruncateGuts(tables, relids, NIL, DROP_RESTRICT, false, false);
+#else
+		ExecuteTruncateGuts(tables, relids, NIL, DROP_RESTRICT, false);
+#endif
+	}
+	PG_FINALLY();
+	{
+		truncating = false;
+	}
+	PG_END_TRY();
+
+	foreach(cell, tables)
+		table_close(lfirst(cell), NoLock);
+	CommandCounterIncrement();
+}
+
+/* Leaves each row's position in its slot.  Indexes are the caller's job. */
+void
+storage_insert(Relation table, TupleTableSlot **rows, int count,
+			   BulkInsertState bulk)
+{
+	CommandId command = GetCurrentCommandId(true);
+
+	/* Only single inserts can be hidden from logical decoding. */
+	if (count > 1 && !RelationIsLogicallyLogged(table))
+		table_multi_insert(table, rows, count, command, 0, bulk);
+	else
+	{
+		for (int i = 0; i < count; i++)
+			table_tuple_insert(table, rows[i], command, TABLE_INSERT_NO_LOGICAL,
+							   bulk);
+	}
+}
+
+/* For tables without indexes. */
+void
+storage_insert_values(Relation table, Datum *values, bool *nulls)
+{
+	TupleDesc columns = RelationGetDescr(table);
+	TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
+
+	ExecStoreHeapTuple(heap_form_tuple(columns, values, nulls), row, true);
+	storage_insert(table, &row, 1, NULL);
+	ExecDropSingleTupleTableSlot(row);
+}

@@ -1,0 +1,22 @@
+/*
+ * storage.h
+ *		Creating, writing and emptying generated tables.
+ */
+#ifndef GRIDINDEX_STORAGE_H
+#define GRIDINDEX_STORAGE_H
+
+#include "access/heapam.h"
+
+#include "catalog/derived.h"
+
+extern char *column_type_sql(Form_pg_attribute column);
+extern Oid storage_create_table(Derived *derived, const char *role,
+								const char *columns);
+extern void storage_guard(Oid relid);
+extern void storage_truncate(List *relids);
+
+extern void storage_insert(Relation table, TupleTableSlot **rows, int count,
+						   BulkInsertState bulk);
+extern void storage_insert_values(Relation table, Datum *values, bool *nulls);
+
+#endif

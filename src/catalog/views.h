@@ -1,0 +1,17 @@
+/*
+ * views.h
+ *		Creating and replacing generated views.
+ */
+#ifndef GRIDINDEX_VIEWS_H
+#define GRIDINDEX_VIEWS_H
+
+#include "catalog/derived.h"
+
+extern void check_name_is_free(const Derived *derived, const char *role);
+extern void check_column_is_unused(const Derived *derived, Oid relid,
+								   const char *column);
+extern void publish_view(Derived *derived, const char *role, const char *query,
+						 const char *comment);
+extern void hollow_out_view(Oid view);
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * compat.h
+ *		Server interfaces that differ between PostgreSQL 15 and 18.
+ */
+#ifndef GRIDINDEX_COMPAT_H
+#define GRIDINDEX_COMPAT_H
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "gridindex supports PostgreSQL 15 to 18"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "varatt.h"
+
+#define owns_relation(relid, role)                                             \
+	object_ownercheck(RelationRelationId, relid, role)
+#define schema_aclcheck(schema, role, mode)                                    \
+	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define define_unbuilt_index(relid, stmt, parent_index)                        \
+	DefineIndex(relid, stmt, InvalidOid, parent_index, InvalidOid, -1, false,  \
+				false, false, true, true)
+#define attribute_map_by_name(from, to) build_attrmap_by_name(from, to, false)
+#define insert_index_tuples(target, slot, estate)                              \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
+#else
+#define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define schema_aclcheck(schema, role, mode)                                    \
+	pg_namespace_aclcheck(schema, role, mode)
+#define define_unbuilt_index(relid, stmt, parent_index)                        \
+	DefineIndex(relid, stmt, InvalidOid, parent_index, InvalidOid, false,      \
+				false, false, true, true)
+#define attribute_map_by_name(from, to) build_attrmap_by_name(from, to)
+#define insert_index_tuples(target, slot, estate)                              \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define rebuild_index(index, persistence, params)                              \
+	reindex_index(NULL, index, false, persistence, params)
+#else
+#define rebuild_index(index, persistence, params)                              \
+	reindex_index(index, false, persistence, params)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define begin_index_scan(heap, index, snapshot, nkeys, norderbys)              \
+	index_beginscan(heap, index, snapshot, NULL, nkeys, norderbys)
+#else
+#define begin_index_scan(heap, index, snapshot, nkeys, norderbys)              \
+	index_beginscan(heap, index, snapshot, nkeys, norderbys)
+#define populate_compact_attribute(desc, index) ((void) 0)
+#endif
+
+#endif

@@ -1,0 +1,219 @@
+/*
+ * geom.c
+ *		Reading PostGIS geometry values.
+ *
+ * PostGIS installs no headers, but its stored form is stable and described in
+ * its gserialized.txt.  This is the only file that knows that form.  Every
+ * read is checked against the value's length.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+
+#include "compat.h"
+#include "geometry/geom.h"
+#include "geometry/postgis.h"
+
+#define FLAG_Z 0x01
+#define FLAG_M 0x02
+#define FLAG_BOX 0x04
+#define FLAG_GEODETIC 0x08
+#define FLAG_EXTENDED 0x10 /* in version 2 only */
+#define FLAG_VERSION_2 0x40
+#define FLAG_LATER_VERSION 0x80
+
+#define SRID_BITS 21
+
+typedef struct Reader
+{
+	const char *next;
+	const char *end;
+} Reader;
+
+typedef struct BoxState
+{
+	Rect box;
+	bool has_nan;
+	bool has_arcs;
+} BoxState;
+
+static void
+report_damage(void)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("geometry value is damaged or has an unknown format"));
+}
+
+static inline const char *
+read_bytes(Reader *reader, uint64 size)
+{
+	const char *start = reader->next;
+
+	if (unlikely(size > (uint64) (reader->end - start)))
+		report_damage();
+	reader->next += size;
+	return start;
+}
+
+static inline uint32
+read_uint32(Reader *reader)
+{
+	uint32 value;
+
+	memcpy(&value, read_bytes(reader, sizeof(value)), sizeof(value));
+	return value;
+}
+
+/* A toasted value is expanded into the current memory context. */
+void
+geom_open(Geom *geom, Datum value)
+{
+	struct varlena *plain = PG_DETOAST_DATUM_PACKED(value);
+	Reader reader = {VARDATA_ANY(plain),
+					 VARDATA_ANY(plain) + VARSIZE_ANY_EXHDR(plain)};
+	const uint8 *header = (const uint8 *) read_bytes(&reader, 4);
+	uint8 flags = header[3];
+	size_t dimensions = 2 + ((flags & FLAG_Z) != 0) + ((flags & FLAG_M) != 0);
+
+	if (flags & (FLAG_GEODETIC | FLAG_LATER_VERSION))
+		report_damage();
+	if ((flags & FLAG_VERSION_2) && (flags & FLAG_EXTENDED))
+		read_bytes(&reader, sizeof(uint64));
+
+	geom->value = PointerGetDatum(plain);
+	geom->srid =
+		(header[0] << 16 | header[1] << 8 | header[2]) & ((1 << SRID_BITS) - 1);
+	geom->stride = (int) (dimensions * sizeof(double));
+	geom->cached_box = (flags & FLAG_BOX)
+						   ? read_bytes(&reader, 2 * dimensions * sizeof(float))
+						   : NULL;
+	geom->body = reader.next;
+	geom->end = reader.end;
+	geom->type = (GeomType) read_uint32(&reader);
+}
+
+static void
+walk_shape(Reader *reader, int stride, VerticesVisitor visit, void *arg)
+{
+	Vertices vertices = {.type = (GeomType) read_uint32(reader),
+						 .stride = stride};
+	uint32 count = read_uint32(reader);
+	Reader ring_sizes;
+
+	switch (vertices.type)
+	{
+		case GEOM_POINT:
+		case GEOM_LINE:
+		case GEOM_CIRCULARSTRING:
+		case GEOM_TRIANGLE:
+			vertices.count = count;
+			vertices.data = read_bytes(reader, (uint64) count * stride);
+			visit(&vertices, arg);
+			return;
+
+		case GEOM_POLYGON:
+			/* The ring sizes are padded to a multiple of eight bytes. */
+			ring_sizes = *reader;
+			read_bytes(reader, ((uint64) count + count % 2) * sizeof(uint32));
+			for (; vertices.ring < count; vertices.ring++)
+			{
+				vertices.count = read_uint32(&ring_sizes);
+				vertices.data =
+					read_bytes(reader, (uint64) vertices.count * stride);
+				visit(&vertices, arg);
+			}
+			return;
+
+		case GEOM_MULTIPOINT:
+		case GEOM_MULTILINE:
+		case GEOM_MULTIPOLYGON:
+		case GEOM_COLLECTION:
+		case GEOM_COMPOUNDCURVE:
+		case GEOM_CURVEPOLYGON:
+		case GEOM_MULTICURVE:
+		case GEOM_MULTISURFACE:
+		case GEOM_POLYHEDRALSURFACE:
+		case GEOM_TIN:
+			check_stack_depth();
+			for (uint32 i = 0; i < count; i++)
+				walk_shape(reader, stride, visit, arg);
+			return;
+	}
+	report_damage();
+}
+
+/* Visit every point, line and ring in stored order, empty ones included. */
+void
+geom_walk(const Geom *geom, VerticesVisitor visit, void *arg)
+{
+	Reader reader = {geom->body, geom->end};
+
+	walk_shape(&reader, geom->stride, visit, arg);
+}
+
+static void
+extend_box(const Vertices *vertices, void *arg)
+{
+	BoxState *state = arg;
+	Rect box = state->box;
+
+	for (uint32 i = 0; i < vertices->count; i++)
+	{
+		double x = vertex_x(vertices, i);
+		double y = vertex_y(vertices, i);
+
+		state->has_nan |= isunordered(x, y);
+		rect_extend(&box, &(Rect){x, y, x, y});
+	}
+
+	/* As in PostGIS, a hole never widens the box, even in an invalid shape. */
+	if (vertices->ring == 0)
+		state->box = box;
+	state->has_arcs |= vertices->type == GEOM_CIRCULARSTRING;
+}
+
+/*
+ * The exact bounding box, which may be infinite.  Returns false if there is no
+ * usable one: the shape is empty, or an x or y is NaN.
+ */
+bool
+geom_box(const Geom *geom, Rect *box)
+{
+	BoxState state = {.box = EMPTY_RECT};
+
+	geom_walk(geom, extend_box, &state);
+	if (state.has_nan || rect_is_empty(&state.box))
+		return false;
+
+	/* Arcs bulge past their vertices. */
+	*box = state.has_arcs ? postgis_box(geom->value) : state.box;
+	return !rect_is_empty(box);
+}
+
+static void
+extend_finite_box(const Vertices *vertices, void *arg)
+{
+	Rect *box = arg;
+
+	for (uint32 i = 0; i < vertices->count; i++)
+	{
+		double x = vertex_x(vertices, i);
+		double y = vertex_y(vertices, i);
+
+		if (isfinite(x))
+			rect_extend(box, &(Rect){x, INFINITY, x, -INFINITY});
+		if (isfinite(y))
+			rect_extend(box, &(Rect){INFINITY, y, -INFINITY, y});
+	}
+}
+
+/* The box of the finite ordinates.  Either axis of it may be empty. */
+Rect
+geom_finite_box(const Geom *geom)
+{
+	Rect box = EMPTY_RECT;
+
+	geom_walk(geom, extend_finite_box, &box);
+	return box;
+}

@@ -1,0 +1,74 @@
+/*
+ * geom.h
+ *		Reading PostGIS geometry values.
+ */
+#ifndef GRIDINDEX_GEOM_H
+#define GRIDINDEX_GEOM_H
+
+#include "geometry/rect.h"
+
+/* The type numbers of the stored form. */
+typedef enum GeomType
+{
+	GEOM_POINT = 1,
+	GEOM_LINE,
+	GEOM_POLYGON,
+	GEOM_MULTIPOINT,
+	GEOM_MULTILINE,
+	GEOM_MULTIPOLYGON,
+	GEOM_COLLECTION,
+	GEOM_CIRCULARSTRING,
+	GEOM_COMPOUNDCURVE,
+	GEOM_CURVEPOLYGON,
+	GEOM_MULTICURVE,
+	GEOM_MULTISURFACE,
+	GEOM_POLYHEDRALSURFACE,
+	GEOM_TRIANGLE,
+	GEOM_TIN
+} GeomType;
+
+/* A detoasted value whose header has been read. */
+typedef struct Geom
+{
+	Datum value;
+	const char *body; /* the outermost type number */
+	const char *end;
+	const char *cached_box; /* floats xmin, xmax, ymin, ymax; or NULL */
+	GeomType type;
+	int32 srid;
+	int stride; /* bytes per vertex */
+} Geom;
+
+/* A point, a line, or one ring of a polygon. */
+typedef struct Vertices
+{
+	GeomType type; /* of the simple shape that they belong to */
+	uint32 ring;   /* 0, except for a polygon's holes */
+	uint32 count;
+	int stride;
+	const char *data; /* may be unaligned */
+} Vertices;
+
+typedef void (*VerticesVisitor)(const Vertices *vertices, void *arg);
+
+extern void geom_open(Geom *geom, Datum value);
+extern void geom_walk(const Geom *geom, VerticesVisitor visit, void *arg);
+extern bool geom_box(const Geom *geom, Rect *box);
+extern Rect geom_finite_box(const Geom *geom);
+
+static inline double
+vertex_ordinate(const Vertices *vertices, uint32 index, int axis)
+{
+	double ordinate;
+
+	memcpy(&ordinate,
+		   vertices->data + (size_t) index * vertices->stride +
+			   axis * sizeof(double),
+		   sizeof(double));
+	return ordinate;
+}
+
+#define vertex_x(vertices, index) vertex_ordinate(vertices, index, 0)
+#define vertex_y(vertices, index) vertex_ordinate(vertices, index, 1)
+
+#endif

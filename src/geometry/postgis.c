@@ -1,0 +1,159 @@
+/*
+ * postgis.c
+ *		Finding and calling PostGIS's types and functions.
+ *
+ * PostGIS may be in any schema, and users may have objects of the same names,
+ * so nothing is looked up through the search path.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "geometry/postgis.h"
+
+static const char *const side_names[] = {"st_xmin", "st_ymin", "st_xmax",
+										 "st_ymax"};
+
+/* All zero until first needed, and again after any type has changed. */
+static struct
+{
+	Oid extension;
+	Oid schema;
+	Oid geometry;
+	Oid box3d_of;
+	Oid side_of[lengthof(side_names)];
+} known;
+
+static void
+forget_oids(Datum arg, int cache, uint32 hash)
+{
+	memset(&known, 0, sizeof(known));
+}
+
+void
+postgis_init(void)
+{
+	CacheRegisterSyscacheCallback(TYPEOID, forget_oids, 0);
+}
+
+/* InvalidOid if PostGIS is not installed in this database. */
+Oid
+postgis_schema(void)
+{
+	Relation catalog;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	if (OidIsValid(known.schema))
+		return known.schema;
+
+	catalog = table_open(ExtensionRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_extension extension = (Form_pg_extension) GETSTRUCT(tuple);
+
+		if (strcmp(NameStr(extension->extname), "postgis") == 0)
+		{
+			known.extension = extension->oid;
+			known.schema = extension->extnamespace;
+		}
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return known.schema;
+}
+
+/* Quoted, for use in SQL. */
+const char *
+postgis_schema_name(void)
+{
+	return quote_identifier(get_namespace_name(postgis_schema()));
+}
+
+bool
+postgis_owns(Oid catalog, Oid object)
+{
+	Oid extension = getExtensionOfObject(catalog, object);
+
+	return OidIsValid(postgis_schema()) && extension == known.extension;
+}
+
+Oid
+postgis_type(const char *name)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name),
+						   ObjectIdGetDatum(postgis_schema()));
+}
+
+Oid
+postgis_geometry_type(void)
+{
+	if (!OidIsValid(known.geometry))
+		known.geometry = postgis_type("geometry");
+	return known.geometry;
+}
+
+/* Domains over geometry count too. */
+bool
+postgis_is_geometry(Oid type)
+{
+	return OidIsValid(type) && getBaseType(type) == postgis_geometry_type();
+}
+
+Oid
+postgis_function(const char *name, int nargs, const Oid *argtypes)
+{
+	Oid function = GetSysCacheOid3(
+		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+		PointerGetDatum(buildoidvector(argtypes, nargs)),
+		ObjectIdGetDatum(postgis_schema()));
+
+	if (!postgis_owns(ProcedureRelationId, function))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("PostGIS has no function \"%s\"", name));
+	return function;
+}
+
+/* The SRID that a column's type demands, or 0. */
+int32
+postgis_declared_srid(int32 typmod)
+{
+	if (typmod < 0)
+		return 0;
+	return DatumGetInt32(OidFunctionCall1(
+		postgis_function("postgis_typmod_srid", 1, (Oid[]){INT4OID}),
+		Int32GetDatum(typmod)));
+}
+
+/* PostGIS's own exact box of a geometry that is not empty. */
+Rect
+postgis_box(Datum geometry)
+{
+	Datum box;
+	double sides[lengthof(side_names)];
+
+	if (!OidIsValid(known.box3d_of))
+		known.box3d_of =
+			postgis_function("box3d", 1, (Oid[]){postgis_geometry_type()});
+	box = OidFunctionCall1(known.box3d_of, geometry);
+
+	for (size_t i = 0; i < lengthof(sides); i++)
+	{
+		if (!OidIsValid(known.side_of[i]))
+			known.side_of[i] = postgis_function(side_names[i], 1,
+												(Oid[]){postgis_type("box3d")});
+		sides[i] = DatumGetFloat8(OidFunctionCall1(known.side_of[i], box));
+	}
+	return (Rect){sides[0], sides[1], sides[2], sides[3]};
+}

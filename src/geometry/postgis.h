@@ -1,0 +1,21 @@
+/*
+ * postgis.h
+ *		Finding and calling PostGIS's types and functions.
+ */
+#ifndef GRIDINDEX_POSTGIS_H
+#define GRIDINDEX_POSTGIS_H
+
+#include "geometry/rect.h"
+
+extern void postgis_init(void);
+extern Oid postgis_schema(void);
+extern const char *postgis_schema_name(void);
+extern bool postgis_owns(Oid catalog, Oid object);
+extern Oid postgis_type(const char *name);
+extern Oid postgis_geometry_type(void);
+extern bool postgis_is_geometry(Oid type);
+extern Oid postgis_function(const char *name, int nargs, const Oid *argtypes);
+extern int32 postgis_declared_srid(int32 typmod);
+extern Rect postgis_box(Datum geometry);
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * rect.h
+ *		Axis-parallel rectangles on exact doubles.
+ */
+#ifndef GRIDINDEX_RECT_H
+#define GRIDINDEX_RECT_H
+
+#include <math.h>
+
+typedef struct Rect
+{
+	double xmin;
+	double ymin;
+	double xmax;
+	double ymax;
+} Rect;
+
+/* The identity of rect_extend(). */
+#define EMPTY_RECT ((Rect){INFINITY, INFINITY, -INFINITY, -INFINITY})
+#define WHOLE_PLANE ((Rect){-INFINITY, -INFINITY, INFINITY, INFINITY})
+
+/* True also if any side is NaN. */
+static inline bool
+rect_is_empty(const Rect *rect)
+{
+	return !(rect->xmin <= rect->xmax && rect->ymin <= rect->ymax);
+}
+
+static inline bool
+rect_is_finite(const Rect *rect)
+{
+	return isfinite(rect->xmin) && isfinite(rect->ymin) &&
+		   isfinite(rect->xmax) && isfinite(rect->ymax);
+}
+
+static inline void
+rect_extend(Rect *rect, const Rect *other)
+{
+	rect->xmin = Min(rect->xmin, other->xmin);
+	rect->ymin = Min(rect->ymin, other->ymin);
+	rect->xmax = Max(rect->xmax, other->xmax);
+	rect->ymax = Max(rect->ymax, other->ymax);
+}
+
+static inline bool
+rects_intersect(const Rect *a, const Rect *b)
+{
+	return a->xmin <= b->xmax && b->xmin <= a->xmax && a->ymin <= b->ymax &&
+		   b->ymin <= a->ymax;
+}
+
+/* Halving first cannot overflow. */
+static inline double
+rect_center_x(const Rect *rect)
+{
+	return rect->xmin / 2 + rect->xmax / 2;
+}
+
+static inline double
+rect_center_y(const Rect *rect)
+{
+	return rect->ymin / 2 + rect->ymax / 2;
+}
+
+#endif

@@ -1,0 +1,219 @@
+/*
+ * build.c
+ *		Building a grid: scan, assign, write, publish.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "build/writer.h"
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/storage.h"
+#include "geometry/postgis.h"
+#include "grid/grid.h"
+#include "layout/hilbert.h"
+
+typedef struct Loader
+{
+	CopyMaker *maker;
+	CellWriter *writer;
+	Rect *bounds; /* by cell id */
+	CellCount *counts;
+} Loader;
+
+static int32
+declared_srid(Oid relid, const char *name)
+{
+	Form_pg_attribute column = required_column(relid, name);
+	int32 typmod = column->atttypmod;
+
+	getBaseTypeAndTypmod(column->atttypid, &typmod);
+	return postgis_declared_srid(typmod);
+}
+
+/* Rows are checked as they come, but a column's type can rule them all out. */
+void
+grid_check_srid(const Layout *layout, Oid relid, const char *column)
+{
+	int32 srid = declared_srid(relid, column);
+
+	if (srid != 0 && srid != layout->srid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("layout has SRID %d, but column \"%s\" has SRID %d",
+					   layout->srid, column, srid));
+}
+
+/* Reads the geometry column, unless the request and its type say it all. */
+Layout *
+grid_make_layout(const LayoutRequest *request, Oid relid, const char *column,
+				 Progress *progress)
+{
+	int32 srid = declared_srid(relid, column);
+	Survey survey = {.extent = EMPTY_RECT};
+
+	if (!request->has_extent || srid == 0)
+		survey = survey_geometry(relid, column, progress);
+	if (survey.has_srid)
+		srid = survey.srid;
+	else if (srid == 0)
+		srid = request->extent_srid;
+
+	if (request->extent_srid != 0 && request->extent_srid != srid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("extent has SRID %d, but column \"%s\" has SRID %d",
+					   request->extent_srid, column, srid));
+	if (!request->has_extent && rect_is_empty(&survey.extent))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s has no %s, so its extent is unknown",
+					   relation_sql_name(relid),
+					   survey.rows == 0 ? "rows" : "finite coordinates"),
+				errhint("Pass extent => ST_MakeEnvelope(...)."));
+
+	return layout_uniform(
+		srid, request->has_extent ? &request->extent : &survey.extent,
+		request->columns, request->rows);
+}
+
+static void
+load_row(TupleTableSlot *row, void *arg)
+{
+	Loader *loader = arg;
+	CopyMaker *maker = loader->maker;
+
+	for (copies_begin(maker, row); copies_next(maker);)
+	{
+		int32 cell = maker->placement.cell;
+
+		cell_writer_add(loader->writer, cell,
+						cell == BOXLESS_CELL
+							? 0
+							: hilbert_code(&loader->bounds[cell], &maker->box),
+						maker->values, maker->nulls);
+		loader->counts[cell].copies++;
+		loader->counts[cell].homes +=
+			maker->placement.starts_x && maker->placement.starts_y;
+	}
+}
+
+static CellCount *
+load_cells(const Derived *grid, const Layout *layout, int32 cell_count,
+		   Oid rows_from, Progress *progress)
+{
+	Oid cells = derived_part(grid, CELLS_PART);
+	List *names = grid_source_columns(grid);
+	int32 length = cell_count + 1;
+	Loader loader = {
+		.maker =
+			copy_maker_create(grid, layout, columns_named(rows_from, names)),
+		.writer = cell_writer_begin(
+			relation_columns(cells), get_attnum(cells, grid_geom_column(grid)),
+			grid_complete_cells(grid, cell_count), length),
+		.bounds = palloc(length * sizeof(Rect)),
+		.counts = palloc0(length * sizeof(CellCount)),
+	};
+
+	for (int32 cell = 1; layout && cell <= cell_count; cell++)
+		loader.bounds[cell] = layout_cell_bounds(layout, cell);
+
+	progress_phase(progress, "assigning rows", estimated_rows(rows_from));
+	scan_relation(rows_from, quoted_names(names), progress, load_row, &loader);
+	cell_writer_finish(loader.writer, progress);
+	counts_append(grid, loader.counts, length);
+	analyze_table(cells);
+	return loader.counts;
+}
+
+static void
+create_tables(Derived *grid, Oid like)
+{
+	char *layout_type = format_type_be_qualified(grid_layout_type());
+
+	grid_create_cells_table(grid, like);
+	storage_create_table(grid, STATE_PART, psprintf("layout %s", layout_type));
+	storage_create_table(grid, COUNTS_PART,
+						 "cell_id int NOT NULL, copies bigint NOT NULL, "
+						 "homes bigint NOT NULL");
+	derived_mirror_access(grid, GetUserId());
+}
+
+/* What it would take to make a like layout, with nothing of the data in it. */
+static void
+remember_shape(Derived *grid, const Layout *layout)
+{
+	derived_set_setting(grid, METHOD_SETTING,
+						layout_method_name(layout->method));
+	derived_set_setting(grid, COLUMNS_SETTING, psprintf("%d", layout->columns));
+	derived_set_setting(grid, ROWS_SETTING, psprintf("%d", layout->rows));
+}
+
+/*
+ * Fill a new or existing grid from a relation that has the source's rows.
+ * Call it between build_begin() and build_end().  Without a layout, an
+ * existing grid keeps its cell tables and puts every row in BOXLESS_CELL.
+ * Returns the counts by cell id.
+ */
+CellCount *
+grid_build(Derived *grid, const Layout *layout, Oid rows_from,
+		   Progress *progress)
+{
+	int32 cell_count =
+		layout ? layout->cell_count : list_length(grid_cell_tables(grid)) - 1;
+	CellCount *counts;
+
+	grid_check_cell_count(grid, cell_count);
+	if (OidIsValid(derived_part(grid, CELLS_PART)))
+	{
+		derived_mirror_access(grid, GetUserId());
+		grid_clear_cells(grid, cell_count);
+		grid_match_columns(grid, rows_from);
+	}
+	else
+		create_tables(grid, rows_from);
+
+	counts = load_cells(grid, layout, cell_count, rows_from, progress);
+	derived_write_state(grid, &(Datum){PointerGetDatum(layout)},
+						&(bool){layout == NULL});
+	if (layout)
+		remember_shape(grid, layout);
+	grid_publish(grid, layout);
+	return counts;
+}
+
+/* For a grid that was restored without its layout.  NULL if it has no rows. */
+static const Layout *
+remake_layout(const Derived *grid, Progress *progress)
+{
+	Survey survey =
+		survey_geometry(grid->source, grid_geom_column(grid), progress);
+	LayoutRequest request = {
+		.columns = pg_strtoint32(derived_setting(grid, COLUMNS_SETTING)),
+		.rows = pg_strtoint32(derived_setting(grid, ROWS_SETTING)),
+	};
+
+	if (rect_is_empty(&survey.extent))
+		return NULL;
+	layout_method_from_name(derived_setting(grid, METHOD_SETTING),
+							&request.method);
+	return grid_make_layout(&request, grid->source, grid_geom_column(grid),
+							progress);
+}
+
+/* Build again on the same layout.  The caller has locked the grid. */
+void
+grid_rebuild(Derived *grid)
+{
+	Progress *progress = progress_begin(derived_sql_name(grid));
+	const Layout *layout = grid_layout(grid);
+	Maintenance saved =
+		build_begin(grid->source, derived_owner(grid), grid->live);
+
+	grid_check_columns(grid->source);
+	geometry_column(grid->source, grid_geom_column(grid));
+	if (layout == NULL)
+		layout = remake_layout(grid, progress);
+	grid_build(grid, layout, grid->source, progress);
+	build_end(saved);
+}

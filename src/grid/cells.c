@@ -1,0 +1,325 @@
+/*
+ * cells.c
+ *		Creating, emptying and dropping a grid's cell tables.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/heap.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/toasting.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_utilcmd.h"
+#include "parser/parser.h"
+#include "partitioning/partbounds.h"
+#include "partitioning/partdesc.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "catalog/source.h"
+#include "catalog/storage.h"
+#include "compat.h"
+#include "grid/grid.h"
+
+/* A table, its TOAST table and index, and two indexes of its own. */
+#define LOCKS_PER_CELL 5
+
+/* Dropping also locks two types, two triggers and a policy. */
+#define LOCKS_PER_DROPPED_CELL 10
+
+/*
+ * The cell tables' OIDs by cell id, with InvalidOid for any gap.  The caller
+ * holds a lock on the cells table.
+ */
+List *
+grid_cell_tables(const Derived *grid)
+{
+	Relation parent = table_open(derived_part(grid, CELLS_PART), NoLock);
+	PartitionDesc partitions = RelationGetPartitionDesc(parent, false);
+	PartitionBoundInfo bounds = partitions->boundinfo;
+	List *tables = NIL;
+
+	for (int i = 0; bounds && i < bounds->ndatums; i++)
+	{
+		int32 cell = DatumGetInt32(bounds->datums[i][0]);
+
+		while (list_length(tables) < Min(cell, MAX_STORED_CELLS))
+			tables = lappend_oid(tables, InvalidOid);
+		tables = lappend_oid(tables, partitions->oids[bounds->indexes[i]]);
+	}
+	table_close(parent, NoLock);
+	return tables;
+}
+
+/* Can this transaction give the grid that many cells? */
+void
+grid_check_cell_count(const Derived *grid, int64 cell_count)
+{
+	int64 present = OidIsValid(derived_part(grid, CELLS_PART))
+						? list_length(grid_cell_tables(grid))
+						: 0;
+	int64 wanted = cell_count + 1;
+
+	if (cell_count > MAX_STORED_CELLS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("%lld cells exceed the limit of %d for a stored grid",
+					   (long long) cell_count, MAX_STORED_CELLS),
+				errhint("To count rows on a finer grid, group them by "
+						"grid_home(grid_uniform(...), geom)."));
+	check_lock_budget(wanted * LOCKS_PER_CELL +
+						  Max(present - wanted, 0) * LOCKS_PER_DROPPED_CELL,
+					  psprintf("a grid of %lld cells", (long long) cell_count));
+}
+
+static TupleDesc
+inherited_columns(TupleDesc parent)
+{
+	TupleDesc columns;
+	AttrNumber count = 0;
+
+	for (int i = 0; i < parent->natts; i++)
+		count += !TupleDescAttr(parent, i)->attisdropped;
+	columns = CreateTemplateTupleDesc(count);
+
+	count = 0;
+	for (AttrNumber number = 1; number <= parent->natts; number++)
+	{
+		if (TupleDescAttr(parent, number - 1)->attisdropped)
+			continue;
+		TupleDescCopyEntry(columns, ++count, parent, number);
+		TupleDescAttr(columns, count - 1)->attislocal = false;
+		TupleDescAttr(columns, count - 1)->attinhcount = 1;
+	}
+	return columns;
+}
+
+/* Indexes that a superuser created on the cells table. */
+static void
+clone_parent_indexes(Relation parent, Oid relid)
+{
+	List *indexes = RelationGetIndexList(parent);
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		AttrMap *map = attribute_map_by_name(relation_columns(relid),
+											 RelationGetDescr(parent));
+
+		define_unbuilt_index(relid,
+							 generateClonedIndexStmt(NULL, index, map, NULL),
+							 lfirst_oid(cell));
+		index_close(index, NoLock);
+	}
+}
+
+/*
+ * CREATE TABLE ... PARTITION OF would reread the bounds of all the others, to
+ * rule out an overlap, which makes a large grid quadratic.
+ */
+static Oid
+create_cell_table(const Derived *grid, Relation parent, int32 cell)
+{
+	PartitionBoundSpec *bound = makeNode(PartitionBoundSpec);
+	ObjectAddress child_address;
+	ObjectAddress parent_address;
+	Relation child;
+	Oid tablespace = parent->rd_rel->reltablespace;
+	Oid relid = heap_create_with_catalog(
+		psprintf("%s_%d", grid->store_name, cell), store_schema(), tablespace,
+		InvalidOid, InvalidOid, InvalidOid, GetUserId(), HEAP_TABLE_AM_OID,
+		inherited_columns(RelationGetDescr(parent)), NIL, RELKIND_RELATION,
+		RELPERSISTENCE_PERMANENT, false, false, ONCOMMIT_NOOP, (Datum) 0, false,
+		false, true, InvalidOid, NULL);
+
+	CommandCounterIncrement();
+	bound->strategy = PARTITION_STRATEGY_LIST;
+	bound->listdatums =
+		list_make1(makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+							 Int32GetDatum(cell), false, true));
+	bound->location = -1;
+	child = table_open(relid, AccessExclusiveLock);
+	StorePartitionBound(child, parent, bound);
+	table_close(child, NoLock);
+
+	StoreSingleInheritance(relid, RelationGetRelid(parent), 1);
+	ObjectAddressSet(child_address, RelationRelationId, relid);
+	ObjectAddressSet(parent_address, RelationRelationId,
+					 RelationGetRelid(parent));
+	recordDependencyOn(&child_address, &parent_address, DEPENDENCY_AUTO);
+	SetRelationHasSubclass(RelationGetRelid(parent), true);
+	CommandCounterIncrement();
+
+	NewRelationCreateToastTable(relid, (Datum) 0);
+	clone_parent_indexes(parent, relid);
+	storage_guard(relid);
+	return relid;
+}
+
+static char *
+index_name(Oid table, const char *suffix)
+{
+	return psprintf("%s_%s", get_rel_name(table), suffix);
+}
+
+/* One of a cell's two indexes, or InvalidOid. */
+Oid
+grid_cell_index(Oid table, const char *suffix)
+{
+	return get_relname_relid(index_name(table, suffix), store_schema());
+}
+
+static void
+define_index(Oid table, const char *suffix, const char *definition)
+{
+	char *sql;
+	Node *statement;
+
+	if (OidIsValid(grid_cell_index(table, suffix)))
+		return;
+	sql = psprintf("CREATE INDEX %s ON %s %s",
+				   quote_identifier(index_name(table, suffix)),
+				   relation_sql_name(table), definition);
+	statement =
+		linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt;
+	define_unbuilt_index(
+		table, transformIndexStmt(table, castNode(IndexStmt, statement), sql),
+		InvalidOid);
+	CommandCounterIncrement();
+}
+
+/*
+ * Define whichever of a cell's two indexes is missing, without building it.
+ * The key index finds the copies of a deleted row.  It is not unique, since a
+ * deferrable key may hold duplicates for a while.
+ */
+void
+grid_create_cell_indexes(const Derived *grid, Oid cell_table, List *key)
+{
+	define_index(
+		cell_table, GEOM_INDEX,
+		psprintf("USING gist (%s)", quote_identifier(grid_geom_column(grid))));
+	if (key != NIL)
+		define_index(cell_table, KEY_INDEX,
+					 psprintf("(%s)", quoted_names(key)));
+	else if (grid->live)
+		define_index(cell_table, KEY_INDEX,
+					 psprintf("(%s.row_hash(ROW(%s)))", INTERNAL_SCHEMA,
+							  quoted_names(grid_source_columns(grid))));
+}
+
+static void
+drop_relations(List *relids)
+{
+	ObjectAddresses *doomed = new_object_addresses();
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		ObjectAddress table;
+
+		ObjectAddressSet(table, RelationRelationId, lfirst_oid(cell));
+		add_exact_object_address(&table, doomed);
+	}
+	performMultipleDeletions(doomed, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+}
+
+/* Is one of a cell's indexes on these columns?  NIL means an expression. */
+static bool
+index_is_on(Oid table, Oid relid, List *names)
+{
+	Relation index = index_open(relid, AccessExclusiveLock);
+	bool matches = index->rd_index->indnatts == Max(list_length(names), 1) &&
+				   (names != NIL || index->rd_index->indkey.values[0] == 0);
+	ListCell *cell;
+
+	foreach(cell, names)
+		matches = matches &&
+				  index->rd_index->indkey.values[foreach_current_index(cell)] ==
+					  get_attnum(table, lfirst(cell));
+	index_close(index, NoLock);
+	return matches;
+}
+
+static List *
+add_if_outdated(List *doomed, Oid table, const char *suffix, List *names)
+{
+	Oid index = grid_cell_index(table, suffix);
+
+	if (OidIsValid(index) && !index_is_on(table, index, names))
+		return lappend_oid(doomed, index);
+	return doomed;
+}
+
+/*
+ * Empty the cells that stay.  Drop those beyond the new count, and indexes on
+ * what is no longer the geometry or the key.
+ */
+void
+grid_clear_cells(const Derived *grid, int32 cell_count)
+{
+	List *tables = grid_cell_tables(grid);
+	List *kept = list_make1_oid(derived_part(grid, COUNTS_PART));
+	List *geometry = list_make1(unconstify(char *, grid_geom_column(grid)));
+	List *key = primary_key_names(grid->source);
+	List *doomed = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+
+		if (!OidIsValid(table))
+			continue;
+		LockRelationOid(table, AccessExclusiveLock);
+		if (foreach_current_index(cell) > cell_count)
+		{
+			doomed = lappend_oid(doomed, table);
+			continue;
+		}
+		kept = lappend_oid(kept, table);
+		doomed = add_if_outdated(doomed, table, GEOM_INDEX, geometry);
+		doomed = add_if_outdated(doomed, table, KEY_INDEX, key);
+	}
+	drop_relations(doomed);
+	storage_truncate(kept);
+}
+
+/* Create the cells and indexes that are missing.  Returns tables by cell id. */
+Oid *
+grid_complete_cells(const Derived *grid, int32 cell_count)
+{
+	List *present = grid_cell_tables(grid);
+	List *key = primary_key_names(grid->source);
+	Oid *tables = palloc0((cell_count + 1) * sizeof(Oid));
+	Relation parent = table_open(derived_part(grid, CELLS_PART), NoLock);
+	MemoryContext cell_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex cell", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(cell_context);
+
+	for (int32 cell = 0; cell <= cell_count; cell++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (cell < list_length(present))
+			tables[cell] = list_nth_oid(present, cell);
+		if (!OidIsValid(tables[cell]))
+			tables[cell] = create_cell_table(grid, parent, cell);
+		grid_create_cell_indexes(grid, tables[cell], key);
+		MemoryContextReset(cell_context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(cell_context);
+	table_close(parent, NoLock);
+	return tables;
+}

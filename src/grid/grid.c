@@ -1,0 +1,56 @@
+/*
+ * grid.c
+ *		A grid as a kind of Derived.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "utils/datum.h"
+
+#include "grid/grid.h"
+
+const DerivedKind grid_kind = {
+	.name = "grid",
+	.noun = "grid",
+	.main_part = CELLS_PART,
+	.refresh = grid_rebuild,
+};
+
+/*
+ * The caller holds a lock on the cells table.  NULL if the grid was restored
+ * without its data; it then keeps every row in BOXLESS_CELL.
+ */
+const Layout *
+grid_layout(Derived *grid)
+{
+	TupleTableSlot *state;
+
+	if (grid->cache == NULL && (state = derived_read_state(grid)) &&
+		!state->tts_isnull[0])
+	{
+		const Layout *layout = layout_from_datum(state->tts_values[0]);
+		MemoryContext caller = MemoryContextSwitchTo(grid->context);
+
+		grid->cache =
+			DatumGetPointer(datumCopy(PointerGetDatum(layout), false, -1));
+		MemoryContextSwitchTo(caller);
+	}
+	return grid->cache;
+}
+
+const char *
+grid_geom_column(const Derived *grid)
+{
+	return derived_setting(grid, GEOM_COLUMN_SETTING);
+}
+
+/* The extension may be in any schema, but a function of ours is not. */
+Oid
+grid_layout_type(void)
+{
+	FuncCandidateList function = FuncnameGetCandidates(
+		list_make2(makeString(INTERNAL_SCHEMA), makeString("placements")), 2,
+		NIL, false, false, false, false);
+
+	return function->args[0];
+}

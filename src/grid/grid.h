@@ -1,0 +1,117 @@
+/*
+ * grid.h
+ *		A grid over a table.
+ */
+#ifndef GRIDINDEX_GRID_H
+#define GRIDINDEX_GRID_H
+
+#include "build/scan.h"
+#include "catalog/derived.h"
+#include "layout/layout.h"
+
+/* Parts */
+#define CELLS_PART "cells"
+#define COUNTS_PART "counts"
+#define GRID_VIEW_PART "grid"
+#define MASTER_VIEW_PART "master"
+
+/* Settings.  The last four say how to make a layout if there is none. */
+#define GEOM_COLUMN_SETTING "geom_column"
+#define METHOD_SETTING "method"
+#define COLUMNS_SETTING "columns"
+#define ROWS_SETTING "rows"
+#define CELL_COUNT_SETTING "cell_count"
+
+/* The columns that a copy has beside the source's. */
+#define CELL_ID_COLUMN "cell_id"
+#define STARTS_X_COLUMN "starts_x"
+#define STARTS_Y_COLUMN "starts_y"
+
+/* The suffixes of a cell's two indexes. */
+#define GEOM_INDEX "geom"
+#define KEY_INDEX "key"
+
+#define MAX_STORED_CELLS 4096
+
+typedef struct CellCount
+{
+	int64 copies;
+	int64 homes;
+} CellCount;
+
+/* How to make a layout. */
+typedef struct LayoutRequest
+{
+	LayoutMethod method;
+	int32 columns;
+	int32 rows;
+	bool has_extent;
+	int32 extent_srid;
+	Rect extent;
+} LayoutRequest;
+
+/* Turns source rows into rows of the cells table. */
+typedef struct CopyMaker
+{
+	const Layout *layout;
+	TupleDesc columns;		 /* of the cells table */
+	AttrNumber *from_source; /* per column; 0 for ours and dropped ones */
+	AttrNumber geom_column;
+	AttrNumber cell_id_column;
+	AttrNumber starts_x_column;
+	AttrNumber starts_y_column;
+
+	/* The current copy */
+	Datum *values;
+	bool *nulls;
+	Rect box;
+	Placement placement;
+	PlacementCursor cursor;
+} CopyMaker;
+
+/* grid.c */
+extern const Layout *grid_layout(Derived *grid);
+extern const char *grid_geom_column(const Derived *grid);
+extern Oid grid_layout_type(void);
+
+/* build.c */
+extern void grid_check_srid(const Layout *layout, Oid relid,
+							const char *column);
+extern Layout *grid_make_layout(const LayoutRequest *request, Oid relid,
+								const char *column, Progress *progress);
+extern CellCount *grid_build(Derived *grid, const Layout *layout, Oid rows_from,
+							 Progress *progress);
+extern void grid_rebuild(Derived *grid);
+
+/* cells.c */
+extern Oid grid_cell_index(Oid table, const char *suffix);
+extern List *grid_cell_tables(const Derived *grid);
+extern void grid_check_cell_count(const Derived *grid, int64 cell_count);
+extern void grid_clear_cells(const Derived *grid, int32 cell_count);
+extern Oid *grid_complete_cells(const Derived *grid, int32 cell_count);
+extern void grid_create_cell_indexes(const Derived *grid, Oid cell_table,
+									 List *key);
+
+/* columns.c */
+extern bool is_copy_column(const char *name);
+extern List *grid_source_columns(const Derived *grid);
+extern void grid_check_columns(Oid source);
+extern void grid_create_cells_table(Derived *grid, Oid like);
+extern void grid_match_columns(Derived *grid, Oid like);
+
+/* copies.c */
+extern CopyMaker *copy_maker_create(const Derived *grid, const Layout *layout,
+									TupleDesc source_columns);
+extern void copies_begin(CopyMaker *maker, const TupleTableSlot *row);
+extern bool copies_next(CopyMaker *maker);
+
+/* counts.c */
+extern void counts_append(const Derived *grid, const CellCount *counts,
+						  int32 length);
+extern CellCount *counts_read(const Derived *grid, int32 length,
+							  Snapshot snapshot);
+
+/* publish.c */
+extern void grid_publish(Derived *grid, const Layout *layout);
+
+#endif

@@ -1,0 +1,158 @@
+/*
+ * master.c
+ *		The functions behind the metadata views.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_inherits.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "compat.h"
+#include "grid/grid.h"
+
+/* Four float8 columns; all null for an empty rectangle. */
+static void
+set_bounds(Datum *values, bool *nulls, Rect bounds)
+{
+	double sides[] = {bounds.xmin, bounds.ymin, bounds.xmax, bounds.ymax};
+
+	for (size_t i = 0; i < lengthof(sides); i++)
+	{
+		values[i] = Float8GetDatum(sides[i]);
+		nulls[i] = rect_is_empty(&bounds);
+	}
+}
+
+static void
+put_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static Derived *
+open_grid(Oid part)
+{
+	return derived_open_for_query(
+		derived_part(derived_for_target(&grid_kind, part), CELLS_PART));
+}
+
+PG_FUNCTION_INFO_V1(grid_master_rows);
+Datum
+grid_master_rows(PG_FUNCTION_ARGS)
+{
+	Derived *grid = open_grid(PG_GETARG_OID(0));
+	const Layout *layout = grid_layout(grid);
+	List *tables = grid_cell_tables(grid);
+	CellCount *counts =
+		counts_read(grid, list_length(tables), GetActiveSnapshot());
+
+	InitMaterializedSRF(fcinfo, 0);
+	for (int32 cell = 0; cell < list_length(tables); cell++)
+	{
+		Oid table = list_nth_oid(tables, cell);
+		Datum values[9] = {Int32GetDatum(cell)};
+		bool nulls[lengthof(values)] = {0};
+
+		if (counts[cell].copies == 0)
+			continue;
+		set_bounds(values + 1, nulls + 1,
+				   layout && cell != BOXLESS_CELL
+					   ? layout_cell_bounds(layout, cell)
+					   : EMPTY_RECT);
+		values[5] = Int64GetDatum(counts[cell].copies);
+		values[6] = Int64GetDatum(counts[cell].homes);
+		values[7] = ObjectIdGetDatum(table);
+		values[8] = CStringGetTextDatum(relation_sql_name(table));
+		put_row(fcinfo, values, nulls);
+	}
+	return (Datum) 0;
+}
+
+/* The grids that the caller may read and that its snapshot includes. */
+PG_FUNCTION_INFO_V1(grid_list);
+Datum
+grid_list(PG_FUNCTION_ARGS)
+{
+	List *grids = derived_list_for_query(&grid_kind);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, grids)
+	{
+		Derived *grid = lfirst(cell);
+		const Layout *layout = grid_layout(grid);
+		Datum values[12] = {
+			ObjectIdGetDatum(derived_part(grid, CELLS_PART)),
+			CStringGetTextDatum(derived_sql_name(grid)),
+			CStringGetTextDatum(relation_sql_name(grid->source)),
+			CStringGetTextDatum(derived_setting(grid, METHOD_SETTING)),
+			Int32GetDatum(list_length(grid_cell_tables(grid)) - 1),
+			Int32GetDatum(layout ? layout->srid : 0),
+		};
+		bool nulls[lengthof(values)] = {[5] = layout == NULL};
+
+		set_bounds(values + 6, nulls + 6, layout ? layout->extent : EMPTY_RECT);
+		values[10] = BoolGetDatum(false);
+		values[11] = BoolGetDatum(grid->live);
+		put_row(fcinfo, values, nulls);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(grid_layout_of);
+Datum
+grid_layout_of(PG_FUNCTION_ARGS)
+{
+	Derived *grid = open_grid(PG_GETARG_OID(0));
+	const Layout *layout = grid_layout(grid);
+
+	if (layout == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("grid %s was restored without its layout",
+					   derived_sql_name(grid)),
+				errhint("Run grid_refresh once its source has rows."));
+	PG_RETURN_BYTEA_P(PG_DETOAST_DATUM_COPY(PointerGetDatum(layout)));
+}
+
+/* With partitions and children; 0 for a relation that stores nothing. */
+static int64
+table_size(Oid relid)
+{
+	List *tables = find_all_inheritors(relid, AccessShareLock, NULL);
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, tables)
+		bytes += DatumGetInt64(DirectFunctionCall1(
+			pg_table_size, ObjectIdGetDatum(lfirst_oid(cell))));
+	return bytes;
+}
+
+/* Reads as the caller, who sees what a query would show. */
+PG_FUNCTION_INFO_V1(grid_extent);
+Datum
+grid_extent(PG_FUNCTION_ARGS)
+{
+	Oid source = required_relation(fcinfo, 0, "source");
+	Form_pg_attribute column =
+		geometry_column(source, optional_text(fcinfo, 1));
+	Survey survey = survey_geometry(source, NameStr(column->attname),
+									progress_begin(relation_sql_name(source)));
+	Datum values[6] = {[4] = Int64GetDatum(survey.rows),
+					   [5] = Int64GetDatum(table_size(source))};
+	bool nulls[lengthof(values)] = {0};
+	TupleDesc result;
+
+	set_bounds(values, nulls, survey.extent);
+	get_call_result_type(fcinfo, NULL, &result);
+	return HeapTupleGetDatum(heap_form_tuple(result, values, nulls));
+}

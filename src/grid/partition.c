@@ -1,0 +1,197 @@
+/*
+ * partition.c
+ *		grid_partition(): checking its arguments and reporting its result.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/views.h"
+#include "grid/grid.h"
+
+enum
+{
+	ARG_SOURCE,
+	ARG_COLUMNS,
+	ARG_ROWS,
+	ARG_GEOM_COLUMN,
+	ARG_EXTENT,
+	ARG_METHOD,
+	ARG_CELLS,
+	ARG_LAYOUT,
+	ARG_NAME,
+	ARG_REPLACE,
+	ARG_DISTRIBUTED
+};
+
+static void
+refuse_arguments(const char *message)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s", message));
+}
+
+static bool
+flag_is_set(FunctionCallInfo fcinfo, int position)
+{
+	return !PG_ARGISNULL(position) && PG_GETARG_BOOL(position);
+}
+
+/* The layout that was passed, or NULL. */
+static const Layout *
+layout_argument(FunctionCallInfo fcinfo)
+{
+	if (PG_ARGISNULL(ARG_LAYOUT))
+		return NULL;
+	if (!PG_ARGISNULL(ARG_COLUMNS) || !PG_ARGISNULL(ARG_ROWS) ||
+		!PG_ARGISNULL(ARG_EXTENT) || !PG_ARGISNULL(ARG_METHOD) ||
+		!PG_ARGISNULL(ARG_CELLS))
+		refuse_arguments("layout cannot be combined with columns, rows, "
+						 "extent, method or cells");
+	return PG_GETARG_LAYOUT(ARG_LAYOUT);
+}
+
+static LayoutRequest
+layout_request(FunctionCallInfo fcinfo)
+{
+	LayoutRequest request = {.method = LAYOUT_UNIFORM};
+	char *method = optional_text(fcinfo, ARG_METHOD);
+
+	if (PG_ARGISNULL(ARG_COLUMNS) != PG_ARGISNULL(ARG_ROWS))
+		refuse_arguments("columns and rows must be given together");
+	if (method && !layout_method_from_name(method, &request.method))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown method \"%s\"", method),
+				errhint("The only method is \"uniform\"."));
+	if (PG_ARGISNULL(ARG_COLUMNS) || !PG_ARGISNULL(ARG_CELLS))
+		refuse_arguments("method \"uniform\" takes columns and rows");
+
+	request.columns = PG_GETARG_INT32(ARG_COLUMNS);
+	request.rows = PG_GETARG_INT32(ARG_ROWS);
+	if (request.columns < 1 || request.rows < 1)
+		refuse_arguments("columns and rows must be at least 1");
+
+	if (!PG_ARGISNULL(ARG_EXTENT))
+	{
+		Geom extent;
+
+		geom_open(&extent, PG_GETARG_DATUM(ARG_EXTENT));
+		request.has_extent = true;
+		request.extent = layout_extent_of(&extent);
+		request.extent_srid = extent.srid;
+	}
+	return request;
+}
+
+/* The grid whose _cells or _grid relation was passed as the source, or NULL. */
+static Derived *
+grid_passed_as_source(Oid relid)
+{
+	Derived *derived = derived_with_relation(relid);
+
+	if (derived == NULL)
+		return NULL;
+	if (relid != derived_part(derived, CELLS_PART) &&
+		relid != derived_part(derived, GRID_VIEW_PART))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("%s is part of %s %s", relation_sql_name(relid),
+					   derived->kind->noun, derived_sql_name(derived)),
+				errhint("Copy it into a table of your own first."));
+	derived_check_owner(derived);
+	return derived;
+}
+
+static void
+report_result(const Derived *grid, const Layout *layout,
+			  const CellCount *counts)
+{
+	CellCount total = {0};
+	int32 occupied = 0;
+
+	for (int32 cell = 0; cell <= layout->cell_count; cell++)
+	{
+		total.copies += counts[cell].copies;
+		total.homes += counts[cell].homes;
+		occupied += cell != BOXLESS_CELL && counts[cell].copies > 0;
+	}
+	ereport(
+		NOTICE,
+		errmsg("%s: %lld rows as %lld records in %d of %d cells%s",
+			   relation_sql_name(derived_part(grid, GRID_VIEW_PART)),
+			   (long long) total.homes, (long long) total.copies, occupied,
+			   layout->cell_count,
+			   grid->live ? "" : ", as a snapshot that grid_refresh renews"));
+}
+
+PG_FUNCTION_INFO_V1(grid_partition);
+Datum
+grid_partition(PG_FUNCTION_ARGS)
+{
+	Oid source = required_relation(fcinfo, ARG_SOURCE, "source");
+	Derived *other = grid_passed_as_source(source);
+	const char *name = optional_text(fcinfo, ARG_NAME);
+	const char *column = optional_text(fcinfo, ARG_GEOM_COLUMN);
+	const Layout *layout = layout_argument(fcinfo);
+	LayoutRequest request =
+		layout ? (LayoutRequest){0} : layout_request(fcinfo);
+	Oid rows_from = source;
+	Derived *grid;
+	Progress *progress;
+	Maintenance saved;
+	CellCount *counts;
+
+	PreventCommandIfReadOnly("grid_partition()");
+	if (flag_is_set(fcinfo, ARG_DISTRIBUTED))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("distributed grids are not supported"));
+
+	/* A grid made from a grid answers for the same source, by its rules. */
+	if (other)
+	{
+		source = other->source;
+		name = name ? name : other->name;
+		column = column ? column : grid_geom_column(other);
+		rows_from = strcmp(name, other->name) == 0
+						? source
+						: derived_part(other, GRID_VIEW_PART);
+	}
+	check_source(source);
+	grid = derived_for_build(&grid_kind, source,
+							 name ? name : get_rel_name(source), false,
+							 flag_is_set(fcinfo, ARG_REPLACE));
+
+	if (!OidIsValid(grid->manifest))
+	{
+		check_name_is_free(grid, GRID_VIEW_PART);
+		check_name_is_free(grid, CELLS_PART);
+		check_name_is_free(grid, MASTER_VIEW_PART);
+	}
+	else if (column == NULL &&
+			 get_attnum(rows_from, grid_geom_column(grid)) != InvalidAttrNumber)
+		column = grid_geom_column(grid);
+	grid_check_columns(rows_from);
+	column = NameStr(geometry_column(rows_from, column)->attname);
+	grid_check_cell_count(grid, layout
+									? layout->cell_count
+									: (int64) request.columns * request.rows);
+
+	progress = progress_begin(derived_sql_name(grid));
+	saved = build_begin(source,
+						get_rel_relkind(source) == RELKIND_VIEW
+							? GetUserId()
+							: relation_owner(source),
+						grid->live);
+	if (layout)
+		grid_check_srid(layout, rows_from, column);
+	else
+		layout = grid_make_layout(&request, rows_from, column, progress);
+	derived_set_setting(grid, GEOM_COLUMN_SETTING, column);
+	counts = grid_build(grid, layout, rows_from, progress);
+	build_end(saved);
+
+	report_result(grid, layout, counts);
+	PG_RETURN_OID(derived_part(grid, GRID_VIEW_PART));
+}

@@ -1,0 +1,52 @@
+/*
+ * publish.c
+ *		The views that users query.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/views.h"
+#include "geometry/postgis.h"
+#include "grid/grid.h"
+
+static char *
+grid_view_query(const Derived *grid)
+{
+	return psprintf("SELECT %s FROM %s WHERE starts_x AND starts_y",
+					quoted_names(grid_source_columns(grid)),
+					relation_sql_name(derived_part(grid, CELLS_PART)));
+}
+
+static char *
+master_view_query(const Derived *grid, int32 srid)
+{
+	const char *postgis = postgis_schema_name();
+
+	return psprintf(
+		"SELECT cell_id, x1, y1, x2, y2, record_count, "
+		"pg_table_size(cell_table) AS size_bytes, partition_name, home_count, "
+		"%s.ST_MakeEnvelope(x1, y1, x2, y2, %d)::%s.geometry(Polygon, %d) "
+		"AS geom FROM %s.master('%u')",
+		postgis, srid, postgis, srid, INTERNAL_SCHEMA,
+		derived_part(grid, CELLS_PART));
+}
+
+/*
+ * Create or update the views and the manifest, as the grid's owner.  Without a
+ * layout the master view stays as it is.
+ */
+void
+grid_publish(Derived *grid, const Layout *layout)
+{
+	publish_view(grid, GRID_VIEW_PART, grid_view_query(grid),
+				 "Each row of the source once, read from the grid's cells");
+	if (layout)
+		publish_view(grid, MASTER_VIEW_PART,
+					 master_view_query(grid, layout->srid),
+					 "The bounds, counts and size of each non-empty cell");
+	derived_mirror_access(grid, GetUserId());
+	derived_write(grid);
+}

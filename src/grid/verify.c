@@ -1,0 +1,183 @@
+/*
+ * verify.c
+ *		grid_verify(): comparing a grid with its source, in one snapshot.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/storage.h"
+#include "grid/grid.h"
+
+typedef struct Verification
+{
+	Derived *grid;
+	List *tables;
+	ReturnSetInfo *result;
+} Verification;
+
+static void
+report(Verification *check, const char *problem, const char *detail)
+{
+	tuplestore_putvalues(
+		check->result->setResult, check->result->setDesc,
+		(Datum[]){CStringGetTextDatum(problem), CStringGetTextDatum(detail)},
+		(bool[]){false, false});
+}
+
+static void
+report_row(TupleTableSlot *row, void *arg)
+{
+	report(arg, TextDatumGetCString(row->tts_values[0]),
+		   TextDatumGetCString(row->tts_values[1]));
+}
+
+static bool
+compare_columns(Verification *check, Oid from, Oid to, const char *problem)
+{
+	TupleDesc columns = relation_columns(from);
+	TupleDesc others = relation_columns(to);
+	bool same = true;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		char *name = NameStr(column->attname);
+		Form_pg_attribute other = find_column(others, name);
+
+		if (column->attisdropped ||
+			(other &&
+			 strcmp(column_type_sql(column), column_type_sql(other)) == 0))
+			continue;
+		report(check, problem,
+			   psprintf("%s has no column %s %s", relation_sql_name(to),
+						quote_identifier(name), column_type_sql(column)));
+		same = false;
+	}
+	return same;
+}
+
+static void
+check_cell_tables(Verification *check, const Layout *layout)
+{
+	for (int32 cell = 0; cell <= layout->cell_count; cell++)
+	{
+		Oid table = cell < list_length(check->tables)
+						? list_nth_oid(check->tables, cell)
+						: InvalidOid;
+
+		if (!OidIsValid(table))
+			report(check, "missing cell",
+				   psprintf("cell %d has no table", cell));
+		else if (!OidIsValid(grid_cell_index(table, GEOM_INDEX)) ||
+				 (check->grid->live &&
+				  !OidIsValid(grid_cell_index(table, KEY_INDEX))))
+			report(check, "missing index",
+				   psprintf("cell %d lacks an index", cell));
+	}
+}
+
+/* Every expected copy counts 1 and every stored one -1; all must cancel. */
+static void
+compare_rows(Verification *check, const Layout *layout)
+{
+	const Derived *grid = check->grid;
+	char *columns = quoted_names(grid_source_columns(grid));
+	List *key = primary_key_names(grid->source);
+	char *example =
+		key == NIL ? "NULL"
+				   : psprintf("%s || ROW(%s)::text",
+							  quote_literal_cstr(psprintf(", such as (%s)=",
+														  quoted_names(key))),
+							  quoted_names(key));
+	char *copy = psprintf("cell_id, starts_x, starts_y, "
+						  "%s.row_hash(ROW(%s)) AS hash, %s AS example",
+						  INTERNAL_SCHEMA, columns, example);
+
+	visit_query(
+		psprintf(
+			"SELECT CASE WHEN balance > 0 THEN 'missing rows' "
+			"            ELSE 'surplus rows' END, "
+			"       format('cell %%s: %%s%%s', cell_id, sum(abs(balance)), "
+			"              min(example)) "
+			"FROM (SELECT cell_id, sum(weight) AS balance, "
+			"             min(example) AS example "
+			"      FROM (SELECT %s, 1 AS weight "
+			"            FROM %s AS source, %s.placements(%s, source.%s) "
+			"            UNION ALL SELECT %s, -1 FROM %s) AS copies "
+			"      GROUP BY cell_id, starts_x, starts_y, hash "
+			"      HAVING sum(weight) <> 0) AS differences "
+			"GROUP BY cell_id, balance > 0 ORDER BY cell_id, 1",
+			copy, relation_sql_name(grid->source), INTERNAL_SCHEMA,
+			quote_literal_cstr(layout_to_text(layout)),
+			quote_identifier(grid_geom_column(grid)), copy,
+			relation_sql_name(derived_part(grid, CELLS_PART))),
+		report_row, check);
+}
+
+static void
+compare_counts(Verification *check)
+{
+	const Derived *grid = check->grid;
+
+	visit_query(
+		psprintf(
+			"SELECT 'wrong count', "
+			"       format('cell %%s has %%s records and %%s homes, but the "
+			"master says %%s and %%s', cell_id, "
+			"              coalesce(c.copies, 0), coalesce(c.homes, 0), "
+			"              coalesce(m.copies, 0), coalesce(m.homes, 0)) "
+			"FROM (SELECT cell_id, count(*) AS copies, "
+			"             count(*) FILTER (WHERE starts_x AND starts_y) AS homes "
+			"      FROM %s GROUP BY 1) AS c "
+			"FULL JOIN (SELECT cell_id, sum(copies) AS copies, "
+			"                  sum(homes) AS homes "
+			"           FROM %s GROUP BY 1) AS m USING (cell_id) "
+			"WHERE coalesce(c.copies, 0) <> coalesce(m.copies, 0) "
+			"   OR coalesce(c.homes, 0) <> coalesce(m.homes, 0) "
+			"ORDER BY cell_id",
+			relation_sql_name(derived_part(grid, CELLS_PART)),
+			relation_sql_name(derived_part(grid, COUNTS_PART))),
+		report_row, check);
+}
+
+static void
+verify(Verification *check)
+{
+	Derived *grid = check->grid;
+	Oid view = derived_part(grid, GRID_VIEW_PART);
+	const Layout *layout = grid_layout(grid);
+
+	if (layout == NULL)
+	{
+		report(check, "missing layout",
+			   "the grid was restored without its data, so every row is in "
+			   "cell 0 until grid_refresh");
+		return;
+	}
+	check_cell_tables(check, layout);
+	if (compare_columns(check, grid->source, view, "missing column") &&
+		compare_columns(check, view, grid->source, "surplus column"))
+		compare_rows(check, layout);
+	compare_counts(check);
+}
+
+PG_FUNCTION_INFO_V1(grid_verify);
+Datum
+grid_verify(PG_FUNCTION_ARGS)
+{
+	Verification check = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
+	Maintenance saved;
+
+	InitMaterializedSRF(fcinfo, 0);
+	saved = verification_begin(&grid_kind, PG_GETARG_OID(0), &check.grid);
+	check.tables = grid_cell_tables(check.grid);
+	verify(&check);
+	maintenance_end(saved);
+	return (Datum) 0;
+}

@@ -1,0 +1,208 @@
+/*
+ * layout.c
+ *		A tiling of the plane by half-open rectangles.
+ *
+ * A cell holds x1 <= x < x2 and y1 <= y < y2.  Only the inner edges decide, so
+ * the outer cells reach to infinity.
+ */
+#include "postgres.h"
+
+#include "compat.h"
+#include "layout/layout.h"
+
+#define MAX_CELLS (PG_INT32_MAX - 1)
+
+static const char *const method_names[] = {
+	[LAYOUT_UNIFORM] = "uniform",
+};
+
+const char *
+layout_method_name(LayoutMethod method)
+{
+	return method_names[method];
+}
+
+bool
+layout_method_from_name(const char *name, LayoutMethod *method)
+{
+	for (size_t i = 0; i < lengthof(method_names); i++)
+	{
+		if (pg_strcasecmp(name, method_names[i]) == 0)
+		{
+			*method = (LayoutMethod) i;
+			return true;
+		}
+	}
+	return false;
+}
+
+const Layout *
+layout_from_datum(Datum value)
+{
+	const Layout *layout = (const Layout *) PG_DETOAST_DATUM(value);
+
+	if (VARSIZE(layout) != sizeof(Layout) ||
+		layout->version != LAYOUT_VERSION || layout->method != LAYOUT_UNIFORM ||
+		layout->columns < 1 || layout->rows < 1 ||
+		(int64) layout->columns * layout->rows != layout->cell_count)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("grid layout is damaged or has an unknown format"));
+	return layout;
+}
+
+/* The rectangle that a user means by an "extent" argument. */
+Rect
+layout_extent_of(const Geom *extent)
+{
+	Rect box;
+
+	if (!geom_box(extent, &box) || !rect_is_finite(&box))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("extent must be finite and not empty"));
+	return box;
+}
+
+Layout *
+layout_uniform(int32 srid, const Rect *extent, int32 columns, int32 rows)
+{
+	Layout *layout = palloc0(sizeof(Layout));
+
+	if (columns < 1 || rows < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("columns and rows must be at least 1, not %d and %d",
+					   columns, rows));
+	if ((int64) columns * rows > MAX_CELLS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("%d x %d cells exceed the limit of %d for a layout",
+					   columns, rows, MAX_CELLS));
+	if (!isfinite((extent->xmax - extent->xmin) * columns) ||
+		!isfinite((extent->ymax - extent->ymin) * rows))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("extent is too large to divide into %d x %d cells",
+					   columns, rows),
+				errhint("Pass a smaller extent. Shapes beyond it go to the "
+						"outer cells."));
+
+	SET_VARSIZE(layout, sizeof(Layout));
+	layout->version = LAYOUT_VERSION;
+	layout->method = LAYOUT_UNIFORM;
+	layout->srid = srid;
+	layout->cell_count = columns * rows;
+	layout->columns = columns;
+	layout->rows = rows;
+	layout->extent = *extent;
+	return layout;
+}
+
+/* Only this order of operations gives SpatialHadoop's edges bit for bit. */
+static inline double
+uniform_edge(double lo, double hi, int32 i, int32 n)
+{
+	return i == n ? hi : lo + ((hi - lo) * i) / n;
+}
+
+/* How many of the n - 1 inner edges are at or below a value. */
+static inline int32
+uniform_slot(double lo, double hi, int32 n, double value)
+{
+	double estimate = (value - lo) / (hi - lo) * n;
+	int32 first = 0;
+	int32 last = n - 1;
+	int32 guess = estimate >= last ? last : estimate > 0 ? (int32) estimate : 0;
+
+	/* Arithmetic can be off near an edge, so the edges have the last word. */
+	if (guess > first && value < uniform_edge(lo, hi, guess, n))
+		last = guess - 1;
+	else if (guess < last && value >= uniform_edge(lo, hi, guess + 1, n))
+		first = guess + 1;
+	else
+		return guess;
+
+	while (first < last)
+	{
+		int32 middle = last - (last - first) / 2;
+
+		if (value >= uniform_edge(lo, hi, middle, n))
+			first = middle;
+		else
+			last = middle - 1;
+	}
+	return first;
+}
+
+/* The nominal bounds, which end at the extent. */
+Rect
+layout_cell_bounds(const Layout *layout, int32 cell)
+{
+	const Rect *extent = &layout->extent;
+	int32 column = (cell - 1) % layout->columns;
+	int32 row = (cell - 1) / layout->columns;
+
+	return (Rect){
+		uniform_edge(extent->xmin, extent->xmax, column, layout->columns),
+		uniform_edge(extent->ymin, extent->ymax, row, layout->rows),
+		uniform_edge(extent->xmin, extent->xmax, column + 1, layout->columns),
+		uniform_edge(extent->ymin, extent->ymax, row + 1, layout->rows)};
+}
+
+/* The box by which a value is placed; false if it goes to BOXLESS_CELL. */
+bool
+layout_box_of(const Layout *layout, Datum geometry, bool isnull, Rect *box)
+{
+	Geom geom;
+
+	if (isnull)
+		return false;
+	geom_open(&geom, geometry);
+	if (!geom_box(&geom, box))
+		return false;
+	if (geom.srid != layout->srid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("geometry has SRID %d, but the grid has SRID %d",
+					   geom.srid, layout->srid),
+				errhint("Use ST_Transform or ST_SetSRID."));
+	return true;
+}
+
+/* A NULL box has one placement, in BOXLESS_CELL. */
+void
+placements_begin(PlacementCursor *cursor, const Layout *layout, const Rect *box)
+{
+	const Rect *extent;
+
+	*cursor = (PlacementCursor){.layout = layout, .boxless = box == NULL};
+	if (box == NULL)
+		return;
+
+	extent = &layout->extent;
+	cursor->column = cursor->first_column = cursor->last_column =
+		uniform_slot(extent->xmin, extent->xmax, layout->columns, box->xmin);
+	cursor->row = cursor->first_row = cursor->last_row =
+		uniform_slot(extent->ymin, extent->ymax, layout->rows, box->ymin);
+	if (box->xmax > box->xmin)
+		cursor->last_column = uniform_slot(extent->xmin, extent->xmax,
+										   layout->columns, box->xmax);
+	if (box->ymax > box->ymin)
+		cursor->last_row =
+			uniform_slot(extent->ymin, extent->ymax, layout->rows, box->ymax);
+}
+
+bool
+placements_next(PlacementCursor *cursor, Placement *placement)
+{
+	if (cursor->row > cursor->last_row)
+		return false;
+
+	placement->cell = cursor->boxless ? BOXLESS_CELL
+									  : cursor->row * cursor->layout->columns +
+											cursor->column + 1;
+	placement->starts_x = cursor->column == cursor->first_column;
+	placement->starts_y = cursor->row == cursor->first_row;
+
+	if (cursor->column++ == cursor->last_column)
+	{
+		cursor->column = cursor->first_column;
+		cursor->row++;
+	}
+	return true;
+}
