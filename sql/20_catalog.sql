@@ -18,6 +18,19 @@ CREATE FUNCTION gridindex_internal.refuse_write() RETURNS trigger
   AS 'MODULE_PATHNAME', 'gridindex_refuse_write' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION gridindex_internal.refuse_write IS 'Keeps users from writing to generated tables';
 
+CREATE FUNCTION gridindex_internal.capture(source regclass, partition oid, old_row tid, new_row tid)
+  RETURNS boolean
+  AS 'MODULE_PATHNAME', 'gridindex_capture' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION gridindex_internal.capture IS 'Logs a change to a source; true for the first of a statement';
+
+CREATE FUNCTION gridindex_internal.apply() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'gridindex_apply' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION gridindex_internal.apply IS 'Applies the logged changes to what is derived from a source';
+
+CREATE FUNCTION gridindex_internal.truncate() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'gridindex_truncate' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION gridindex_internal.truncate IS 'Rebuilds what is derived from a truncated source';
+
 CREATE FUNCTION gridindex_internal.follow_ddl() RETURNS event_trigger
   AS 'MODULE_PATHNAME', 'gridindex_follow_ddl' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION gridindex_internal.follow_ddl IS 'Carries DDL on a source over to what is derived from it';

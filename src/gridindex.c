@@ -9,6 +9,7 @@
 #include "catalog/access.h"
 #include "geometry/postgis.h"
 #include "layout/hilbert.h"
+#include "sync/capture.h"
 
 PG_MODULE_MAGIC;
 
@@ -21,4 +22,5 @@ _PG_init(void)
 	postgis_init();
 	derived_lookup_init();
 	access_init();
+	capture_init();
 }

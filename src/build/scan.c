@@ -25,6 +25,7 @@
 #include "catalog/access.h"
 #include "catalog/source.h"
 #include "geometry/geom.h"
+#include "sync/capture.h"
 
 typedef struct CountingScan
 {
@@ -125,7 +126,12 @@ build_begin(Oid source, Oid owner, bool live)
 
 	CommandCounterIncrement();
 	if (live)
+	{
 		push_latest_snapshot(source);
+		capture_check_idle(source);
+		capture_check_source(source);
+		capture_install(source);
+	}
 	else
 		PushCopiedSnapshot(GetTransactionSnapshot());
 	return saved;

@@ -29,6 +29,7 @@
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
 #include "compat.h"
+#include "sync/capture.h"
 
 static ExecutorStart_hook_type next_executor_start;
 static get_relation_info_hook_type next_get_relation_info;
@@ -136,11 +137,26 @@ derived_check_privilege(const Derived *derived)
 							relation_sql_name(derived->source)));
 }
 
+/* Is it meant to be live, yet the source lacks a trigger? */
+bool
+derived_is_adrift(Derived *derived)
+{
+	if (derived->live && !derived->capture_checked)
+		derived->capture_checked = capture_is_installed(derived->source);
+	return derived->live && !derived->capture_checked;
+}
+
 /* May the current query read it, and will it get the source's answers? */
 void
-derived_check_query(const Derived *derived)
+derived_check_query(Derived *derived)
 {
 	derived_check_privilege(derived);
+	if (derived_is_adrift(derived))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s %s may be out of date", derived->kind->noun,
+					   derived_sql_name(derived)),
+				errdetail("Triggers of its source are missing or disabled."),
+				errhint("Run %s_refresh.", derived->kind->name));
 	if (!derived_is_visible(derived, GetActiveSnapshot()))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to a concurrent build "

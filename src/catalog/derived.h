@@ -12,6 +12,8 @@
 #include "utils/snapshot.h"
 
 typedef struct Derived Derived;
+struct ChangeLog;
+struct SourceChange;
 
 /* What grids and word indexes do differently. */
 typedef struct DerivedKind
@@ -24,6 +26,13 @@ typedef struct DerivedKind
 
 	/* Bring storage and views in line with the source, from scratch. */
 	void (*refresh)(Derived *derived);
+
+	/* The same, but with the state row of a dump or a publisher. */
+	void (*restore)(Derived *derived, TupleTableSlot *state);
+
+	/* These two run as the owner. */
+	void (*apply)(Derived *derived, struct ChangeLog *changes);
+	void (*follow_columns)(Derived *derived, const struct SourceChange *change);
 } DerivedKind;
 
 /* A relation or function that belongs to a Derived. */
@@ -52,6 +61,7 @@ struct Derived
 	List *settings;
 
 	MemoryContext context; /* holds all of this */
+	bool capture_checked;  /* the source's triggers were found in order */
 	void *cache;		   /* for the kind's own use */
 };
 
@@ -86,7 +96,9 @@ extern Derived *derived_for_target(const DerivedKind *kind, Oid target);
 
 /* locks.c */
 extern Derived *derived_lock(const Derived *derived, LOCKMODE mode);
-extern Derived *derived_lock_for_change(const Derived *derived);
+extern Derived *derived_lock_for_change(const Derived *derived,
+										LOCKMODE source_mode);
+extern bool holds_exclusive_lock(Oid relid);
 extern void check_lock_budget(int64 locks, const char *purpose);
 
 /* state.c */
@@ -94,6 +106,10 @@ extern TupleTableSlot *derived_read_state(const Derived *derived);
 extern void derived_write_state(const Derived *derived, Datum *values,
 								bool *nulls);
 extern bool derived_is_visible(const Derived *derived, Snapshot snapshot);
+
+/* rename.c */
+extern void derived_rename(Derived *derived, const char *name);
+extern void derived_move(const Derived *derived);
 
 /* lifetime.c */
 extern void derived_record_dependencies(const Derived *derived);

@@ -11,21 +11,22 @@
 
 static Derived *
 target_for_change(FunctionCallInfo fcinfo, const DerivedKind *kind,
-				  const char *function)
+				  const char *function, LOCKMODE source_mode)
 {
 	Derived *derived;
 
 	PreventCommandIfReadOnly(function);
 	derived = derived_for_target(kind, required_relation(fcinfo, 0, "target"));
 	derived_check_owner(derived);
-	return derived_lock_for_change(derived);
+	return derived_lock_for_change(derived, source_mode);
 }
 
 PG_FUNCTION_INFO_V1(grid_refresh);
 Datum
 grid_refresh(PG_FUNCTION_ARGS)
 {
-	grid_kind.refresh(target_for_change(fcinfo, &grid_kind, "grid_refresh()"));
+	grid_kind.refresh(target_for_change(fcinfo, &grid_kind, "grid_refresh()",
+										ShareRowExclusiveLock));
 	PG_RETURN_VOID();
 }
 
@@ -33,7 +34,8 @@ PG_FUNCTION_INFO_V1(grid_drop);
 Datum
 grid_drop(PG_FUNCTION_ARGS)
 {
-	derived_drop(target_for_change(fcinfo, &grid_kind, "grid_drop()"),
+	derived_drop(target_for_change(fcinfo, &grid_kind, "grid_drop()",
+								   AccessExclusiveLock),
 				 DROP_RESTRICT);
 	PG_RETURN_VOID();
 }

@@ -14,6 +14,7 @@
 #include "catalog/dependents.h"
 #include "catalog/derived.h"
 #include "catalog/maintenance.h"
+#include "sync/capture.h"
 
 static bool
 object_exists(const ObjectAddress *object)
@@ -85,4 +86,5 @@ derived_drop(const Derived *derived, DropBehavior behavior)
 		add_exact_object_address(lfirst(cell), doomed);
 	performMultipleDeletions(doomed, behavior, PERFORM_DELETION_INTERNAL);
 	CommandCounterIncrement();
+	capture_remove_unused(derived->source);
 }

@@ -5,13 +5,13 @@
 #include "postgres.h"
 
 #include "access/twophase.h"
-#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/derived.h"
-#include "catalog/maintenance.h"
+#include "sync/capture.h"
 
 /* How often to step back before waiting with locks in hand. */
 #define POLITE_ATTEMPTS 10
@@ -36,12 +36,47 @@ derived_lock(const Derived *derived, LOCKMODE mode)
 	return derived_with_part(derived_part(derived, STATE_PART));
 }
 
-static LOCKMODE
-change_mode(const Derived *derived, Oid relid)
+typedef struct WantedLock
 {
-	if (relid != derived->source)
-		return AccessExclusiveLock;
-	return derived->live ? ShareRowExclusiveLock : AccessShareLock;
+	Oid relid;
+	LOCKMODE mode;
+} WantedLock;
+
+static List *
+want(List *locks, Oid relid, LOCKMODE mode)
+{
+	WantedLock *lock = palloc(sizeof(WantedLock));
+
+	*lock = (WantedLock){relid, mode};
+	return lappend(locks, lock);
+}
+
+/* Wait for one lock, and take the others if they are free.  Else keep none. */
+static WantedLock *
+try_locks(List *locks, WantedLock *awaited)
+{
+	WantedLock *busy = NULL;
+	int taken = 0;
+
+	LockRelationOid(awaited->relid, awaited->mode);
+	for (; taken < list_length(locks); taken++)
+	{
+		WantedLock *lock = list_nth(locks, taken);
+
+		if (!ConditionalLockRelationOid(lock->relid, lock->mode))
+		{
+			busy = lock;
+			break;
+		}
+	}
+	while (busy && taken > 0)
+	{
+		WantedLock *lock = list_nth(locks, --taken);
+
+		UnlockRelationOid(lock->relid, lock->mode);
+	}
+	UnlockRelationOid(awaited->relid, awaited->mode);
+	return busy;
 }
 
 /*
@@ -49,61 +84,51 @@ change_mode(const Derived *derived, Oid relid)
  * order is free of deadlocks.  Wait for one lock at a time, holding no other.
  */
 static void
-lock_all(const Derived *derived, List *relids)
+lock_all(List *locks)
 {
-	Oid awaited = linitial_oid(relids);
+	WantedLock *busy = linitial(locks);
 	ListCell *cell;
 
-	for (int attempt = 0; attempt < POLITE_ATTEMPTS; attempt++)
+	for (int attempt = 0; busy && attempt < POLITE_ATTEMPTS; attempt++)
+		busy = try_locks(locks, busy);
+	foreach(cell, busy ? locks : NIL)
 	{
-		List *held = list_make1_oid(awaited);
+		WantedLock *lock = lfirst(cell);
 
-		LockRelationOid(awaited, change_mode(derived, awaited));
-		foreach(cell, relids)
-		{
-			awaited = lfirst_oid(cell);
-			if (list_member_oid(held, awaited))
-				continue;
-			if (!ConditionalLockRelationOid(awaited,
-											change_mode(derived, awaited)))
-				break;
-			held = lappend_oid(held, awaited);
-		}
-		if (list_length(held) == list_length(relids))
-			return;
-		foreach(cell, held)
-			UnlockRelationOid(lfirst_oid(cell),
-							  change_mode(derived, lfirst_oid(cell)));
+		LockRelationOid(lock->relid, lock->mode);
 	}
-	foreach(cell, relids)
-		LockRelationOid(lfirst_oid(cell),
-						change_mode(derived, lfirst_oid(cell)));
 }
 
 /*
- * Keep out the source's writers and everyone who uses the Derived.  Returns a
- * private, current copy of it, which the caller may change.
+ * Keep out everyone who uses the Derived, and lock a live source and its
+ * partitions in the given mode.  Returns a private, current copy of the
+ * Derived, which the caller may change.
  */
 Derived *
-derived_lock_for_change(const Derived *derived)
+derived_lock_for_change(const Derived *derived, LOCKMODE source_mode)
 {
-	List *views = list_make1_oid(derived->source);
+	List *sources = find_all_inheritors(derived->source, NoLock, NULL);
+	List *locks = NIL;
 	List *tables = NIL;
 	Derived *current;
 	ListCell *cell;
 
+	capture_check_idle(derived->source);
+	foreach(cell, sources)
+		locks = want(locks, lfirst_oid(cell),
+					 derived->live ? source_mode : AccessShareLock);
 	foreach(cell, derived->parts)
 	{
-		Part *part = lfirst(cell);
+		ObjectAddress *part = &((Part *) lfirst(cell))->object;
 
-		if (part->object.classId != RelationRelationId)
+		if (part->classId != RelationRelationId)
 			continue;
-		if (get_rel_relkind(part->object.objectId) == RELKIND_VIEW)
-			views = lappend_oid(views, part->object.objectId);
+		if (get_rel_relkind(part->objectId) == RELKIND_VIEW)
+			locks = want(locks, part->objectId, AccessExclusiveLock);
 		else
-			tables = lappend_oid(tables, part->object.objectId);
+			tables = want(tables, part->objectId, AccessExclusiveLock);
 	}
-	lock_all(derived, list_concat(views, tables));
+	lock_all(list_concat(locks, tables));
 
 	current = derived_with_part(derived_part(derived, STATE_PART));
 	if (current == NULL)
@@ -111,6 +136,19 @@ derived_lock_for_change(const Derived *derived)
 				errmsg("%s \"%s\" was dropped concurrently",
 					   derived->kind->noun, derived->name));
 	return derived_read(current->manifest);
+}
+
+bool
+holds_exclusive_lock(Oid relid)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+#if PG_VERSION_NUM >= 170000
+	return LockHeldByMe(&tag, AccessExclusiveLock, false);
+#else
+	return LockHeldByMe(&tag, AccessExclusiveLock);
+#endif
 }
 
 /* Refuse at once what would end in "out of shared memory" after the work. */

@@ -86,6 +86,12 @@ store_schema(void)
 	return get_namespace_oid(STORE_SCHEMA, true);
 }
 
+Oid
+internal_schema(void)
+{
+	return get_namespace_oid(INTERNAL_SCHEMA, true);
+}
+
 /* The superuser who created the extension. */
 Oid
 installer_role(void)

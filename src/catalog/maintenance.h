@@ -26,6 +26,7 @@ extern void maintenance_set(const char *setting, const char *value);
 extern void maintenance_see_all_rows(void);
 
 extern Oid store_schema(void);
+extern Oid internal_schema(void);
 extern Oid installer_role(void);
 extern Oid relation_owner(Oid relid);
 extern char *relation_sql_name(Oid relid);

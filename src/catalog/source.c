@@ -263,5 +263,5 @@ derived_for_build(const DerivedKind *kind, Oid source, const char *name,
 					: errhint("Its source is %s. Use %s_drop, or pass name =>.",
 							  relation_sql_name(existing->source), kind->name));
 	derived_check_owner(existing);
-	return derived_lock_for_change(existing);
+	return derived_lock_for_change(existing, ShareRowExclusiveLock);
 }

@@ -18,10 +18,13 @@
 #include "nodes/makefuncs.h"
 #include "replication/logicalworker.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
+#include "utils/snapmgr.h"
 
+#include "catalog/access.h"
 #include "catalog/maintenance.h"
 #include "catalog/storage.h"
 
@@ -92,6 +95,29 @@ storage_guard(Oid relid)
 	maintenance_end(saved);
 }
 
+/*
+ * A data-only dump, or a subscription's first copy, brings generated rows as
+ * well as the source's.  What is live derives its own, in whichever order they
+ * come, and needs only the state row.  Returns the row to insert, if any.
+ */
+static HeapTuple
+receive_copied_row(Derived *derived, TriggerData *trigger)
+{
+	derived_check_owner(derived);
+	if (!derived->live || TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event))
+		return trigger->tg_trigtuple;
+
+	if (RelationGetRelid(trigger->tg_relation) ==
+		derived_part(derived, STATE_PART))
+	{
+		slot_getallattrs(trigger->tg_trigslot);
+		derived->kind->restore(
+			derived_lock_for_change(derived, ShareRowExclusiveLock),
+			trigger->tg_trigslot);
+	}
+	return NULL;
+}
+
 PG_FUNCTION_INFO_V1(gridindex_refuse_write);
 Datum
 gridindex_refuse_write(PG_FUNCTION_ARGS)
@@ -110,7 +136,7 @@ gridindex_refuse_write(PG_FUNCTION_ARGS)
 
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
 		(restoring_dump() || IsLogicalWorker()))
-		return PointerGetDatum(trigger->tg_trigtuple);
+		return PointerGetDatum(receive_copied_row(derived, trigger));
 
 	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 			errmsg("cannot change the rows of %s %s", derived->kind->noun,
@@ -181,4 +207,34 @@ storage_insert_values(Relation table, Datum *values, bool *nulls)
 	ExecStoreHeapTuple(heap_form_tuple(columns, values, nulls), row, true);
 	storage_insert(table, &row, 1, NULL);
 	ExecDropSingleTupleTableSlot(row);
+}
+
+/*
+ * Test a row that a scan under SnapshotSelf has just returned.  If a
+ * transaction with a fixed snapshot deleted a row that it cannot see, its own
+ * queries would not add up.
+ */
+bool
+storage_row_is_ours_to_delete(Relation table, TupleTableSlot *row)
+{
+	return !IsolationUsesXactSnapshot() ||
+		   table_tuple_satisfies_snapshot(table, row, GetTransactionSnapshot());
+}
+
+/* Do two deformed rows of one shape have the same bytes in a column? */
+bool
+slot_values_equal(const TupleTableSlot *a, const TupleTableSlot *b,
+				  AttrNumber column)
+{
+	int i = column - 1;
+	Form_pg_attribute type = TupleDescAttr(a->tts_tupleDescriptor, i);
+
+	if (a->tts_isnull[i] || b->tts_isnull[i])
+		return a->tts_isnull[i] == b->tts_isnull[i];
+
+	/* The first test spares reading a toasted value that both point to. */
+	return datumIsEqual(a->tts_values[i], b->tts_values[i], type->attbyval,
+						type->attlen) ||
+		   datum_image_eq(a->tts_values[i], b->tts_values[i], type->attbyval,
+						  type->attlen);
 }

@@ -46,6 +46,24 @@ grid_check_srid(const Layout *layout, Oid relid, const char *column)
 					   layout->srid, column, srid));
 }
 
+/* False once the source has been brought to another SRID. */
+bool
+grid_srid_still_fits(const Derived *grid, const Layout *layout)
+{
+	Maintenance saved = build_begin(grid->source, GetUserId(), grid->live);
+	int32 srid = declared_srid(grid->source, grid_geom_column(grid));
+
+	if (srid == 0)
+	{
+		Survey survey = survey_geometry(grid->source, grid_geom_column(grid),
+										progress_begin(derived_sql_name(grid)));
+
+		srid = survey.has_srid ? survey.srid : layout->srid;
+	}
+	build_end(saved);
+	return srid == layout->srid;
+}
+
 /* Reads the geometry column, unless the request and its type say it all. */
 Layout *
 grid_make_layout(const LayoutRequest *request, Oid relid, const char *column,
@@ -92,9 +110,7 @@ load_row(TupleTableSlot *row, void *arg)
 							? 0
 							: hilbert_code(&loader->bounds[cell], &maker->box),
 						maker->values, maker->nulls);
-		loader->counts[cell].copies++;
-		loader->counts[cell].homes +=
-			maker->placement.starts_x && maker->placement.starts_y;
+		cell_count_add(&loader->counts[cell], &maker->placement, 1);
 	}
 }
 
@@ -182,7 +198,7 @@ grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 	return counts;
 }
 
-/* For a grid that was restored without its layout.  NULL if it has no rows. */
+/* For a grid that has lost its layout.  NULL if the source has no shapes. */
 static const Layout *
 remake_layout(const Derived *grid, Progress *progress)
 {
@@ -201,12 +217,11 @@ remake_layout(const Derived *grid, Progress *progress)
 							progress);
 }
 
-/* Build again on the same layout.  The caller has locked the grid. */
+/* Build again from the source.  The caller has locked the grid. */
 void
-grid_rebuild(Derived *grid)
+grid_rebuild(Derived *grid, const Layout *layout)
 {
 	Progress *progress = progress_begin(derived_sql_name(grid));
-	const Layout *layout = grid_layout(grid);
 	Maintenance saved =
 		build_begin(grid->source, derived_owner(grid), grid->live);
 

@@ -61,6 +61,22 @@ grid_cell_tables(const Derived *grid)
 	return tables;
 }
 
+/* One of them. */
+Oid
+grid_cell_table(const Derived *grid, int32 cell)
+{
+	Relation parent = table_open(derived_part(grid, CELLS_PART), NoLock);
+	PartitionDesc partitions = RelationGetPartitionDesc(parent, false);
+	PartitionBoundInfo bounds = partitions->boundinfo;
+	Oid table = InvalidOid;
+
+	if (bounds && cell < bounds->ndatums &&
+		DatumGetInt32(bounds->datums[cell][0]) == cell)
+		table = partitions->oids[bounds->indexes[cell]];
+	table_close(parent, NoLock);
+	return table;
+}
+
 /* Can this transaction give the grid that many cells? */
 void
 grid_check_cell_count(const Derived *grid, int64 cell_count)
@@ -203,8 +219,8 @@ define_index(Oid table, const char *suffix, const char *definition)
  * The key index finds the copies of a deleted row.  It is not unique, since a
  * deferrable key may hold duplicates for a while.
  */
-void
-grid_create_cell_indexes(const Derived *grid, Oid cell_table, List *key)
+static void
+create_cell_indexes(const Derived *grid, Oid cell_table, List *key)
 {
 	define_index(
 		cell_table, GEOM_INDEX,
@@ -315,7 +331,7 @@ grid_complete_cells(const Derived *grid, int32 cell_count)
 			tables[cell] = list_nth_oid(present, cell);
 		if (!OidIsValid(tables[cell]))
 			tables[cell] = create_cell_table(grid, parent, cell);
-		grid_create_cell_indexes(grid, tables[cell], key);
+		create_cell_indexes(grid, tables[cell], key);
 		MemoryContextReset(cell_context);
 	}
 	MemoryContextSwitchTo(caller);

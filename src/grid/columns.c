@@ -11,7 +11,9 @@
 #include "catalog/source.h"
 #include "catalog/storage.h"
 #include "catalog/views.h"
+#include "geometry/postgis.h"
 #include "grid/grid.h"
+#include "sync/ddl.h"
 
 bool
 is_copy_column(const char *name)
@@ -158,4 +160,66 @@ grid_match_columns(Derived *grid, Oid like)
 		if (find_column(present, NameStr(model->attname)) == NULL)
 			run_sql("ALTER TABLE %s ADD %s", table, column_definition(model));
 	}
+}
+
+static void
+rename_column(Derived *grid, const char *from, const char *to)
+{
+	const char *const roles[] = {CELLS_PART, GRID_VIEW_PART};
+
+	if (get_attnum(derived_part(grid, GRID_VIEW_PART), from) ==
+		InvalidAttrNumber)
+		return;
+	for (size_t i = 0; i < lengthof(roles); i++)
+		run_sql("ALTER TABLE %s RENAME %s TO %s",
+				relation_sql_name(derived_part(grid, roles[i])),
+				quote_identifier(from), quote_identifier(to));
+	if (strcmp(from, grid_geom_column(grid)) == 0)
+		derived_set_setting(grid, GEOM_COLUMN_SETTING, to);
+	derived_write(grid);
+}
+
+static void
+check_keeps_geometry(const Derived *grid)
+{
+	Form_pg_attribute column =
+		find_column(relation_columns(grid->source), grid_geom_column(grid));
+
+	if (column == NULL || !postgis_is_geometry(column->atttypid))
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("grid %s requires the geometry column \"%s\"",
+					   derived_sql_name(grid), grid_geom_column(grid)),
+				errhint("Use grid_drop first."));
+}
+
+/* Rows are copied again only if their values changed or the key index went. */
+void
+grid_follow_columns(Derived *grid, const SourceChange *change)
+{
+	const Layout *layout = grid_layout(grid);
+
+	if (change->renamed_from)
+	{
+		if (grid->live)
+			grid_check_columns(grid->source);
+		rename_column(grid, change->renamed_from, change->renamed_to);
+		return;
+	}
+
+	grid_check_columns(grid->source);
+	check_keeps_geometry(grid);
+	if (change->rewritten == NIL)
+	{
+		grid_match_columns(grid, grid->source);
+		if (OidIsValid(grid_cell_index(grid_cell_table(grid, BOXLESS_CELL),
+									   KEY_INDEX)))
+		{
+			grid_publish(grid, layout);
+			return;
+		}
+	}
+	if (layout && names_contain(change->rewritten, grid_geom_column(grid)) &&
+		!grid_srid_still_fits(grid, layout))
+		layout = NULL;
+	grid_rebuild(grid, layout);
 }

@@ -9,10 +9,18 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
+#include "common/pg_prng.h"
 #include "executor/executor.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/storage.h"
+#include "catalog/table_writer.h"
 #include "grid/grid.h"
+
+/* On average, a fold follows this many new rows per page of the table. */
+#define FOLD_ROWS_PER_PAGE 64
 
 enum
 {
@@ -21,33 +29,6 @@ enum
 	COUNTS_HOMES,
 	COUNTS_COLUMNS
 };
-
-static void
-append_rows(Relation table, const CellCount *counts, int32 length)
-{
-	bool nulls[COUNTS_COLUMNS] = {0};
-
-	for (int32 cell = 0; cell < length; cell++)
-	{
-		if (counts[cell].copies != 0 || counts[cell].homes != 0)
-			storage_insert_values(table,
-								  (Datum[]){Int32GetDatum(cell),
-											Int64GetDatum(counts[cell].copies),
-											Int64GetDatum(counts[cell].homes)},
-								  nulls);
-	}
-}
-
-/* "counts" is indexed by cell id. */
-void
-counts_append(const Derived *grid, const CellCount *counts, int32 length)
-{
-	Relation table =
-		table_open(derived_part(grid, COUNTS_PART), RowExclusiveLock);
-
-	append_rows(table, counts, length);
-	table_close(table, NoLock);
-}
 
 static void
 add_row(CellCount *counts, int32 length, TupleTableSlot *row)
@@ -63,6 +44,70 @@ add_row(CellCount *counts, int32 length, TupleTableSlot *row)
 			errhint("Run grid_refresh."));
 	counts[cell].copies += DatumGetInt64(row->tts_values[COUNTS_COPIES]);
 	counts[cell].homes += DatumGetInt64(row->tts_values[COUNTS_HOMES]);
+}
+
+static int
+append_rows(Relation table, const CellCount *counts, int32 length)
+{
+	bool nulls[COUNTS_COLUMNS] = {0};
+	int appended = 0;
+
+	for (int32 cell = 0; cell < length; cell++)
+	{
+		if (counts[cell].copies == 0 && counts[cell].homes == 0)
+			continue;
+		storage_insert_values(table,
+							  (Datum[]){Int32GetDatum(cell),
+										Int64GetDatum(counts[cell].copies),
+										Int64GetDatum(counts[cell].homes)},
+							  nulls);
+		appended++;
+	}
+	return appended;
+}
+
+/*
+ * Replace rows by their sums.  That leaves every snapshot's totals as they
+ * are, so it needs no lock: rows that another fold has taken are passed over.
+ */
+static void
+fold(Relation table, int32 length)
+{
+	CellCount *sums = palloc0(length * sizeof(CellCount));
+	TupleTableSlot *row = table_slot_create(table, NULL);
+	TableScanDesc scan;
+
+	CommandCounterIncrement();
+	scan = table_beginscan(table, SnapshotSelf, 0, NULL);
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		if (storage_row_is_ours_to_delete(table, row) &&
+			table_writer_delete(table, &row->tts_tid, false))
+			add_row(sums, length, row);
+	}
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	append_rows(table, sums, length);
+}
+
+/* "counts" is indexed by cell id. */
+void
+counts_append(const Derived *grid, const CellCount *counts, int32 length)
+{
+	Relation table =
+		table_open(derived_part(grid, COUNTS_PART), RowExclusiveLock);
+	int appended = append_rows(table, counts, length);
+
+	/*
+	 * By chance, so that no counter is shared, and more rarely the more pages
+	 * a fold must read, so that its cost per write is constant.
+	 */
+	if (appended > 0 && pg_prng_double(&pg_global_prng_state) *
+								FOLD_ROWS_PER_PAGE *
+								(RelationGetNumberOfBlocks(table) + 4) <
+							appended)
+		fold(table, length);
+	table_close(table, NoLock);
 }
 
 CellCount *

@@ -9,11 +9,34 @@
 
 #include "grid/grid.h"
 
+static const Layout *
+layout_in_state(const TupleTableSlot *state)
+{
+	return state && !state->tts_isnull[0]
+			   ? layout_from_datum(state->tts_values[0])
+			   : NULL;
+}
+
+static void
+refresh(Derived *grid)
+{
+	grid_rebuild(grid, grid_layout(grid));
+}
+
+static void
+restore(Derived *grid, TupleTableSlot *state)
+{
+	grid_rebuild(grid, layout_in_state(state));
+}
+
 const DerivedKind grid_kind = {
 	.name = "grid",
 	.noun = "grid",
 	.main_part = CELLS_PART,
-	.refresh = grid_rebuild,
+	.refresh = refresh,
+	.restore = restore,
+	.apply = grid_apply,
+	.follow_columns = grid_follow_columns,
 };
 
 /*
@@ -23,12 +46,11 @@ const DerivedKind grid_kind = {
 const Layout *
 grid_layout(Derived *grid)
 {
-	TupleTableSlot *state;
+	const Layout *layout;
 
-	if (grid->cache == NULL && (state = derived_read_state(grid)) &&
-		!state->tts_isnull[0])
+	if (grid->cache == NULL &&
+		(layout = layout_in_state(derived_read_state(grid))))
 	{
-		const Layout *layout = layout_from_datum(state->tts_values[0]);
 		MemoryContext caller = MemoryContextSwitchTo(grid->context);
 
 		grid->cache =

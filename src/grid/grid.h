@@ -39,6 +39,14 @@ typedef struct CellCount
 	int64 homes;
 } CellCount;
 
+static inline void
+cell_count_add(CellCount *count, const Placement *placement, int sign)
+{
+	count->copies += sign;
+	if (placement->starts_x && placement->starts_y)
+		count->homes += sign;
+}
+
 /* How to make a layout. */
 typedef struct LayoutRequest
 {
@@ -77,20 +85,23 @@ extern Oid grid_layout_type(void);
 /* build.c */
 extern void grid_check_srid(const Layout *layout, Oid relid,
 							const char *column);
+extern bool grid_srid_still_fits(const Derived *grid, const Layout *layout);
 extern Layout *grid_make_layout(const LayoutRequest *request, Oid relid,
 								const char *column, Progress *progress);
 extern CellCount *grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 							 Progress *progress);
-extern void grid_rebuild(Derived *grid);
+extern void grid_rebuild(Derived *grid, const Layout *layout);
+
+/* apply.c */
+extern void grid_apply(Derived *grid, struct ChangeLog *changes);
 
 /* cells.c */
 extern Oid grid_cell_index(Oid table, const char *suffix);
+extern Oid grid_cell_table(const Derived *grid, int32 cell);
 extern List *grid_cell_tables(const Derived *grid);
 extern void grid_check_cell_count(const Derived *grid, int64 cell_count);
 extern void grid_clear_cells(const Derived *grid, int32 cell_count);
 extern Oid *grid_complete_cells(const Derived *grid, int32 cell_count);
-extern void grid_create_cell_indexes(const Derived *grid, Oid cell_table,
-									 List *key);
 
 /* columns.c */
 extern bool is_copy_column(const char *name);
@@ -98,6 +109,8 @@ extern List *grid_source_columns(const Derived *grid);
 extern void grid_check_columns(Oid source);
 extern void grid_create_cells_table(Derived *grid, Oid like);
 extern void grid_match_columns(Derived *grid, Oid like);
+extern void grid_follow_columns(Derived *grid,
+								const struct SourceChange *change);
 
 /* copies.c */
 extern CopyMaker *copy_maker_create(const Derived *grid, const Layout *layout,

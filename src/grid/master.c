@@ -98,11 +98,12 @@ grid_list(PG_FUNCTION_ARGS)
 			Int32GetDatum(list_length(grid_cell_tables(grid)) - 1),
 			Int32GetDatum(layout ? layout->srid : 0),
 		};
-		bool nulls[lengthof(values)] = {[5] = layout == NULL};
+		bool nulls[lengthof(values)] = {
+			[0] = derived_is_adrift(grid), [5] = layout == NULL};
 
 		set_bounds(values + 6, nulls + 6, layout ? layout->extent : EMPTY_RECT);
 		values[10] = BoolGetDatum(false);
-		values[11] = BoolGetDatum(grid->live);
+		values[11] = BoolGetDatum(grid->live && !derived_is_adrift(grid));
 		put_row(fcinfo, values, nulls);
 	}
 	return (Datum) 0;

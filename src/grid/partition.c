@@ -160,9 +160,12 @@ grid_partition(PG_FUNCTION_ARGS)
 	}
 	check_source(source);
 	grid = derived_for_build(&grid_kind, source,
-							 name ? name : get_rel_name(source), false,
+							 name ? name : get_rel_name(source),
+							 rows_from == source && relation_is_table(source),
 							 flag_is_set(fcinfo, ARG_REPLACE));
 
+	if (grid->live)
+		rows_from = source;
 	if (!OidIsValid(grid->manifest))
 	{
 		check_name_is_free(grid, GRID_VIEW_PART);

@@ -153,6 +153,12 @@ verify(Verification *check)
 	Oid view = derived_part(grid, GRID_VIEW_PART);
 	const Layout *layout = grid_layout(grid);
 
+	if (derived_is_adrift(grid))
+	{
+		report(check, "missing trigger",
+			   "the source's triggers are missing or disabled");
+		return;
+	}
 	if (layout == NULL)
 	{
 		report(check, "missing layout",

@@ -1,0 +1,35 @@
+/*
+ * changes.h
+ *		The row changes that a statement made to a source.
+ */
+#ifndef GRIDINDEX_CHANGES_H
+#define GRIDINDEX_CHANGES_H
+
+#include "executor/tuptable.h"
+
+typedef struct ChangeLog ChangeLog;
+
+/*
+ * Deformed rows with the source's columns; NULL where the change has none.
+ * They last until the next change is read.
+ */
+typedef struct RowChange
+{
+	TupleTableSlot *old_row;
+	TupleTableSlot *new_row;
+} RowChange;
+
+/* For the kinds of Derived */
+extern TupleDesc changes_columns(const ChangeLog *log);
+extern bool changes_next(ChangeLog *log, RowChange *change);
+extern bool change_touches(const RowChange *change, AttrNumber column);
+
+/* For capture.c */
+extern ChangeLog *changes_create(Oid source);
+extern void changes_append(ChangeLog *log, Oid table, ItemPointer old_row,
+						   ItemPointer new_row);
+extern void changes_roll_back(ChangeLog *log, SubTransactionId aborted);
+extern void changes_rewind(ChangeLog *log);
+extern void changes_free(ChangeLog *log);
+
+#endif

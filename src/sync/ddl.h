@@ -1,0 +1,33 @@
+/*
+ * ddl.h
+ *		Following DDL on a source.
+ */
+#ifndef GRIDINDEX_DDL_H
+#define GRIDINDEX_DDL_H
+
+#include "nodes/parsenodes.h"
+
+#include "catalog/derived.h"
+
+/* What a command did to a source's columns and rows.  Lists hold names. */
+typedef struct SourceChange
+{
+	const char *renamed_from;
+	const char *renamed_to;
+	List *added;
+	List *dropped;
+	List *rewritten; /* columns whose type or values may have changed */
+	bool rows_changed;
+} SourceChange;
+
+/* alter.c */
+extern void alter_prepare(AlterTableStmt *command);
+extern void alter_follow(Node *command, Oid relid);
+extern void follow_change(Derived *derived, const SourceChange *change);
+extern bool names_contain(List *names, const char *name);
+
+/* drop.c */
+extern void drop_prepare(Node *command);
+extern void drop_follow(Node *command);
+
+#endif
