@@ -1,0 +1,207 @@
+# Sources, writes and checks for the tests of operations.
+#
+# To put something new through all of those tests, add it to @DERIVED.
+package Workload;
+
+use strict;
+use warnings;
+
+use Exporter 'import';
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+our @EXPORT_OK = qw(sources create_sources derive_all write_sources start_writers
+  contents layouts differences all_agree stays_current);
+
+my $COLUMNS = 'id int NOT NULL, note text, geom geometry';
+my %SOURCES = (
+    keyed   => "CREATE TABLE keyed ($COLUMNS, PRIMARY KEY (id))",
+    keyless => "CREATE TABLE keyless ($COLUMNS)",
+    parted  => <<~"SQL",
+        CREATE TABLE parted ($COLUMNS, PRIMARY KEY (id)) PARTITION BY HASH (id);
+        CREATE TABLE parted_a PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE parted_b PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1)
+        SQL
+);
+
+# Each has a source, the SQL that builds it, and queries that return no rows.
+my @DERIVED = map { grid_on($_) } sources();
+
+sub sources {
+    my @names = sort keys %SOURCES;
+
+    return @names;
+}
+
+sub unequal {
+    my ( $expected, $actual ) = @_;
+
+    return "($expected EXCEPT ALL $actual) UNION ALL ($actual EXCEPT ALL $expected)";
+}
+
+sub grid_on {
+    my ($table) = @_;
+
+    return {
+        source => $table,
+        build  => "SELECT grid_partition('$table', 3, 2, extent => ST_MakeEnvelope(0, 0, 30, 20))",
+        checks => {
+            "${table}_grid" =>
+              unequal( "SELECT s::text FROM $table s", "SELECT g::text FROM ${table}_grid g" ),
+            "${table}_cells" => unequal(
+                "SELECT id, grid_assign(grid_layout_of('$table'), geom) FROM $table",
+                "SELECT id, cell_id FROM ${table}_cells"
+            ),
+            "${table}_master" => unequal(
+                "SELECT cell_id, count(*), count(*) FILTER (WHERE starts_x AND starts_y)
+                 FROM ${table}_cells GROUP BY 1",
+                "SELECT cell_id, record_count, home_count FROM ${table}_master"
+            ),
+            "grid_verify of $table" => "SELECT FROM grid_verify('${table}_grid')",
+        },
+    };
+}
+
+# SQL for shape number $n: missing, far outside, a point, or a line across cells.
+sub shape {
+    my ($n) = @_;
+
+    return <<~"SQL";
+        CASE WHEN ($n) % 17 = 0 THEN NULL
+             WHEN ($n) % 13 = 0 THEN ST_MakePoint(-1000 * ($n), 1e9)
+             WHEN ($n) % 2 = 0 THEN ST_MakePoint(($n) % 31, ($n) % 21)
+             ELSE ST_MakeLine(ST_MakePoint(($n) % 31, ($n) % 21),
+                              ST_MakePoint(($n) % 23, ($n) % 19)) END
+        SQL
+}
+
+sub create_sources {
+    my ( $node, $database ) = @_;
+
+    return $node->safe_psql( $database, join ';', @SOURCES{ sources() } );
+}
+
+sub derive_all {
+    my ( $node, $database ) = @_;
+
+    return $node->safe_psql( $database, join ';', map { $_->{build} } @DERIVED );
+}
+
+# Adds, moves and removes rows, among them toasted ones and duplicates.
+sub write_sources {
+    my ( $node, $database, @tables ) = @_;
+    my ( $placed, $moved ) = ( shape('n'), shape('id + length(note)') );
+    my $sql = '';
+
+    for my $table ( @tables ? @tables : sources() ) {
+        $sql .= <<~"SQL";
+            INSERT INTO $table
+            SELECT n, CASE n % 20 WHEN 0 THEN (SELECT string_agg(md5(w::text), ' ')
+                                               FROM generate_series(1, 300) w)
+                                  ELSE 'road ' || n END, $placed
+            FROM (SELECT coalesce(max(id), 0) AS top FROM $table) t,
+                 generate_series(top + 1, top + 60) n;
+            UPDATE $table SET geom = $moved WHERE id % 4 = 0;
+            UPDATE $table SET note = note || ' mended' WHERE id % 5 = 1;
+            DELETE FROM $table WHERE id IN (SELECT id FROM $table ORDER BY id LIMIT 7);
+            SQL
+        $sql .= "INSERT INTO $table SELECT * FROM $table WHERE id % 9 = 0;" if $table eq 'keyless';
+    }
+    return $node->safe_psql( $database, $sql );
+}
+
+# A pgbench transaction.  The four clients never want the same row, so only what
+# is derived could make one wait.  In "keyless" they do want equal rows.
+sub writer_script {
+    my ( $table,  $isolation ) = @_;
+    my ( $placed, $moved )     = ( shape('n + :shape'), shape(':shape') );
+    my $insert = "INSERT INTO $table SELECT n, 'road ' || :shape, $placed
+                  FROM generate_series(:id, :id + 4 * :span, 4) n
+                  ON CONFLICT (id) DO UPDATE SET geom = excluded.geom";
+    my $chosen = 'id % 4 = :client_id AND id BETWEEN :other AND :other + 4 * :span';
+
+    if ( $table eq 'keyless' ) {
+        $insert = "INSERT INTO $table SELECT 0, 'road', $moved FROM generate_series(0, :span)";
+        $chosen = "ctid = ANY (ARRAY(SELECT ctid FROM $table LIMIT :span FOR UPDATE SKIP LOCKED))";
+    }
+    return <<~"SQL";
+        \\set id 4 * random(0, 50) + :client_id
+        \\set other random(0, 200)
+        \\set span random(0, 5)
+        \\set shape random(11, 17)
+        \\set fate random(1, 8)
+        BEGIN ISOLATION LEVEL $isolation;
+        $insert;
+        SAVEPOINT inserted;
+        UPDATE $table SET geom = $moved, note = 'lane' WHERE $chosen;
+        \\if :fate <= 2
+            ROLLBACK TO inserted;
+        \\endif
+        \\set other random(0, 200)
+        DELETE FROM $table WHERE $chosen;
+        \\if :fate = 8
+            ROLLBACK;
+        \\else
+            COMMIT;
+        \\endif
+        SQL
+}
+
+# Starts four seeded clients on the database "postgres"; returns their harness.
+sub start_writers {
+    my ( $node, $isolation, $transactions, $output ) = @_;
+    my $folder  = PostgreSQL::Test::Utils::tempdir();
+    my @command = (
+        qw(pgbench --no-vacuum --client=4 --random-seed=1 --failures-detailed --max-tries=1),
+        "--transactions=$transactions"
+    );
+
+    for my $table ( sources() ) {
+        append_to_file( "$folder/$table", writer_script( $table, $isolation ) );
+        push @command, "--file=$folder/$table";
+    }
+    push @command, $node->connstr('postgres') . ' application_name=writer';
+    return IPC::Run::start( \@command, '>&', $output );
+}
+
+# The sources' rows, in a form to compare between databases.
+sub contents {
+    my ( $node, $database, @tables ) = @_;
+
+    return $node->safe_psql( $database, join ';',
+        map { "SELECT count(*), md5(string_agg(s::text, '' ORDER BY s::text)) FROM $_ s" }
+          @tables ? @tables : sources() );
+}
+
+sub layouts {
+    my ( $node, $database ) = @_;
+
+    return $node->safe_psql( $database,
+        'SELECT grid_name, grid_layout_of(source_name) FROM grid_tables ORDER BY 1' );
+}
+
+# Names the checks that fail.  They are one statement, so they share a snapshot.
+sub differences {
+    my ( $node, $database ) = @_;
+    my %checks = map { %{ $_->{checks} } } @DERIVED;
+
+    return $node->safe_psql( $database, join ' UNION ALL ',
+        map { "SELECT '$_' WHERE EXISTS ($checks{$_})" } sort keys %checks );
+}
+
+sub all_agree {
+    my ( $node, $database, $name ) = @_;
+
+    return is( differences( $node, $database ), '', $name );
+}
+
+sub stays_current {
+    my ( $node, $database, $name ) = @_;
+
+    all_agree( $node, $database, "$name: agrees" );
+    write_sources( $node, $database );
+    return all_agree( $node, $database, "$name: follows writes" );
+}
+
+1;
