@@ -10,6 +10,7 @@
 
 #include "access/genam.h"
 #include "access/nbtree.h"
+#include "access/sysattr.h"
 #include "access/tupconvert.h"
 #include "access/xact.h"
 #include "catalog/index.h"
@@ -20,6 +21,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/source.h"
 #include "catalog/storage.h"
 #include "catalog/table_writer.h"
 #include "compat.h"
@@ -31,6 +33,14 @@
 
 /* Equal copies can change hands during a search, so a miss is tried again. */
 #define REMOVAL_ATTEMPTS 4
+
+/* Which of the equal copies a search may delete. */
+typedef enum Claim
+{
+	CLAIM_OWN,	/* those that this transaction added */
+	CLAIM_FREE, /* those that no one else is deleting */
+	CLAIM_ANY	/* those too, if the other transaction aborts */
+} Claim;
 
 typedef struct Copy
 {
@@ -128,6 +138,7 @@ typedef struct Finder
 	IndexScanDesc scan;
 	ScanKey keys;
 	TupleTableSlot *found;
+	bool keyless;	/* may the source have equal rows? */
 	bool saw_newer; /* an equal copy that our snapshot lacks */
 } Finder;
 
@@ -137,7 +148,9 @@ begin_finder(OpenCell *cell)
 	ResultRelInfo *target = cell->writer->target;
 	Relation table = cell->writer->table;
 	Oid key_index = grid_cell_index(RelationGetRelid(table), KEY_INDEX);
-	Finder finder = {.cell = cell};
+	Finder finder = {.cell = cell,
+					 .keyless =
+						 primary_key_names(cell->batch->grid->source) == NIL};
 	int key_count;
 
 	for (int i = 0; i < target->ri_NumIndices; i++)
@@ -191,9 +204,18 @@ start_search(Finder *finder, TupleTableSlot *row)
 	index_rescan(finder->scan, finder->keys, key_count, NULL, 0);
 }
 
+static bool
+is_own_copy(TupleTableSlot *copy)
+{
+	bool isnull;
+
+	return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+		slot_getsysattr(copy, MinTransactionIdAttributeNumber, &isnull)));
+}
+
 /* Delete up to "wanted" copies that equal the row.  Returns how many. */
 static int
-delete_equal(Finder *finder, TupleTableSlot *row, int wanted, bool wait)
+delete_equal(Finder *finder, TupleTableSlot *row, int wanted, Claim claim)
 {
 	Relation table = finder->cell->writer->table;
 	int deleted = 0;
@@ -204,11 +226,13 @@ delete_equal(Finder *finder, TupleTableSlot *row, int wanted, bool wait)
 		index_getnext_slot(finder->scan, ForwardScanDirection, finder->found))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!rows_equal(finder->found, row))
+		if ((claim == CLAIM_OWN && !is_own_copy(finder->found)) ||
+			!rows_equal(finder->found, row))
 			continue;
 		if (!storage_row_is_ours_to_delete(table, finder->found))
 			finder->saw_newer = true;
-		else if (table_writer_delete(table, &finder->found->tts_tid, wait))
+		else if (table_writer_delete(table, &finder->found->tts_tid,
+									 claim == CLAIM_ANY))
 			deleted++;
 	}
 	return deleted;
@@ -216,14 +240,19 @@ delete_equal(Finder *finder, TupleTableSlot *row, int wanted, bool wait)
 
 /*
  * Our lock on the source's row entitles us to one copy, but not to a certain
- * one among equals.  So at first we pass over those that others are deleting.
+ * one among equals.  Our own come first, as no one else can use them.  If the
+ * free ones are too new for our snapshot, we fail rather than wait.
  */
 static void
 remove_row(Finder *finder, TupleTableSlot *row, int count)
 {
 	finder->saw_newer = false;
+	if (finder->keyless)
+		count -= delete_equal(finder, row, count, CLAIM_OWN);
 	for (int attempt = 0; attempt < REMOVAL_ATTEMPTS && count > 0; attempt++)
-		count -= delete_equal(finder, row, count, attempt >= 2);
+		count -= delete_equal(finder, row, count,
+							  attempt < 2 || finder->saw_newer ? CLAIM_FREE
+															   : CLAIM_ANY);
 
 	if (count > 0 && finder->saw_newer)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
