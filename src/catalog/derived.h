@@ -96,6 +96,8 @@ extern Derived *derived_for_target(const DerivedKind *kind, Oid target);
 
 /* locks.c */
 extern Derived *derived_lock(const Derived *derived, LOCKMODE mode);
+extern Derived *derived_lock_if_exists(const Derived *derived,
+									   LOCKMODE source_mode);
 extern Derived *derived_lock_for_change(const Derived *derived,
 										LOCKMODE source_mode);
 extern bool holds_exclusive_lock(Oid relid);

@@ -102,10 +102,10 @@ lock_all(List *locks)
 /*
  * Keep out everyone who uses the Derived, and lock a live source and its
  * partitions in the given mode.  Returns a private, current copy of the
- * Derived, which the caller may change.
+ * Derived, which the caller may change, or NULL if it has been dropped.
  */
 Derived *
-derived_lock_for_change(const Derived *derived, LOCKMODE source_mode)
+derived_lock_if_exists(const Derived *derived, LOCKMODE source_mode)
 {
 	List *sources = find_all_inheritors(derived->source, NoLock, NULL);
 	List *locks = NIL;
@@ -131,11 +131,19 @@ derived_lock_for_change(const Derived *derived, LOCKMODE source_mode)
 	lock_all(list_concat(locks, tables));
 
 	current = derived_with_part(derived_part(derived, STATE_PART));
+	return current ? derived_read(current->manifest) : NULL;
+}
+
+Derived *
+derived_lock_for_change(const Derived *derived, LOCKMODE source_mode)
+{
+	Derived *current = derived_lock_if_exists(derived, source_mode);
+
 	if (current == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("%s \"%s\" was dropped concurrently",
 					   derived->kind->noun, derived->name));
-	return derived_read(current->manifest);
+	return current;
 }
 
 bool

@@ -192,6 +192,26 @@ check_keeps_geometry(const Derived *grid)
 				errhint("Use grid_drop first."));
 }
 
+/* A column that one command dropped and added again has moved to the end. */
+static void
+drop_replaced_columns(Derived *grid, const SourceChange *change)
+{
+	Oid cells = derived_part(grid, CELLS_PART);
+	ListCell *cell;
+
+	foreach(cell, change->dropped)
+	{
+		char *name = lfirst(cell);
+
+		if (!names_contain(change->added, name) ||
+			get_attnum(cells, name) == InvalidAttrNumber)
+			continue;
+		release_column(grid, name);
+		run_sql("ALTER TABLE %s DROP %s", relation_sql_name(cells),
+				quote_identifier(name));
+	}
+}
+
 /* Rows are copied again only if their values changed or the key index went. */
 void
 grid_follow_columns(Derived *grid, const SourceChange *change)
@@ -208,6 +228,7 @@ grid_follow_columns(Derived *grid, const SourceChange *change)
 
 	grid_check_columns(grid->source);
 	check_keeps_geometry(grid);
+	drop_replaced_columns(grid, change);
 	if (change->rewritten == NIL)
 	{
 		grid_match_columns(grid, grid->source);

@@ -121,7 +121,7 @@ alter_prepare(AlterTableStmt *command)
 
 			/* Taken together, the locks cannot deadlock with a reader. */
 			if (alters_columns(action->subtype) && derived->source == relid)
-				derived_lock_for_change(derived, AccessExclusiveLock);
+				derived_lock_if_exists(derived, AccessExclusiveLock);
 		}
 	}
 }
@@ -213,6 +213,16 @@ describe_change(Node *command, const Derived *derived)
 	}
 	foreach(cell, actions)
 		describe_action(&change, lfirst(cell), derived->source);
+
+	/* SET DEFAULT NULL hides the default that a new column came with. */
+	foreach(cell, actions)
+	{
+		AlterTableCmd *action = lfirst(cell);
+
+		if (action->subtype == AT_ColumnDefault &&
+			names_contain(change.added, action->name))
+			change.rewritten = lappend(change.rewritten, action->name);
+	}
 	return change;
 }
 
