@@ -6,6 +6,7 @@
 #define GRIDINDEX_PROGRESS_H
 
 #include "datatype/timestamp.h"
+#include "utils/pg_rusage.h"
 
 typedef struct Progress
 {
@@ -15,6 +16,7 @@ typedef struct Progress
 	int64 total; /* an estimate; 0 if unknown */
 	int64 next_check;
 	TimestampTz last_report;
+	PGRUsage phase_start;
 } Progress;
 
 extern Progress *progress_begin(const char *subject);

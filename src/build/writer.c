@@ -8,28 +8,31 @@
  */
 #include "postgres.h"
 
-#include "access/attmap.h"
+#include "access/genam.h"
 #include "access/table.h"
+#include "access/tupconvert.h"
 #include "access/xact.h"
 #include "catalog/index.h"
-#include "catalog/pg_operator.h"
-#include "commands/vacuum.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/tuplesort.h"
 
-#include "build/gist_pack.h"
+#include "build/pack.h"
+#include "build/sorter.h"
+#include "build/statistics.h"
 #include "build/writer.h"
-#include "catalog/maintenance.h"
 #include "catalog/storage.h"
 #include "compat.h"
 #include "layout/hilbert.h"
 
-#define BATCH_ROWS 512
-#define BATCH_BYTES (256 * 1024)
+#define BATCH_ROWS 256
+#define BATCH_BYTES ((Size) 128 * 1024)
+
+/* Of maintenance_work_mem, the keys of one cell get this, the rows the rest. */
+#define KEY_MEMORY_SHARE 0.2
 
 struct CellWriter
 {
@@ -39,264 +42,278 @@ struct CellWriter
 	int table_count;
 	int64 *row_counts;
 	int64 total_rows;
-
-	/* A sorted row is its key, followed by the columns. */
-	Tuplesortstate *sort;
-	TupleTableSlot *unsorted;
-	TupleTableSlot *sorted;
+	Sorter *rows;
 };
 
 /* The table that is being written. */
 typedef struct Target
 {
 	Relation table;
-	AttrMap *from_writer;
-	AttrNumber geom_column;
+	TupleDesc columns;
+	TupleConversionMap *from_writer; /* NULL if the columns are the same */
 	BulkInsertState bulk;
-	Relation packed_index;
-	GistPacker *packer;
-	TupleTableSlot **batch;
+	TupleTableSlot *batch[BATCH_ROWS];
+	EState *estate;
+
+	Relation geom_index;
+	GistPacker *geom_packer;
+	Relation key_index;
+	IndexInfo *key_info;
+	BtreePacker *key_packer;
 } Target;
+
+static Size
+memory_share(double share)
+{
+	return (Size) (maintenance_work_mem * 1024.0 * share);
+}
 
 /* Tables are matched to "columns" by name. */
 CellWriter *
 cell_writer_begin(TupleDesc columns, AttrNumber geom_column, const Oid *tables,
 				  int table_count)
 {
-	CellWriter *writer = palloc0(sizeof(CellWriter));
-	TupleDesc keyed = CreateTemplateTupleDesc(columns->natts + 1);
+	CellWriter *writer = palloc(sizeof(CellWriter));
 
-	TupleDescInitEntry(keyed, 1, "key", INT8OID, -1, 0);
-	for (int i = 1; i <= columns->natts; i++)
-		TupleDescCopyEntry(keyed, (AttrNumber) (i + 1), columns,
-						   (AttrNumber) i);
-
-	writer->columns = columns;
-	writer->geom_column = geom_column;
-	writer->tables = tables;
-	writer->table_count = table_count;
-	writer->row_counts = palloc0(table_count * sizeof(int64));
-	writer->sort = tuplesort_begin_heap(
-		keyed, 1, (AttrNumber[]){1}, (Oid[]){Int8LessOperator},
-		(Oid[]){InvalidOid}, (bool[]){false}, maintenance_work_mem, NULL,
-		TUPLESORT_NONE);
-	writer->unsorted = MakeSingleTupleTableSlot(keyed, &TTSOpsVirtual);
-	writer->sorted = MakeSingleTupleTableSlot(keyed, &TTSOpsMinimalTuple);
+	*writer = (CellWriter){
+		.columns = columns,
+		.geom_column = geom_column,
+		.tables = tables,
+		.table_count = table_count,
+		.row_counts = palloc0(table_count * sizeof(int64)),
+		.rows = sorter_begin(memory_share(1 - KEY_MEMORY_SHARE)),
+	};
 	return writer;
 }
 
+/* Toasted values stay where they are until the row is written. */
 void
-cell_writer_add(CellWriter *writer, int table, uint64 hilbert,
-				const Datum *values, const bool *nulls)
+cell_writer_add(CellWriter *writer, int table, uint64 hilbert, Datum *values,
+				bool *nulls)
 {
-	TupleTableSlot *row = ExecClearTuple(writer->unsorted);
-	size_t count = writer->columns->natts;
+	HeapTuple row = heap_form_tuple(writer->columns, values, nulls);
 
-	row->tts_values[0] =
-		Int64GetDatum((int64) ((uint64) table << HILBERT_CODE_BITS | hilbert));
-	row->tts_isnull[0] = false;
-	memcpy(row->tts_values + 1, values, count * sizeof(Datum));
-	memcpy(row->tts_isnull + 1, nulls, count * sizeof(bool));
-	tuplesort_puttupleslot(writer->sort, ExecStoreVirtualTuple(row));
+	sorter_add(writer->rows, (uint64) table << HILBERT_CODE_BITS | hilbert,
+			   row->t_data, row->t_len);
+	heap_freetuple(row);
 	writer->row_counts[table]++;
 	writer->total_rows++;
 }
 
 static void
-open_target(CellWriter *writer, Target *target, Oid relid)
+start_packers(Target *target, AttrNumber geom_column)
 {
-	Relation table = table_open(relid, AccessExclusiveLock);
-	List *indexes = RelationGetIndexList(table);
+	List *indexes = RelationGetIndexList(target->table);
 	ListCell *cell;
 
-	*target = (Target){
-		.table = table,
-		.from_writer =
-			attribute_map_by_name(writer->columns, RelationGetDescr(table)),
-		.bulk = GetBulkInsertState(),
-		.batch = palloc0(BATCH_ROWS * sizeof(TupleTableSlot *)),
-	};
-	for (int i = 0; i < target->from_writer->maplen; i++)
-	{
-		if (target->from_writer->attnums[i] == writer->geom_column)
-			target->geom_column = (AttrNumber) (i + 1);
-	}
-
-	foreach(cell, indexes)
+	foreach (cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessExclusiveLock);
 
-		if (gist_can_pack(index, target->geom_column))
+		if (!target->geom_index && gist_can_pack(index, geom_column))
 		{
-			target->packed_index = index;
-			target->packer = gist_pack_begin(index);
-			break;
+			target->geom_index = index;
+			target->geom_packer = gist_pack_begin(index);
 		}
-		index_close(index, NoLock);
+		else if (!target->key_index && btree_can_pack(index))
+		{
+			target->key_index = index;
+			target->key_info = BuildIndexInfo(index);
+			target->key_packer =
+				btree_pack_begin(index, memory_share(KEY_MEMORY_SHARE));
+		}
+		else
+			index_close(index, NoLock);
 	}
 }
 
-static void
+static Target *
+open_target(CellWriter *writer, Oid relid)
+{
+	Target *target = palloc0(sizeof(Target));
+	Form_pg_attribute geometry =
+		TupleDescAttr(writer->columns, writer->geom_column - 1);
+
+	target->table = table_open(relid, AccessExclusiveLock);
+	target->columns = CreateTupleDescCopy(RelationGetDescr(target->table));
+	target->from_writer =
+		convert_tuples_by_name(writer->columns, target->columns);
+	target->bulk = GetBulkInsertState();
+	target->estate = CreateExecutorState();
+	start_packers(target, get_attnum(relid, NameStr(geometry->attname)));
+	return target;
+}
+
+/* Returns the OIDs of the indexes that are complete. */
+static List *
 close_target(Target *target)
 {
-	if (target->packer)
+	List *packed = NIL;
+
+	if (target->geom_index)
 	{
-		gist_pack_end(target->packer);
-		index_close(target->packed_index, NoLock);
+		gist_pack_end(target->geom_packer);
+		packed = lappend_oid(packed, RelationGetRelid(target->geom_index));
+		index_close(target->geom_index, NoLock);
 	}
+	if (target->key_index)
+	{
+		if (btree_pack_end(target->key_packer))
+			packed = lappend_oid(packed, RelationGetRelid(target->key_index));
+		index_close(target->key_index, NoLock);
+	}
+	FreeExecutorState(target->estate);
 	FreeBulkInsertState(target->bulk);
 	table_finish_bulk_insert(target->table, 0);
 	table_close(target->table, NoLock);
+	return packed;
+}
+
+static HeapTuple
+next_row(CellWriter *writer, Target *target)
+{
+	SortedItem item;
+	HeapTuple row;
+
+	if (!sorter_next(writer->rows, &item))
+		elog(ERROR, "sorted rows ended early");
+	row = palloc(HEAPTUPLESIZE + item.size);
+	*row = (HeapTupleData){
+		.t_len = item.size,
+		.t_data = memcpy((char *) row + HEAPTUPLESIZE, item.data, item.size)};
+	return target->from_writer ? execute_attr_map_tuple(row, target->from_writer)
+							   : row;
+}
+
+static void
+index_row(Target *target, TupleTableSlot *row)
+{
+	Datum value;
+	bool isnull;
+
+	if (target->geom_index)
+	{
+		value = slot_getattr(row, target->geom_index->rd_index->indkey.values[0],
+							 &isnull);
+		gist_pack_add(target->geom_packer, value, isnull, &row->tts_tid);
+	}
+	if (target->key_index)
+	{
+		GetPerTupleExprContext(target->estate)->ecxt_scantuple = row;
+		FormIndexDatum(target->key_info, row, target->estate, &value, &isnull);
+		btree_pack_add(target->key_packer, value, isnull, &row->tts_tid);
+	}
 }
 
 /* Move the next rows from the sort into the target.  Returns how many. */
 static int
 write_batch(CellWriter *writer, Target *target, int64 remaining)
 {
-	TupleDesc columns = CreateTupleDescCopy(RelationGetDescr(target->table));
-	Datum *values = palloc(columns->natts * sizeof(Datum));
-	bool *nulls = palloc(columns->natts * sizeof(bool));
-	size_t bytes = 0;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = GetPerTupleMemoryContext(target->estate);
+	Size bytes = 0;
 	int count = 0;
 
 	for (; count < Min(remaining, BATCH_ROWS) && bytes < BATCH_BYTES; count++)
 	{
-		HeapTuple tuple;
+		HeapTuple row;
 
-		if (!tuplesort_gettupleslot(writer->sort, true, false, writer->sorted,
-									NULL))
-			elog(ERROR, "sorted rows ended early");
-		slot_getallattrs(writer->sorted);
-		for (int i = 0; i < columns->natts; i++)
-		{
-			AttrNumber from = target->from_writer->attnums[i];
-
-			values[i] = writer->sorted->tts_values[from];
-			nulls[i] = from == 0 || writer->sorted->tts_isnull[from];
-		}
-		tuple = heap_form_tuple(columns, values, nulls);
-		target->batch[count] = ExecStoreHeapTuple(
-			tuple, MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple), true);
+		if (target->batch[count] == NULL)
+			target->batch[count] =
+				MakeSingleTupleTableSlot(target->columns, &TTSOpsHeapTuple);
+		MemoryContextSwitchTo(scratch);
+		row = next_row(writer, target);
+		MemoryContextSwitchTo(caller);
+		ExecStoreHeapTuple(row, target->batch[count], true);
 
 		/* Toasted values are expanded on insertion, to any size. */
-		bytes += HeapTupleHasExternal(tuple) ? BATCH_BYTES : tuple->t_len;
+		bytes += HeapTupleHasExternal(row) ? BATCH_BYTES : row->t_len;
 	}
 
+	MemoryContextSwitchTo(scratch);
 	storage_insert(target->table, target->batch, count, target->bulk);
-	for (int i = 0; target->packer && i < count; i++)
+	for (int i = 0; i < count; i++)
 	{
-		bool isnull;
-		Datum geometry =
-			slot_getattr(target->batch[i], target->geom_column, &isnull);
-
-		gist_pack_add(target->packer, geometry, isnull,
-					  &target->batch[i]->tts_tid);
+		index_row(target, target->batch[i]);
+		ExecClearTuple(target->batch[i]);
 	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(scratch);
 	return count;
 }
 
-/* Returns the index that was packed on the way, if any. */
-static Oid
+/* Returns the indexes that were built on the way. */
+static List *
 write_table(CellWriter *writer, int table, Progress *progress)
 {
-	MemoryContext batch_context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex batch", 0, 1024 * 1024, 1024 * 1024);
-	Target target;
-	Oid packed;
+	Target *target = open_target(writer, writer->tables[table]);
 
-	open_target(writer, &target, writer->tables[table]);
 	for (int64 remaining = writer->row_counts[table]; remaining > 0;)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(batch_context);
-		int count = write_batch(writer, &target, remaining);
+		int count = write_batch(writer, target, remaining);
 
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(batch_context);
 		remaining -= count;
 		progress_advance(progress, count);
 	}
-	packed = target.packer ? RelationGetRelid(target.packed_index) : InvalidOid;
-	close_target(&target);
-	return packed;
+	return close_target(target);
 }
 
 static void
-build_other_indexes(Oid relid, Oid packed, bool has_rows)
+build_other_indexes(Oid relid, List *packed, bool has_rows)
 {
 	Relation table = table_open(relid, NoLock);
-	List *indexes = list_delete_oid(RelationGetIndexList(table), packed);
+	List *indexes = list_difference_oid(RelationGetIndexList(table), packed);
 	ListCell *cell;
 
-	foreach(cell, indexes)
+	foreach (cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessExclusiveLock);
-		bool is_built = RelationGetNumberOfBlocks(index) > 0;
+		bool has_pages = RelationGetNumberOfBlocks(index) > 0;
 
-		if (!is_built)
+		if (!has_pages)
 			index_build(table, index, BuildIndexInfo(index), false, true);
 		index_close(index, NoLock);
-		if (is_built && has_rows)
+		if (has_pages && has_rows)
 			rebuild_index(lfirst_oid(cell), table->rd_rel->relpersistence,
 						  &(ReindexParams){0});
 	}
 	table_close(table, NoLock);
 }
 
-/* Unlike ANALYZE, this does not go on to a parent's partitions. */
-void
-analyze_table(Oid relid)
-{
-	VacuumParams params = {.options = VACOPT_ANALYZE, .log_min_duration = -1};
-
-	CommandCounterIncrement();
-	analyze_rel(relid, NULL, &params, NIL, true, NULL);
-}
-
-/*
- * Sample each cell by its share of the rows.  Together they get the detail
- * that one table would, at the same cost.
- */
-static void
-analyze_share(Oid relid, double share)
-{
-	Maintenance saved = maintenance_begin(GetUserId());
-
-	maintenance_set(
-		"default_statistics_target",
-		psprintf("%d", Max(1, (int) ceil(default_statistics_target * share))));
-	analyze_table(relid);
-	maintenance_end(saved);
-}
-
 void
 cell_writer_finish(CellWriter *writer, Progress *progress)
 {
-	Oid *packed = palloc(writer->table_count * sizeof(Oid));
 	MemoryContext table_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex cell", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(table_context);
+	MemoryContext caller = CurrentMemoryContext;
+	List *packed = NIL;
 
 	progress_phase(progress, "writing cells", writer->total_rows);
-	tuplesort_performsort(writer->sort);
+	sorter_sort(writer->rows);
 	for (int i = 0; i < writer->table_count; i++)
 	{
-		packed[i] = write_table(writer, i, progress);
+		List *indexes;
+
+		MemoryContextSwitchTo(table_context);
+		indexes = write_table(writer, i, progress);
+		MemoryContextSwitchTo(caller);
+		packed = lappend(packed, list_copy(indexes));
 		MemoryContextReset(table_context);
 	}
 
 	/* The other indexes sort too, so the memory must be free by now. */
-	ExecDropSingleTupleTableSlot(writer->sorted);
-	tuplesort_end(writer->sort);
+	sorter_end(writer->rows);
 	CommandCounterIncrement();
 
-	progress_phase(progress, "indexing", writer->total_rows);
+	progress_phase(progress, "indexing and analyzing", writer->total_rows);
+	MemoryContextSwitchTo(table_context);
 	for (int i = 0; i < writer->table_count; i++)
 	{
 		int64 rows = writer->row_counts[i];
 
-		build_other_indexes(writer->tables[i], packed[i], rows > 0);
-		analyze_share(writer->tables[i],
-					  (double) rows / (double) Max(writer->total_rows, 1));
+		build_other_indexes(writer->tables[i], list_nth(packed, i), rows > 0);
+		analyze_partition(writer->tables[i],
+						  (double) rows / (double) Max(writer->total_rows, 1));
 		progress_advance(progress, rows);
 		MemoryContextReset(table_context);
 	}

@@ -14,9 +14,7 @@ typedef struct CellWriter CellWriter;
 extern CellWriter *cell_writer_begin(TupleDesc columns, AttrNumber geom_column,
 									 const Oid *tables, int table_count);
 extern void cell_writer_add(CellWriter *writer, int table, uint64 hilbert,
-							const Datum *values, const bool *nulls);
+							Datum *values, bool *nulls);
 extern void cell_writer_finish(CellWriter *writer, Progress *progress);
-
-extern void analyze_table(Oid relid);
 
 #endif

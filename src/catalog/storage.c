@@ -179,20 +179,24 @@ storage_truncate(List *relids)
 	CommandCounterIncrement();
 }
 
-/* Leaves each row's position in its slot.  Indexes are the caller's job. */
+/*
+ * Leaves each row's position in its slot; in bulk, positions ascend.  Indexes
+ * are the caller's job.
+ */
 void
 storage_insert(Relation table, TupleTableSlot **rows, int count,
 			   BulkInsertState bulk)
 {
 	CommandId command = GetCurrentCommandId(true);
+	int options = bulk ? TABLE_INSERT_SKIP_FSM : 0;
 
 	/* Only single inserts can be hidden from logical decoding. */
 	if (count > 1 && !RelationIsLogicallyLogged(table))
-		table_multi_insert(table, rows, count, command, 0, bulk);
+		table_multi_insert(table, rows, count, command, options, bulk);
 	else
 	{
 		for (int i = 0; i < count; i++)
-			table_tuple_insert(table, rows[i], command, TABLE_INSERT_NO_LOGICAL,
+			table_tuple_insert(table, rows[i], command, options | TABLE_INSERT_NO_LOGICAL,
 							   bulk);
 	}
 }

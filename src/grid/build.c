@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "build/statistics.h"
 #include "build/writer.h"
 #include "catalog/access.h"
 #include "catalog/source.h"
@@ -121,6 +122,7 @@ load_cells(const Derived *grid, const Layout *layout, int32 cell_count,
 	Oid cells = derived_part(grid, CELLS_PART);
 	List *names = grid_source_columns(grid);
 	int32 length = cell_count + 1;
+	int64 row_count;
 	Loader loader = {
 		.maker =
 			copy_maker_create(grid, layout, columns_named(rows_from, names)),
@@ -136,9 +138,11 @@ load_cells(const Derived *grid, const Layout *layout, int32 cell_count,
 
 	progress_phase(progress, "assigning rows", estimated_rows(rows_from));
 	scan_relation(rows_from, quoted_names(names), progress, load_row, &loader);
+	row_count = progress->done;
 	cell_writer_finish(loader.writer, progress);
 	counts_append(grid, loader.counts, length);
-	analyze_table(cells);
+	progress_phase(progress, "publishing", 0);
+	analyze_like(cells, rows_from, row_count);
 	return loader.counts;
 }
 
@@ -189,6 +193,7 @@ grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 	else
 		create_tables(grid, rows_from);
 
+	progress_phase(progress, "creating cells", 0);
 	counts = load_cells(grid, layout, cell_count, rows_from, progress);
 	derived_write_state(grid, &(Datum){PointerGetDatum(layout)},
 						&(bool){layout == NULL});

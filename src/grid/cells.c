@@ -9,6 +9,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/heap.h"
+#include "catalog/indexing.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/toasting.h"
@@ -22,9 +23,11 @@
 #include "partitioning/partdesc.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "catalog/source.h"
 #include "catalog/storage.h"
@@ -108,11 +111,11 @@ inherited_columns(TupleDesc parent)
 	columns = CreateTemplateTupleDesc(count);
 
 	count = 0;
-	for (AttrNumber number = 1; number <= parent->natts; number++)
+	for (int number = 1; number <= parent->natts; number++)
 	{
 		if (TupleDescAttr(parent, number - 1)->attisdropped)
 			continue;
-		TupleDescCopyEntry(columns, ++count, parent, number);
+		TupleDescCopyEntry(columns, ++count, parent, (AttrNumber) number);
 		TupleDescAttr(columns, count - 1)->attislocal = false;
 		TupleDescAttr(columns, count - 1)->attinhcount = 1;
 	}
@@ -139,6 +142,24 @@ clone_parent_indexes(Relation parent, Oid relid)
 	}
 }
 
+static void
+store_bound(Oid relid, int32 cell)
+{
+	Relation pg_class = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	PartitionBoundSpec *bound = makeNode(PartitionBoundSpec);
+
+	bound->strategy = PARTITION_STRATEGY_LIST;
+	bound->listdatums = list_make1(makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(cell), false, true));
+	bound->location = -1;
+	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(pg_class), 2,
+		(int[]){Anum_pg_class_relispartition, Anum_pg_class_relpartbound},
+		(Datum[]){BoolGetDatum(true), CStringGetTextDatum(nodeToString(bound))},
+		(bool[]){false, false});
+	CatalogTupleUpdate(pg_class, &tuple->t_self, tuple);
+	table_close(pg_class, RowExclusiveLock);
+}
+
 /*
  * CREATE TABLE ... PARTITION OF would reread the bounds of all the others, to
  * rule out an overlap, which makes a large grid quadratic.
@@ -146,10 +167,8 @@ clone_parent_indexes(Relation parent, Oid relid)
 static Oid
 create_cell_table(const Derived *grid, Relation parent, int32 cell)
 {
-	PartitionBoundSpec *bound = makeNode(PartitionBoundSpec);
 	ObjectAddress child_address;
 	ObjectAddress parent_address;
-	Relation child;
 	Oid tablespace = parent->rd_rel->reltablespace;
 	Oid relid = heap_create_with_catalog(
 		psprintf("%s_%d", grid->store_name, cell), store_schema(), tablespace,
@@ -159,21 +178,14 @@ create_cell_table(const Derived *grid, Relation parent, int32 cell)
 		false, true, InvalidOid, NULL);
 
 	CommandCounterIncrement();
-	bound->strategy = PARTITION_STRATEGY_LIST;
-	bound->listdatums =
-		list_make1(makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
-							 Int32GetDatum(cell), false, true));
-	bound->location = -1;
-	child = table_open(relid, AccessExclusiveLock);
-	StorePartitionBound(child, parent, bound);
-	table_close(child, NoLock);
-
+	store_bound(relid, cell);
 	StoreSingleInheritance(relid, RelationGetRelid(parent), 1);
 	ObjectAddressSet(child_address, RelationRelationId, relid);
 	ObjectAddressSet(parent_address, RelationRelationId,
 					 RelationGetRelid(parent));
 	recordDependencyOn(&child_address, &parent_address, DEPENDENCY_AUTO);
 	SetRelationHasSubclass(RelationGetRelid(parent), true);
+	CacheInvalidateRelcache(parent);
 	CommandCounterIncrement();
 
 	NewRelationCreateToastTable(relid, (Datum) 0);

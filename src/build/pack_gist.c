@@ -1,5 +1,5 @@
 /*
- * gist_pack.c
+ * pack_gist.c
  *		Building a GiST index from rows that arrive in spatial order.
  *
  * The rows are sorted already, so the stock build's second scan, its sort and
@@ -10,20 +10,18 @@
 #include "postgres.h"
 
 #include "access/gist_private.h"
-#include "access/xloginsert.h"
 #include "catalog/pg_am.h"
 #include "commands/defrem.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "build/gist_pack.h"
+#include "build/pack.h"
 #include "geometry/postgis.h"
 
-/* With hundreds of keys to a page, no relation needs more. */
-#define MAX_LEVELS 8
+/* With hundreds of keys to a page, no index needs more. */
+#define MAX_INDEX_LEVELS 8
 
 struct GistPacker
 {
@@ -31,7 +29,7 @@ struct GistPacker
 	GISTSTATE *state;
 	Size reserve; /* bytes left free on each page */
 	int height;
-	PGAlignedBlock pages[MAX_LEVELS]; /* the one being filled on each level */
+	PGAlignedBlock pages[MAX_INDEX_LEVELS]; /* the one being filled on each level */
 };
 
 /* Is this PostGIS's default index on that column, empty and all ours? */
@@ -39,34 +37,20 @@ bool
 gist_can_pack(Relation index, AttrNumber sorted_column)
 {
 	return index->rd_rel->relam == GIST_AM_OID &&
-		   index->rd_index->indnatts == 1 &&
+		   index_is_blank(index) &&
 		   index->rd_index->indkey.values[0] == sorted_column &&
-		   RelationGetIndexPredicate(index) == NIL &&
+		   
 		   index->rd_opfamily[0] ==
 			   get_opclass_family(
-				   GetDefaultOpClass(postgis_geometry_type(), GIST_AM_OID)) &&
-		   index->rd_rel->relpersistence == RELPERSISTENCE_PERMANENT &&
-		   RelationGetNumberOfBlocks(index) <= 1;
+				   GetDefaultOpClass(postgis_geometry_type(), GIST_AM_OID));
 }
 
-/* Write a page to a block, or for P_NEW to the end.  Returns the block. */
 static BlockNumber
 write_page(Relation index, Page page, BlockNumber block)
 {
-	Buffer buffer = ReadBuffer(index, block);
-
-	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	START_CRIT_SECTION();
-	memcpy(BufferGetPage(buffer), page, BLCKSZ);
-	PageSetLSN(BufferGetPage(buffer), GistBuildLSN);
-	MarkBufferDirty(buffer);
-	if (RelationNeedsWAL(index))
-		log_newpage_buffer(buffer, true);
-	END_CRIT_SECTION();
-
-	block = BufferGetBlockNumber(buffer);
-	UnlockReleaseBuffer(buffer);
-	return block;
+	/* GiST takes a page without an LSN for one that it has not read yet. */
+	PageSetLSN(page, GistBuildLSN);
+	return write_index_page(index, page, block);
 }
 
 GistPacker *

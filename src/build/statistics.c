@@ -1,0 +1,108 @@
+/*
+ * statistics.c
+ *		Planner statistics for tables that were just filled.
+ *
+ * A full ANALYZE of a parent and each of its cells can take longer than
+ * writing them.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_statistic.h"
+#include "commands/vacuum.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "build/scan.h"
+#include "build/statistics.h"
+#include "catalog/source.h"
+
+/* Queries are estimated by the parent, so less detail does for the rest. */
+#define MINOR_DETAIL 0.1
+
+/* Unlike ANALYZE, this does not go on to a parent's partitions. */
+static void
+analyze(Oid relid, List *columns, double detail)
+{
+	VacuumParams params = {.options = VACOPT_ANALYZE, .log_min_duration = -1};
+	Maintenance saved = maintenance_begin(GetUserId());
+	int target = (int) ceil(default_statistics_target * detail);
+
+	maintenance_set("default_statistics_target", psprintf("%d", Max(target, 1)));
+	CommandCounterIncrement();
+	analyze_rel(relid, NULL, &params, columns, true, NULL);
+	CommandCounterIncrement();
+	maintenance_end(saved);
+}
+
+/* "share" is its part of the parent's rows. */
+void
+analyze_partition(Oid relid, double share)
+{
+	analyze(relid, NIL, share * MINOR_DETAIL);
+}
+
+static HeapTuple
+column_statistics(Oid relid, AttrNumber column)
+{
+	return SearchSysCacheCopy3(
+		STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum(column),
+		BoolGetDatum(get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE));
+}
+
+static bool
+copy_statistics(Relation pg_statistic, Oid relid, Form_pg_attribute column,
+				Oid model)
+{
+	HeapTuple tuple =
+		column_statistics(model, get_attnum(model, NameStr(column->attname)));
+	HeapTuple old = column_statistics(relid, column->attnum);
+	Form_pg_statistic statistics;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	statistics = (Form_pg_statistic) GETSTRUCT(tuple);
+	statistics->starelid = relid;
+	statistics->staattnum = column->attnum;
+	statistics->stainherit = true;
+	if (HeapTupleIsValid(old))
+		CatalogTupleUpdate(pg_statistic, &old->t_self, tuple);
+	else
+		CatalogTupleInsert(pg_statistic, tuple);
+	return true;
+}
+
+/*
+ * Analyze a partitioned table that holds a model's rows.  If the model's
+ * statistics are recent, they serve for its columns.
+ */
+void
+analyze_like(Oid relid, Oid model, int64 model_rows)
+{
+	TupleDesc columns = relation_columns(relid);
+	Relation pg_statistic = table_open(StatisticRelationId, RowExclusiveLock);
+	bool is_recent = llabs(estimated_rows(model) - model_rows) < model_rows / 10;
+	bool lacks_model_column = false;
+	List *uncopied = NIL;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		if (column->attisdropped ||
+			(is_recent && copy_statistics(pg_statistic, relid, column, model)))
+			continue;
+		uncopied = lappend(uncopied, makeString(NameStr(column->attname)));
+		lacks_model_column |= get_attnum(model, NameStr(column->attname)) > 0;
+	}
+	table_close(pg_statistic, RowExclusiveLock);
+
+	analyze(relid, uncopied, lacks_model_column || uncopied == NIL ? 1 : MINOR_DETAIL);
+}
