@@ -6,9 +6,9 @@ CREATE FUNCTION gridindex_internal.readable(part regclass) RETURNS boolean
 COMMENT ON FUNCTION gridindex_internal.readable IS
   'True if the caller may read a generated relation; otherwise an error';
 
-CREATE FUNCTION gridindex_internal.load() RETURNS int
+CREATE FUNCTION gridindex_internal.load(part regclass) RETURNS boolean
   AS 'MODULE_PATHNAME', 'gridindex_load' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION gridindex_internal.load IS 'Zero; makes the planner load the library';
+COMMENT ON FUNCTION gridindex_internal.load IS 'True; makes the planner load the library';
 
 CREATE FUNCTION gridindex_internal.row_hash(record) RETURNS bigint
   AS 'MODULE_PATHNAME', 'gridindex_row_hash' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10;

@@ -45,7 +45,8 @@ bool
 btree_can_pack(Relation index)
 {
 	return index->rd_rel->relam == BTREE_AM_OID && index_is_blank(index) &&
-		   !index->rd_index->indisunique && index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
+		   !index->rd_index->indisunique &&
+		   index->rd_opfamily[0] == INTEGER_BTREE_FAM_OID &&
 		   index->rd_opcintype[0] != INT2OID && index->rd_indoption[0] == 0;
 }
 
@@ -113,7 +114,8 @@ tuples_per_page(Relation index, uint32 level)
 	Size space = BLCKSZ - SizeOfPageHeaderData - sizeof(BTPageOpaqueData);
 
 	/* One more must fit, as the high key. */
-	return (int) (space * fill / 100 / (sizeof(KeyTuple) + sizeof(ItemIdData))) -
+	return (int) (space * fill / 100 /
+				  (sizeof(KeyTuple) + sizeof(ItemIdData))) -
 		   1;
 }
 

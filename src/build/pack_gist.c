@@ -29,20 +29,19 @@ struct GistPacker
 	GISTSTATE *state;
 	Size reserve; /* bytes left free on each page */
 	int height;
-	PGAlignedBlock pages[MAX_INDEX_LEVELS]; /* the one being filled on each level */
+	PGAlignedBlock
+		pages[MAX_INDEX_LEVELS]; /* the one being filled on each level */
 };
 
 /* Is this PostGIS's default index on that column, empty and all ours? */
 bool
 gist_can_pack(Relation index, AttrNumber sorted_column)
 {
-	return index->rd_rel->relam == GIST_AM_OID &&
-		   index_is_blank(index) &&
+	return index->rd_rel->relam == GIST_AM_OID && index_is_blank(index) &&
 		   index->rd_index->indkey.values[0] == sorted_column &&
-		   
-		   index->rd_opfamily[0] ==
-			   get_opclass_family(
-				   GetDefaultOpClass(postgis_geometry_type(), GIST_AM_OID));
+
+		   index->rd_opfamily[0] == get_opclass_family(GetDefaultOpClass(
+										postgis_geometry_type(), GIST_AM_OID));
 }
 
 static BlockNumber

@@ -26,7 +26,8 @@ void
 progress_phase(Progress *progress, const char *phase, int64 total)
 {
 	if (progress->phase)
-		elog(DEBUG1, "%s: %s took %s", progress->subject, progress->phase, pg_rusage_show(&progress->phase_start));
+		elog(DEBUG1, "%s: %s took %s", progress->subject, progress->phase,
+			 pg_rusage_show(&progress->phase_start));
 	pg_rusage_init(&progress->phase_start);
 	progress->phase = phase;
 	progress->done = 0;

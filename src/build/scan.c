@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -87,11 +88,15 @@ push_latest_snapshot(Oid source)
 static Maintenance
 read_as_owner(Oid source, Oid owner)
 {
+	char *own_path =
+		owner == GetUserId() ? pstrdup(namespace_search_path) : NULL;
 	Maintenance saved = maintenance_begin(owner);
 
 	/* A view shows its builder what it would show in a query. */
 	if (get_rel_relkind(source) != RELKIND_VIEW)
 		maintenance_see_all_rows();
+	else if (own_path)
+		maintenance_set("search_path", own_path);
 	maintenance_set("jit", "off");
 	maintenance_set("synchronize_seqscans", "off");
 	return saved;

@@ -274,7 +274,7 @@ sorter_sort(Sorter *sorter)
 	caller = MemoryContextSwitchTo(sorter->context);
 	sorter->heads =
 		binaryheap_allocate(list_length(sorter->runs), compare_runs, NULL);
-	foreach (cell, sorter->runs)
+	foreach(cell, sorter->runs)
 	{
 		Run *run = lfirst(cell);
 

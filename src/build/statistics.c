@@ -35,7 +35,8 @@ analyze(Oid relid, List *columns, double detail)
 	Maintenance saved = maintenance_begin(GetUserId());
 	int target = (int) ceil(default_statistics_target * detail);
 
-	maintenance_set("default_statistics_target", psprintf("%d", Max(target, 1)));
+	maintenance_set("default_statistics_target",
+					psprintf("%d", Max(target, 1)));
 	CommandCounterIncrement();
 	analyze_rel(relid, NULL, &params, columns, true, NULL);
 	CommandCounterIncrement();
@@ -88,7 +89,8 @@ analyze_like(Oid relid, Oid model, int64 model_rows)
 {
 	TupleDesc columns = relation_columns(relid);
 	Relation pg_statistic = table_open(StatisticRelationId, RowExclusiveLock);
-	bool is_recent = llabs(estimated_rows(model) - model_rows) < model_rows / 10;
+	bool is_recent =
+		llabs(estimated_rows(model) - model_rows) < model_rows / 10;
 	bool lacks_model_column = false;
 	List *uncopied = NIL;
 
@@ -104,5 +106,6 @@ analyze_like(Oid relid, Oid model, int64 model_rows)
 	}
 	table_close(pg_statistic, RowExclusiveLock);
 
-	analyze(relid, uncopied, lacks_model_column || uncopied == NIL ? 1 : MINOR_DETAIL);
+	analyze(relid, uncopied,
+			lacks_model_column || uncopied == NIL ? 1 : MINOR_DETAIL);
 }

@@ -106,7 +106,7 @@ start_packers(Target *target, AttrNumber geom_column)
 	List *indexes = RelationGetIndexList(target->table);
 	ListCell *cell;
 
-	foreach (cell, indexes)
+	foreach(cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessExclusiveLock);
 
@@ -181,8 +181,9 @@ next_row(CellWriter *writer, Target *target)
 	*row = (HeapTupleData){
 		.t_len = item.size,
 		.t_data = memcpy((char *) row + HEAPTUPLESIZE, item.data, item.size)};
-	return target->from_writer ? execute_attr_map_tuple(row, target->from_writer)
-							   : row;
+	return target->from_writer
+			   ? execute_attr_map_tuple(row, target->from_writer)
+			   : row;
 }
 
 static void
@@ -193,8 +194,8 @@ index_row(Target *target, TupleTableSlot *row)
 
 	if (target->geom_index)
 	{
-		value = slot_getattr(row, target->geom_index->rd_index->indkey.values[0],
-							 &isnull);
+		value = slot_getattr(
+			row, target->geom_index->rd_index->indkey.values[0], &isnull);
 		gist_pack_add(target->geom_packer, value, isnull, &row->tts_tid);
 	}
 	if (target->key_index)
@@ -265,7 +266,7 @@ build_other_indexes(Oid relid, List *packed, bool has_rows)
 	List *indexes = list_difference_oid(RelationGetIndexList(table), packed);
 	ListCell *cell;
 
-	foreach (cell, indexes)
+	foreach(cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessExclusiveLock);
 		bool has_pages = RelationGetNumberOfBlocks(index) > 0;

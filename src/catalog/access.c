@@ -232,15 +232,16 @@ gridindex_readable(PG_FUNCTION_ARGS)
 }
 
 /*
- * Each partitioned part has a statistics object on this function.  To simplify
- * the call, the planner loads this library, and so the hooks below are in
- * place for the first query of a session.
+ * To simplify a call of this function, the planner loads the library, and so
+ * the hooks below are in place for the first query of a session.  Views call
+ * it, and so does a statistics object on each partitioned part.  The argument
+ * only makes a view fail to restore without the storage that it needs.
  */
 PG_FUNCTION_INFO_V1(gridindex_load);
 Datum
 gridindex_load(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT32(0);
+	PG_RETURN_BOOL(true);
 }
 
 static void
@@ -250,7 +251,12 @@ check_before_planning(PlannerInfo *root, Oid relid, bool inhparent,
 	Derived *derived;
 
 	if (inhparent && (derived = derived_with_part(relid)))
+	{
 		derived_check_privilege(derived);
+
+		/* Our policy would only repeat that, and rule out the indexes. */
+		root->simple_rte_array[rel->relid]->securityQuals = NIL;
+	}
 	if (next_get_relation_info)
 		next_get_relation_info(root, relid, inhparent, rel);
 }

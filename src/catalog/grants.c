@@ -238,15 +238,9 @@ derived_mirror_access(const Derived *derived, Oid owner)
 		set_relation_owner(relid, owner);
 		if (get_rel_relkind(relid) == RELKIND_VIEW)
 			set_readers(relid, list_make1_oid(ACL_ID_PUBLIC), owner);
-		else if (relid == main_table)
-		{
-			/* The views read it as the owner, and must not meet the policy. */
-			set_readers(relid, readers, owner);
-			set_row_security(relid, (RowSecurity){security.enabled, false});
-		}
 		else
 		{
-			set_readers(relid, NIL, owner);
+			set_readers(relid, relid == main_table ? readers : NIL, owner);
 			set_row_security(relid, security);
 		}
 	}

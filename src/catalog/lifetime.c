@@ -75,6 +75,30 @@ derived_record_dependencies(const Derived *derived)
 	CommandCounterIncrement();
 }
 
+/* The server's own message would suggest a CASCADE that we do not take. */
+static void
+check_no_user_views(const Derived *derived, List *objects)
+{
+	List *own = lappend_oid(derived_relations(derived), derived->manifest);
+	ListCell *cell;
+
+	foreach(cell, objects)
+	{
+		ObjectAddress *object = lfirst(cell);
+		List *views =
+			object->classId == RelationRelationId
+				? list_difference_oid(dependent_views(object->objectId, 0), own)
+				: NIL;
+
+		if (views != NIL)
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot drop %s %s because view %s depends on it",
+						   derived->kind->noun, derived_sql_name(derived),
+						   relation_sql_name(linitial_oid(views))),
+					errhint("Drop that view first."));
+	}
+}
+
 void
 derived_drop(const Derived *derived, DropBehavior behavior)
 {
@@ -82,6 +106,8 @@ derived_drop(const Derived *derived, DropBehavior behavior)
 	List *objects = objects_of(derived);
 	ListCell *cell;
 
+	if (behavior == DROP_RESTRICT)
+		check_no_user_views(derived, objects);
 	foreach(cell, objects)
 		add_exact_object_address(lfirst(cell), doomed);
 	performMultipleDeletions(doomed, behavior, PERFORM_DELETION_INTERNAL);

@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_trigger.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
@@ -21,7 +22,6 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
@@ -41,7 +41,9 @@ column_type_sql(Form_pg_attribute column)
 	if (column->attcollation == get_typcollation(column->atttypid))
 		return type;
 	return psprintf("%s COLLATE %s", type,
-					generate_collation_name(column->attcollation));
+					getObjectIdentity(&(ObjectAddress){CollationRelationId,
+													   column->attcollation, 0},
+									  false));
 }
 
 /* Create a part in the store schema. */
@@ -196,8 +198,8 @@ storage_insert(Relation table, TupleTableSlot **rows, int count,
 	else
 	{
 		for (int i = 0; i < count; i++)
-			table_tuple_insert(table, rows[i], command, options | TABLE_INSERT_NO_LOGICAL,
-							   bulk);
+			table_tuple_insert(table, rows[i], command,
+							   options | TABLE_INSERT_NO_LOGICAL, bulk);
 	}
 }
 

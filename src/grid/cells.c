@@ -34,11 +34,12 @@
 #include "compat.h"
 #include "grid/grid.h"
 
-/* A table, its TOAST table and index, and two indexes of its own. */
-#define LOCKS_PER_CELL 5
-
-/* Dropping also locks two types, two triggers and a policy. */
-#define LOCKS_PER_DROPPED_CELL 10
+/*
+ * A build locks five relations per cell.  A grid must also be droppable, which
+ * locks up to ten objects, but the lock table has room for half as many again
+ * as it promises when each has a single holder.
+ */
+#define LOCKS_PER_CELL 7
 
 /*
  * The cell tables' OIDs by cell id, with InvalidOid for any gap.  The caller
@@ -87,7 +88,6 @@ grid_check_cell_count(const Derived *grid, int64 cell_count)
 	int64 present = OidIsValid(derived_part(grid, CELLS_PART))
 						? list_length(grid_cell_tables(grid))
 						: 0;
-	int64 wanted = cell_count + 1;
 
 	if (cell_count > MAX_STORED_CELLS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -95,8 +95,7 @@ grid_check_cell_count(const Derived *grid, int64 cell_count)
 					   (long long) cell_count, MAX_STORED_CELLS),
 				errhint("To count rows on a finer grid, group them by "
 						"grid_home(grid_uniform(...), geom)."));
-	check_lock_budget(wanted * LOCKS_PER_CELL +
-						  Max(present - wanted, 0) * LOCKS_PER_DROPPED_CELL,
+	check_lock_budget(Max(present, cell_count + 1) * LOCKS_PER_CELL,
 					  psprintf("a grid of %lld cells", (long long) cell_count));
 }
 
@@ -150,9 +149,12 @@ store_bound(Oid relid, int32 cell)
 	PartitionBoundSpec *bound = makeNode(PartitionBoundSpec);
 
 	bound->strategy = PARTITION_STRATEGY_LIST;
-	bound->listdatums = list_make1(makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(cell), false, true));
+	bound->listdatums =
+		list_make1(makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+							 Int32GetDatum(cell), false, true));
 	bound->location = -1;
-	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(pg_class), 2,
+	tuple = heap_modify_tuple_by_cols(
+		tuple, RelationGetDescr(pg_class), 2,
 		(int[]){Anum_pg_class_relispartition, Anum_pg_class_relpartbound},
 		(Datum[]){BoolGetDatum(true), CStringGetTextDatum(nodeToString(bound))},
 		(bool[]){false, false});

@@ -101,8 +101,8 @@ grid_create_cells_table(Derived *grid, Oid like)
 
 	/* See gridindex_load().  Target 0 keeps ANALYZE from working on it. */
 	run_sql_as_installer(
-		"CREATE STATISTICS %s ON (cell_id + %s.load()) FROM %s", statistics,
-		INTERNAL_SCHEMA, name);
+		"CREATE STATISTICS %s ON (starts_x = %s.load(%s)) FROM %s", statistics,
+		INTERNAL_SCHEMA, quote_literal_cstr(name), name);
 	run_sql_as_installer("ALTER STATISTICS %s SET STATISTICS 0", statistics);
 
 	relid = get_relname_relid(public_part_name(grid->name, CELLS_PART),

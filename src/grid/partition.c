@@ -119,9 +119,10 @@ report_result(const Derived *grid, const Layout *layout,
 	}
 	ereport(
 		NOTICE,
-		errmsg("%s: %lld rows as %lld records in %d of %d cells%s",
+		errmsg("%s: %lld row%s as %lld record%s in %d of %d cells%s",
 			   relation_sql_name(derived_part(grid, GRID_VIEW_PART)),
-			   (long long) total.homes, (long long) total.copies, occupied,
+			   (long long) total.homes, total.homes == 1 ? "" : "s",
+			   (long long) total.copies, total.copies == 1 ? "" : "s", occupied,
 			   layout->cell_count,
 			   grid->live ? "" : ", as a snapshot that grid_refresh renews"));
 }

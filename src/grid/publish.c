@@ -15,9 +15,11 @@
 static char *
 grid_view_query(const Derived *grid)
 {
-	return psprintf("SELECT %s FROM %s WHERE starts_x AND starts_y",
-					quoted_names(grid_source_columns(grid)),
-					relation_sql_name(derived_part(grid, CELLS_PART)));
+	return psprintf(
+		"SELECT %s FROM %s WHERE starts_x AND starts_y AND %s.load('%u')",
+		quoted_names(grid_source_columns(grid)),
+		relation_sql_name(derived_part(grid, CELLS_PART)), INTERNAL_SCHEMA,
+		derived_part(grid, STATE_PART));
 }
 
 static char *
@@ -31,7 +33,7 @@ master_view_query(const Derived *grid, int32 srid)
 		"%s.ST_MakeEnvelope(x1, y1, x2, y2, %d)::%s.geometry(Polygon, %d) "
 		"AS geom FROM %s.master('%u')",
 		postgis, srid, postgis, srid, INTERNAL_SCHEMA,
-		derived_part(grid, CELLS_PART));
+		derived_part(grid, STATE_PART));
 }
 
 /*
