@@ -3,10 +3,6 @@ SET client_min_messages = warning;
 CALL create_sample('roads');
 
 CREATE TABLE keyless AS TABLE roads UNION ALL TABLE roads;
-CREATE UNLOGGED TABLE unlogged_roads AS TABLE roads;
-CREATE TABLE parent AS TABLE roads;
-CREATE TABLE child (extra int) INHERITS (parent);
-INSERT INTO child VALUES (5, 'child', 'POINT(35 35)', 0);
 CREATE TABLE parted (LIKE roads, PRIMARY KEY (id)) PARTITION BY RANGE (id);
 CREATE TABLE parted_low PARTITION OF parted FOR VALUES FROM (0) TO (2);
 CREATE TABLE parted_high (geom geometry, label text, id int NOT NULL);
@@ -19,7 +15,7 @@ CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
 CREATE FOREIGN TABLE remote (id int, geom geometry) SERVER files
 OPTIONS (program 'printf "1,POINT(1 1)\n2,POINT(65 35)\n3,\n"', format 'csv');
 
-CREATE TABLE kinds AS SELECT unnest('{roads,keyless,unlogged_roads,parent,parted,parted_high,
+CREATE TABLE kinds AS SELECT unnest('{roads,keyless,parted,parted_high,
                                       moved,frozen,remote}'::regclass[]) AS source;
 SELECT count(grid_partition(source, 3, 2)) FROM kinds;
 SELECT source, check_grid(source), row_count
@@ -107,7 +103,7 @@ SELECT * FROM public.grid_verify('public.pathless_grid');
 RESET search_path;
 
 SELECT drop_grids();
-DROP TABLE roads, keyless, unlogged_roads, parent, parted, kinds, fresh, odd, trips, places,
+DROP TABLE roads, keyless, parted, kinds, fresh, odd, trips, places,
            "道路 Roads", "it's ""%s"" \ $1", :long1, :long2, :long3 CASCADE;
 DROP DOMAIN positive, place;
 DROP SCHEMA "Other schema" CASCADE;

@@ -1,0 +1,30 @@
+/*
+ * tokenizer.h
+ *		Splitting text into words.  Both are in the server's encoding.
+ */
+#ifndef GRIDINDEX_TOKENIZER_H
+#define GRIDINDEX_TOKENIZER_H
+
+/* A longer word is cut to the whole characters that fit. */
+#define MAX_WORD_BYTES 255
+
+typedef enum TokenizerKind
+{
+	TOKENIZER_UNICODE,
+	TOKENIZER_WHITESPACE
+} TokenizerKind;
+
+typedef struct Tokenizer Tokenizer;
+
+/* The word is not terminated, and lasts only until the visitor returns. */
+typedef void (*WordVisitor)(const char *word, int length, void *arg);
+
+extern TokenizerKind tokenizer_kind_named(const char *name);
+extern const char *tokenizer_kind_name(TokenizerKind kind);
+extern char *tokenizer_version(TokenizerKind kind);
+
+extern Tokenizer *tokenizer_create(TokenizerKind kind, Oid dictionary);
+extern void tokenize(Tokenizer *tokenizer, const char *text, int length,
+					 WordVisitor visit, void *arg);
+
+#endif
