@@ -208,6 +208,14 @@ SELECT written($$UPDATE roads SET id = 16 WHERE id = 36$$);
 SELECT check_grid('roads_c');
 DROP TABLE signs;
 SELECT written($$DELETE FROM roads_b WHERE id = 16$$);
+COPY roads FROM stdin;
+7	copied	POINT(1 1)
+17	copied	POINT(11 1)
+27	copied	POINT(21 1)
+\.
+SELECT written($$INSERT INTO roads VALUES (17, '', 'POINT(5 35)'), (18, '', NULL)
+                 ON CONFLICT (id) DO UPDATE SET geom = excluded.geom$$);
+SELECT written($$DELETE FROM roads WHERE id IN (7, 17, 18, 27)$$);
 SELECT written($$TRUNCATE roads_c1$$), check_grid('roads_c');
 SELECT written($$TRUNCATE roads$$), check_grid('roads_c');
 DROP TABLE roads;
