@@ -162,7 +162,10 @@ begin_finder(OpenCell *cell)
 		}
 	}
 	if (finder.index == NULL)
+	{
 		report_damage(cell->batch, cell->id, "its key index");
+		pg_unreachable();
+	}
 
 	key_count = IndexRelationGetNumberOfKeyAttributes(finder.index);
 	finder.keys = palloc(key_count * sizeof(ScanKeyData));
