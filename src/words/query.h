@@ -29,6 +29,14 @@ typedef struct Clause
 	ClauseRole role;
 	ClauseKind kind;
 	List *words; /* C strings; exactly one, except in a phrase */
+
+	/*
+	 * A prefix also matches its own stems, or "running*" would miss "running",
+	 * which is stored as "run".  Its entry in words is then only what all the
+	 * matches start with, and clause_matches_word decides among those.
+	 */
+	char *prefix;
+	List *stems;
 } Clause;
 
 extern List *query_parse(Tokenizer *tokenizer, const char *text, int length);

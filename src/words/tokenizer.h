@@ -16,7 +16,11 @@ typedef enum TokenizerKind
 
 typedef struct Tokenizer Tokenizer;
 
-/* The word is not terminated, and lasts only until the visitor returns. */
+/*
+ * The word is not terminated, and lasts only until the visitor returns.  It is
+ * never empty and holds no white space.  A visitor must not tokenize, because
+ * a backend has only one ICU iterator.
+ */
 typedef void (*WordVisitor)(const char *word, int length, void *arg);
 
 extern TokenizerKind tokenizer_kind_named(const char *name);
@@ -26,5 +30,13 @@ extern char *tokenizer_version(TokenizerKind kind);
 extern Tokenizer *tokenizer_create(TokenizerKind kind, Oid dictionary);
 extern void tokenize(Tokenizer *tokenizer, const char *text, int length,
 					 WordVisitor visit, void *arg);
+
+/* The two steps of tokenize, for the query parser. */
+extern void tokenizer_split(const Tokenizer *tokenizer, const char *text,
+							int length, WordVisitor visit, void *arg);
+extern void tokenizer_lexize(Tokenizer *tokenizer, const char *word, int length,
+							 WordVisitor visit, void *arg);
+extern bool tokenizer_guessed_breaks(const Tokenizer *tokenizer,
+									 const char *word);
 
 #endif
