@@ -69,6 +69,24 @@ start_breaking(const char *utf8, int length)
 	check_status(status);
 }
 
+/*
+ * ICU loads a dictionary on meeting its script.  The prolonged sound mark,
+ * U+30FC, has no script, so a text that starts with it would break one way
+ * before the backend has seen Chinese or Japanese, and another way after.
+ */
+static void
+load_cjk_dictionary(void)
+{
+	static const char ideographs[] = "\xe4\xb8\x80\xe4\xba\x8c";
+	static bool loaded;
+
+	if (loaded)
+		return;
+	start_breaking(ideographs, sizeof(ideographs) - 1);
+	ubrk_next(breaker);
+	loaded = true;
+}
+
 char *
 icu_version(void)
 {
@@ -215,6 +233,7 @@ split_utf8(const char *utf8, int length, StringInfo buffer, WordVisitor visit,
 {
 	int64 window = WINDOW_BYTES;
 
+	load_cjk_dictionary();
 	while (length > 0)
 	{
 		int last_break =

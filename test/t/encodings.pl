@@ -1,0 +1,64 @@
+#!/usr/bin/perl
+# Words in databases that are not in UTF-8.
+use strict;
+use warnings;
+
+use GridTest qw(start_node);
+use Test::More;
+
+my $node = start_node();
+
+# This file and the client speak UTF-8; each database is named for its encoding.
+local $ENV{PGCLIENTENCODING} = 'UTF8';
+for my $encoding (qw(LATIN1 WIN1252 EUC_JP SQL_ASCII)) {
+    $node->safe_psql( 'postgres',
+        qq{CREATE DATABASE "$encoding" ENCODING '$encoding' TEMPLATE template0} );
+    $node->safe_psql( $encoding, 'CREATE EXTENSION gridindex CASCADE' );
+}
+
+sub tokens_are {
+    my ( $encoding, $arguments, $expected, $name ) = @_;
+    my $words =
+      $node->safe_psql( $encoding, "SELECT string_agg(w, '|') FROM word_tokens($arguments) w" );
+
+    return is( $words, $expected, "$encoding: $name" );
+}
+
+sub raw {
+    my ($hex) = @_;
+
+    return "convert_from('\\x$hex', getdatabaseencoding())";
+}
+
+tokens_are( 'LATIN1', q{'CAFÉ, Straße'}, 'café|strasse', 'folding' );
+tokens_are( 'LATIN1', q{'5 µM'},         '5|µm',         'a folding that the encoding lacks' );
+tokens_are( 'LATIN1', raw('41a0c9') . q{, 'whitespace'}, 'A|É', 'a no-break space' );
+tokens_are( 'LATIN1', q{'The Cafés', 'unicode', 'english_stem'}, 'café',    'a dictionary' );
+tokens_are( 'LATIN1', q{repeat('É', 3000)},                      'é' x 255, 'a long word' );
+
+tokens_are( 'WIN1252', raw('4181c9'), 'a|é', 'a character that Unicode lacks' );
+
+tokens_are( 'EUC_JP', q{'東京の天気、ＡＢＣ ｶﾀｶﾅ'}, '東京|の|天気|abc|カタカナ', 'breaks and folding' );
+tokens_are( 'EUC_JP', q{repeat('東京、', 2000)}, join( '|', ('東京') x 2000 ), 'a long text' );
+tokens_are( 'EUC_JP', q{repeat('東', 200), 'whitespace'}, '東' x 127, 'a long word' );
+
+# An ideographic space is A1A1, and so are the bytes where the first two meet.
+tokens_are( 'EUC_JP', raw('b0a1a1a2a1a141') . q{, 'whitespace'}, '亜、|A', 'a wide space' );
+
+tokens_are( 'SQL_ASCII', q{'CAFÉ 北京'},         'café|北京', 'UTF-8' );
+tokens_are( 'SQL_ASCII', raw('41e92042ff43e5'), 'a|b|c',   'invalid UTF-8' );
+tokens_are( 'SQL_ASCII', q{repeat('é', 200), 'whitespace'}, 'é' x 127, 'a long word' );
+
+for my $case (
+    [ 'LATIN1',    'café', 123_043_501 ],
+    [ 'EUC_JP',    '索引',   98_758_794 ],
+    [ 'SQL_ASCII', '北京',   4_230_951 ]
+  )
+{
+    my ( $encoding, $word, $hash ) = @{$case};
+
+    is( $node->safe_psql( $encoding, "SELECT word_partition('$word', 2147483647)" ),
+        $hash, "$encoding: the partition comes from UTF-8" );
+}
+
+done_testing();
