@@ -45,12 +45,14 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#define has_virtual_columns(desc)                                              \
+	((desc)->constr && (desc)->constr->has_generated_virtual)
 #define begin_index_scan(heap, index, snapshot, nkeys, norderbys)              \
 	index_beginscan(heap, index, snapshot, NULL, nkeys, norderbys)
 #else
 #define begin_index_scan(heap, index, snapshot, nkeys, norderbys)              \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
-#define populate_compact_attribute(desc, index) ((void) 0)
+#define has_virtual_columns(desc) false
 #endif
 
 #endif

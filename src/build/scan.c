@@ -15,16 +15,12 @@
 #include "catalog/pg_inherits.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "build/scan.h"
-#include "catalog/access.h"
-#include "catalog/source.h"
 #include "geometry/geom.h"
 #include "sync/capture.h"
 
@@ -85,7 +81,8 @@ push_latest_snapshot(Oid source)
 	}
 }
 
-static Maintenance
+/* Until maintenance_end(). */
+Maintenance
 read_as_owner(Oid source, Oid owner)
 {
 	char *own_path =
@@ -102,25 +99,12 @@ read_as_owner(Oid source, Oid owner)
 	return saved;
 }
 
-/*
- * Find and lock a target, and become its owner until maintenance_end().  A
- * reader may verify what is derived from a table.  Reading any other source
- * with the owner's rights could show more than the reader may see.
- */
-Maintenance
-verification_begin(const DerivedKind *kind, Oid target, Derived **derived)
+/* Whose a new Derived will be: for a view the builder's, else the owner's. */
+Oid
+owner_for_build(Oid source)
 {
-	Derived *found = derived_for_target(kind, target);
-
-	if (!relation_is_table(found->source))
-		derived_check_owner(found);
-	else if (!has_privs_of_role(GetUserId(), derived_owner(found)))
-		derived_check_privilege(found);
-
-	LockRelationOid(found->source, AccessShareLock);
-	derived_lock(found, AccessShareLock);
-	*derived = derived_for_target(kind, target);
-	return read_as_owner((*derived)->source, derived_owner(*derived));
+	return get_rel_relkind(source) == RELKIND_VIEW ? GetUserId()
+												   : relation_owner(source);
 }
 
 /* Become the owner, with a snapshot of all the rows that must be derived. */

@@ -21,8 +21,8 @@ typedef struct Survey
 
 extern Maintenance build_begin(Oid source, Oid owner, bool live);
 extern void build_end(Maintenance saved);
-extern Maintenance verification_begin(const DerivedKind *kind, Oid target,
-									  Derived **derived);
+extern Maintenance read_as_owner(Oid source, Oid owner);
+extern Oid owner_for_build(Oid source);
 
 extern int64 estimated_rows(Oid relid);
 extern void scan_relation(Oid relid, const char *columns, Progress *progress,

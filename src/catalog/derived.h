@@ -68,7 +68,13 @@ struct Derived
 /* Every Derived has a one-row table that each build writes anew. */
 #define STATE_PART "state"
 
+#define GEOM_COLUMN_SETTING "geom_column"
+
+/* Holds an OID, which the manifest stores as a regdictionary. */
+#define DICTIONARY_SETTING "dictionary"
+
 extern const DerivedKind grid_kind;
+extern const DerivedKind word_kind;
 
 /* manifest.c */
 extern Derived *derived_new(const DerivedKind *kind, Oid source,

@@ -39,3 +39,22 @@ grid_drop(PG_FUNCTION_ARGS)
 				 DROP_RESTRICT);
 	PG_RETURN_VOID();
 }
+
+PG_FUNCTION_INFO_V1(word_refresh);
+Datum
+word_refresh(PG_FUNCTION_ARGS)
+{
+	word_kind.refresh(target_for_change(fcinfo, &word_kind, "word_refresh()",
+										ShareRowExclusiveLock));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(word_drop);
+Datum
+word_drop(PG_FUNCTION_ARGS)
+{
+	derived_drop(target_for_change(fcinfo, &word_kind, "word_drop()",
+								   AccessExclusiveLock),
+				 DROP_RESTRICT);
+	PG_RETURN_VOID();
+}

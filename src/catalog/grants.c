@@ -241,7 +241,8 @@ derived_mirror_access(const Derived *derived, Oid owner)
 		else
 		{
 			set_readers(relid, relid == main_table ? readers : NIL, owner);
-			set_row_security(relid, security);
+			if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE)
+				set_row_security(relid, security);
 		}
 	}
 	foreach(cell, derived->parts)

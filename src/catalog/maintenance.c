@@ -92,6 +92,20 @@ internal_schema(void)
 	return get_namespace_oid(INTERNAL_SCHEMA, true);
 }
 
+/* Quoted.  The extension may be in any schema, which a function of ours shows.
+ */
+const char *
+extension_schema_name(void)
+{
+	FuncCandidateList function = FuncnameGetCandidates(
+		list_make2(makeString(INTERNAL_SCHEMA), makeString("layout_out")), 1,
+		NIL, false, false, false, false);
+
+	return quote_identifier(get_namespace_name(
+		GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace,
+						ObjectIdGetDatum(function->args[0]))));
+}
+
 /* The superuser who created the extension. */
 Oid
 installer_role(void)
@@ -200,23 +214,32 @@ receive_row(TupleTableSlot *row, DestReceiver *receiver)
 }
 
 /*
- * Stream a query's rows, under the active snapshot and in this process alone.
- * The visitor runs in a memory context that is reset after each row.
+ * Stream a plan's rows, under the active snapshot.  The visitor runs in a
+ * memory context that is reset after each row.
  */
+void
+visit_plan(SPIPlanPtr plan, ParamListInfo parameters, RowVisitor visit,
+		   void *arg)
+{
+	VisitingReceiver self = {*None_Receiver, visit, arg,
+							 AllocSetContextCreate(CurrentMemoryContext,
+												   "gridindex row",
+												   ALLOCSET_DEFAULT_SIZES)};
+	SPIExecuteOptions options = {
+		.params = parameters, .read_only = true, .dest = &self.receiver};
+
+	self.receiver.receiveSlot = receive_row;
+	if (SPI_execute_plan_extended(plan, &options) < 0)
+		elog(ERROR, "could not execute a generated query");
+	MemoryContextDelete(self.row_context);
+}
+
+/* The same for a query's text, which runs in this process alone. */
 void
 visit_query(const char *query, RowVisitor visit, void *arg)
 {
-	VisitingReceiver self = {*None_Receiver, visit, arg, NULL};
-	SPIExecuteOptions options = {.read_only = true, .dest = &self.receiver};
-	SPIPlanPtr plan;
-
 	SPI_connect();
-	self.receiver.receiveSlot = receive_row;
-	self.row_context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex row", ALLOCSET_DEFAULT_SIZES);
-	plan = SPI_prepare_cursor(query, 0, NULL, 0);
-	if (plan == NULL || SPI_execute_plan_extended(plan, &options) < 0)
-		elog(ERROR, "could not execute \"%s\"", query);
+	visit_plan(SPI_prepare_cursor(query, 0, NULL, 0), NULL, visit, arg);
 	SPI_finish();
 }
 

@@ -5,7 +5,7 @@
 #ifndef GRIDINDEX_MAINTENANCE_H
 #define GRIDINDEX_MAINTENANCE_H
 
-#include "executor/tuptable.h"
+#include "executor/spi.h"
 
 #define STORE_SCHEMA "gridindex_store"
 #define INTERNAL_SCHEMA "gridindex_internal"
@@ -27,6 +27,7 @@ extern void maintenance_see_all_rows(void);
 
 extern Oid store_schema(void);
 extern Oid internal_schema(void);
+extern const char *extension_schema_name(void);
 extern Oid installer_role(void);
 extern Oid relation_owner(Oid relid);
 extern char *relation_sql_name(Oid relid);
@@ -35,6 +36,8 @@ extern void run_sql(const char *format, ...) pg_attribute_printf(1, 2);
 extern void run_sql_as_installer(const char *format, ...)
 	pg_attribute_printf(1, 2);
 extern bool running_generated_sql(void);
+extern void visit_plan(SPIPlanPtr plan, ParamListInfo parameters,
+					   RowVisitor visit, void *arg);
 extern void visit_query(const char *query, RowVisitor visit, void *arg);
 
 extern bool restoring_dump(void);

@@ -3,7 +3,7 @@
  *		Reading and writing the view that describes a Derived.
  *
  * A manifest selects one row of constants.  After the fixed columns, each
- * regclass or regprocedure is a part and each text is a setting.
+ * regclass or regprocedure is a part and anything else is a setting.
  */
 #include "postgres.h"
 
@@ -33,7 +33,7 @@ enum
 	MANIFEST_FIXED_COLUMNS
 };
 
-static const DerivedKind *const kinds[] = {&grid_kind};
+static const DerivedKind *const kinds[] = {&grid_kind, &word_kind};
 
 /* A Derived that exists in memory only, until derived_write(). */
 Derived *
@@ -203,6 +203,10 @@ parse_columns(Derived *derived, List *columns)
 		else if ((value = constant_at(columns, i, REGPROCEDUREOID)))
 			derived_set_part(derived, label, ProcedureRelationId,
 							 DatumGetObjectId(value->constvalue));
+		else if ((value = constant_at(columns, i, REGDICTIONARYOID)))
+			derived_set_setting(
+				derived, label,
+				psprintf("%u", DatumGetObjectId(value->constvalue)));
 		else if ((value = constant_at(columns, i, TEXTOID)))
 			derived_set_setting(derived, label,
 								TextDatumGetCString(value->constvalue));
@@ -287,9 +291,11 @@ derived_write(Derived *derived)
 		Setting *setting = lfirst(cell);
 
 		if (setting->value)
-			appendStringInfo(&columns, ", %s::text AS %s",
-							 quote_literal_cstr(setting->value),
-							 quote_identifier(setting->name));
+			appendStringInfo(
+				&columns, ", %s::%s AS %s", quote_literal_cstr(setting->value),
+				strcmp(setting->name, DICTIONARY_SETTING) == 0 ? "regdictionary"
+															   : "text",
+				quote_identifier(setting->name));
 	}
 
 	derived_unwrite(derived);

@@ -40,6 +40,12 @@ optional_text(FunctionCallInfo fcinfo, int position)
 			   : text_to_cstring(PG_GETARG_TEXT_PP(position));
 }
 
+bool
+optional_flag(FunctionCallInfo fcinfo, int position)
+{
+	return !PG_ARGISNULL(position) && PG_GETARG_BOOL(position);
+}
+
 /* A private copy, dropped columns included. */
 TupleDesc
 relation_columns(Oid relid)
@@ -158,6 +164,17 @@ geometry_column(Oid relid, const char *name)
 	return column;
 }
 
+/* The SRID that a geometry column's type demands, or 0. */
+int32
+declared_srid(Oid relid, const char *name)
+{
+	Form_pg_attribute column = required_column(relid, name);
+	int32 typmod = column->atttypmod;
+
+	getBaseTypeAndTypmod(column->atttypid, &typmod);
+	return postgis_declared_srid(typmod);
+}
+
 /* NIL if there is no primary key. */
 List *
 primary_key_names(Oid relid)
@@ -213,6 +230,7 @@ check_source(Oid source)
 {
 	Oid schema = get_rel_namespace(source);
 	char kind = get_rel_relkind(source);
+	Derived *generated = derived_with_relation(source);
 
 	if (IsCatalogRelationOid(source) ||
 		(!relation_is_table(source) && kind != RELKIND_VIEW &&
@@ -220,6 +238,12 @@ check_source(Oid source)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("%s is not a user's table or view",
 					   relation_sql_name(source)));
+	if (generated)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("%s is part of %s %s", relation_sql_name(source),
+				   generated->kind->noun, derived_sql_name(generated)),
+			errhint("Use its source, or copy it into a table of your own."));
 	check_source_owner(source);
 	if (get_rel_persistence(source) == RELPERSISTENCE_TEMP)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

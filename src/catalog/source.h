@@ -12,12 +12,14 @@
 extern Oid required_relation(FunctionCallInfo fcinfo, int position,
 							 const char *argument);
 extern char *optional_text(FunctionCallInfo fcinfo, int position);
+extern bool optional_flag(FunctionCallInfo fcinfo, int position);
 extern TupleDesc relation_columns(Oid relid);
 extern Form_pg_attribute find_column(TupleDesc columns, const char *name);
 extern Form_pg_attribute required_column(Oid relid, const char *name);
 extern TupleDesc columns_named(Oid relid, List *names);
 extern Form_pg_attribute geometry_column(Oid relid, const char *name);
 extern List *geometry_column_names(Oid relid);
+extern int32 declared_srid(Oid relid, const char *name);
 extern List *primary_key_names(Oid relid);
 extern char *quoted_names(List *names);
 

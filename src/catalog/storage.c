@@ -204,15 +204,18 @@ storage_insert(Relation table, TupleTableSlot **rows, int count,
 }
 
 /* For tables without indexes. */
-void
+ItemPointerData
 storage_insert_values(Relation table, Datum *values, bool *nulls)
 {
 	TupleDesc columns = RelationGetDescr(table);
 	TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
+	ItemPointerData position;
 
 	ExecStoreHeapTuple(heap_form_tuple(columns, values, nulls), row, true);
 	storage_insert(table, &row, 1, NULL);
+	position = row->tts_tid;
 	ExecDropSingleTupleTableSlot(row);
+	return position;
 }
 
 /*

@@ -17,7 +17,8 @@ extern void storage_truncate(List *relids);
 
 extern void storage_insert(Relation table, TupleTableSlot **rows, int count,
 						   BulkInsertState bulk);
-extern void storage_insert_values(Relation table, Datum *values, bool *nulls);
+extern ItemPointerData storage_insert_values(Relation table, Datum *values,
+											 bool *nulls);
 
 extern bool storage_row_is_ours_to_delete(Relation table, TupleTableSlot *row);
 extern bool slot_values_equal(const TupleTableSlot *a, const TupleTableSlot *b,

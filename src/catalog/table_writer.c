@@ -43,6 +43,17 @@ table_writer_insert(TableWriter *writer, TupleTableSlot **rows, int count)
 	}
 }
 
+void
+table_writer_insert_values(TableWriter *writer, Datum *values, bool *nulls)
+{
+	TupleDesc columns = RelationGetDescr(writer->table);
+	TupleTableSlot *row = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
+
+	ExecStoreHeapTuple(heap_form_tuple(columns, values, nulls), row, true);
+	table_writer_insert(writer, &row, 1);
+	ExecDropSingleTupleTableSlot(row);
+}
+
 /* False if another transaction has deleted the row or, without "wait", may. */
 bool
 table_writer_delete(Relation table, ItemPointer row, bool wait)

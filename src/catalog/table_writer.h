@@ -17,6 +17,8 @@ typedef struct TableWriter
 extern TableWriter *table_writer_open(Oid relid);
 extern void table_writer_insert(TableWriter *writer, TupleTableSlot **rows,
 								int count);
+extern void table_writer_insert_values(TableWriter *writer, Datum *values,
+									   bool *nulls);
 extern bool table_writer_delete(Relation table, ItemPointer row, bool wait);
 extern void table_writer_close(TableWriter *writer);
 

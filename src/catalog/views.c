@@ -1,24 +1,29 @@
 /*
  * views.c
- *		Creating and replacing generated views.
+ *		Creating and replacing generated views and functions.
  *
  * CREATE OR REPLACE VIEW can only add columns.  For any other change we create
  * a new view and point the views that users built on the old one at it.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
 #include "commands/comment.h"
 #include "commands/view.h"
 #include "executor/executor.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "catalog/dependents.h"
 #include "catalog/maintenance.h"
@@ -216,4 +221,58 @@ hollow_out_view(Oid view)
 	run_sql("CREATE OR REPLACE VIEW %s AS SELECT %s", relation_sql_name(view),
 			nulls.data);
 	maintenance_end(saved);
+}
+
+static List *
+functions_named(Oid schema, const char *name)
+{
+	CatCList *namesakes =
+		SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	List *found = NIL;
+
+	for (int i = 0; i < namesakes->n_members; i++)
+	{
+		Form_pg_proc function =
+			(Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple);
+
+		if (function->pronamespace == schema)
+			found = lappend_oid(found, function->oid);
+	}
+	ReleaseSysCacheList(namesakes);
+	return found;
+}
+
+/* "definition" is what follows the name.  An existing function stays. */
+void
+publish_function(Derived *derived, const char *role, const char *definition,
+				 const char *comment)
+{
+	char *name = public_part_name(derived->name, role);
+	Oid schema = get_rel_namespace(derived->source);
+	List *before;
+	Oid function;
+
+	if (OidIsValid(derived_part(derived, role)))
+		return;
+	before = functions_named(schema, name);
+	run_sql_as_installer("CREATE FUNCTION %s%s",
+						 public_part_sql_name(derived, role), definition);
+	function = linitial_oid(
+		list_difference_oid(functions_named(schema, name), before));
+	CreateComments(function, ProcedureRelationId, 0, comment);
+	derived_set_part(derived, role, ProcedureRelationId, function);
+}
+
+/* So that it can be published again with another result type. */
+void
+drop_function(Derived *derived, const char *role)
+{
+	Oid function = derived_part(derived, role);
+
+	if (!OidIsValid(function))
+		return;
+	derived_unwrite(derived);
+	run_sql_as_installer("DROP FUNCTION %s",
+						 format_procedure_qualified(function));
+	derived_set_part(derived, role, ProcedureRelationId, InvalidOid);
 }

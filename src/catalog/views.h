@@ -1,6 +1,6 @@
 /*
  * views.h
- *		Creating and replacing generated views.
+ *		Creating and replacing generated views and functions.
  */
 #ifndef GRIDINDEX_VIEWS_H
 #define GRIDINDEX_VIEWS_H
@@ -13,5 +13,9 @@ extern void check_column_is_unused(const Derived *derived, Oid relid,
 extern void publish_view(Derived *derived, const char *role, const char *query,
 						 const char *comment);
 extern void hollow_out_view(Oid view);
+
+extern void publish_function(Derived *derived, const char *role,
+							 const char *definition, const char *comment);
+extern void drop_function(Derived *derived, const char *role);
 
 #endif

@@ -217,3 +217,32 @@ geom_finite_box(const Geom *geom)
 	geom_walk(geom, extend_finite_box, &box);
 	return box;
 }
+
+/* Do the four sides of a ring run along the axes, turning at each corner? */
+static void
+test_rectangle(const Vertices *ring, void *is_rectangle)
+{
+	bool fits = ring->ring == 0 && ring->count == 5;
+	bool starts_level = fits && vertex_y(ring, 0) == vertex_y(ring, 1);
+
+	for (uint32 i = 0; fits && i < 4; i++)
+	{
+		bool is_level = starts_level == (i % 2 == 0);
+
+		fits = (vertex_y(ring, i) == vertex_y(ring, i + 1)) == is_level &&
+			   (vertex_x(ring, i) == vertex_x(ring, i + 1)) != is_level;
+	}
+	*(bool *) is_rectangle = fits && vertex_x(ring, 0) == vertex_x(ring, 4) &&
+							 vertex_y(ring, 0) == vertex_y(ring, 4);
+}
+
+/* Is it a polygon that fills its box? */
+bool
+geom_is_rectangle(const Geom *geom)
+{
+	bool is_rectangle = false;
+
+	if (geom->type == GEOM_POLYGON)
+		geom_walk(geom, test_rectangle, &is_rectangle);
+	return is_rectangle;
+}

@@ -49,6 +49,13 @@ rects_intersect(const Rect *a, const Rect *b)
 		   b->ymin <= a->ymax;
 }
 
+static inline bool
+rect_contains(const Rect *outer, const Rect *inner)
+{
+	return outer->xmin <= inner->xmin && inner->xmax <= outer->xmax &&
+		   outer->ymin <= inner->ymin && inner->ymax <= outer->ymax;
+}
+
 /* Halving first cannot overflow. */
 static inline double
 rect_center_x(const Rect *rect)

@@ -25,16 +25,6 @@ typedef struct Loader
 	CellCount *counts;
 } Loader;
 
-static int32
-declared_srid(Oid relid, const char *name)
-{
-	Form_pg_attribute column = required_column(relid, name);
-	int32 typmod = column->atttypmod;
-
-	getBaseTypeAndTypmod(column->atttypid, &typmod);
-	return postgis_declared_srid(typmod);
-}
-
 /* Rows are checked as they come, but a column's type can rule them all out. */
 void
 grid_check_srid(const Layout *layout, Oid relid, const char *column)
@@ -149,10 +139,10 @@ load_cells(const Derived *grid, const Layout *layout, int32 cell_count,
 static void
 create_tables(Derived *grid, Oid like)
 {
-	char *layout_type = format_type_be_qualified(grid_layout_type());
-
 	grid_create_cells_table(grid, like);
-	storage_create_table(grid, STATE_PART, psprintf("layout %s", layout_type));
+	storage_create_table(
+		grid, STATE_PART,
+		psprintf("layout %s.grid_layout", extension_schema_name()));
 	storage_create_table(grid, COUNTS_PART,
 						 "cell_id int NOT NULL, copies bigint NOT NULL, "
 						 "homes bigint NOT NULL");

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "utils/datum.h"
 
 #include "grid/grid.h"
@@ -64,15 +63,4 @@ const char *
 grid_geom_column(const Derived *grid)
 {
 	return derived_setting(grid, GEOM_COLUMN_SETTING);
-}
-
-/* The extension may be in any schema, but a function of ours is not. */
-Oid
-grid_layout_type(void)
-{
-	FuncCandidateList function = FuncnameGetCandidates(
-		list_make2(makeString(INTERNAL_SCHEMA), makeString("placements")), 2,
-		NIL, false, false, false, false);
-
-	return function->args[0];
 }

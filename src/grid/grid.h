@@ -15,8 +15,7 @@
 #define GRID_VIEW_PART "grid"
 #define MASTER_VIEW_PART "master"
 
-/* Settings.  The last four say how to make a layout if there is none. */
-#define GEOM_COLUMN_SETTING "geom_column"
+/* Settings.  They say how to make a layout if there is none. */
 #define METHOD_SETTING "method"
 #define COLUMNS_SETTING "columns"
 #define ROWS_SETTING "rows"
@@ -80,7 +79,6 @@ typedef struct CopyMaker
 /* grid.c */
 extern const Layout *grid_layout(Derived *grid);
 extern const char *grid_geom_column(const Derived *grid);
-extern Oid grid_layout_type(void);
 
 /* build.c */
 extern void grid_check_srid(const Layout *layout, Oid relid,

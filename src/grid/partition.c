@@ -34,12 +34,6 @@ refuse_arguments(const char *message)
 			errmsg("%s", message));
 }
 
-static bool
-flag_is_set(FunctionCallInfo fcinfo, int position)
-{
-	return !PG_ARGISNULL(position) && PG_GETARG_BOOL(position);
-}
-
 /* The layout that was passed, or NULL. */
 static const Layout *
 layout_argument(FunctionCallInfo fcinfo)
@@ -92,14 +86,9 @@ grid_passed_as_source(Oid relid)
 {
 	Derived *derived = derived_with_relation(relid);
 
-	if (derived == NULL)
+	if (derived == NULL || (relid != derived_part(derived, CELLS_PART) &&
+							relid != derived_part(derived, GRID_VIEW_PART)))
 		return NULL;
-	if (relid != derived_part(derived, CELLS_PART) &&
-		relid != derived_part(derived, GRID_VIEW_PART))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("%s is part of %s %s", relation_sql_name(relid),
-					   derived->kind->noun, derived_sql_name(derived)),
-				errhint("Copy it into a table of your own first."));
 	derived_check_owner(derived);
 	return derived;
 }
@@ -145,7 +134,7 @@ grid_partition(PG_FUNCTION_ARGS)
 	CellCount *counts;
 
 	PreventCommandIfReadOnly("grid_partition()");
-	if (flag_is_set(fcinfo, ARG_DISTRIBUTED))
+	if (optional_flag(fcinfo, ARG_DISTRIBUTED))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("distributed grids are not supported"));
 
@@ -163,7 +152,7 @@ grid_partition(PG_FUNCTION_ARGS)
 	grid = derived_for_build(&grid_kind, source,
 							 name ? name : get_rel_name(source),
 							 rows_from == source && relation_is_table(source),
-							 flag_is_set(fcinfo, ARG_REPLACE));
+							 optional_flag(fcinfo, ARG_REPLACE));
 
 	if (grid->live)
 		rows_from = source;
@@ -183,11 +172,7 @@ grid_partition(PG_FUNCTION_ARGS)
 									: (int64) request.columns * request.rows);
 
 	progress = progress_begin(derived_sql_name(grid));
-	saved = build_begin(source,
-						get_rel_relkind(source) == RELKIND_VIEW
-							? GetUserId()
-							: relation_owner(source),
-						grid->live);
+	saved = build_begin(source, owner_for_build(source), grid->live);
 	if (layout)
 		grid_check_srid(layout, rows_from, column);
 	else

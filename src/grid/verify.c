@@ -4,38 +4,13 @@
  */
 #include "postgres.h"
 
-#include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
-#include "catalog/access.h"
+#include "build/verify.h"
 #include "catalog/source.h"
 #include "catalog/storage.h"
 #include "grid/grid.h"
-
-typedef struct Verification
-{
-	Derived *grid;
-	List *tables;
-	ReturnSetInfo *result;
-} Verification;
-
-static void
-report(Verification *check, const char *problem, const char *detail)
-{
-	tuplestore_putvalues(
-		check->result->setResult, check->result->setDesc,
-		(Datum[]){CStringGetTextDatum(problem), CStringGetTextDatum(detail)},
-		(bool[]){false, false});
-}
-
-static void
-report_row(TupleTableSlot *row, void *arg)
-{
-	report(arg, TextDatumGetCString(row->tts_values[0]),
-		   TextDatumGetCString(row->tts_values[1]));
-}
 
 static bool
 compare_columns(Verification *check, Oid from, Oid to, const char *problem)
@@ -54,9 +29,10 @@ compare_columns(Verification *check, Oid from, Oid to, const char *problem)
 			(other &&
 			 strcmp(column_type_sql(column), column_type_sql(other)) == 0))
 			continue;
-		report(check, problem,
-			   psprintf("%s has no column %s %s", relation_sql_name(to),
-						quote_identifier(name), column_type_sql(column)));
+		report_problem(check, problem,
+					   psprintf("%s has no column %s %s", relation_sql_name(to),
+								quote_identifier(name),
+								column_type_sql(column)));
 		same = false;
 	}
 	return same;
@@ -65,20 +41,21 @@ compare_columns(Verification *check, Oid from, Oid to, const char *problem)
 static void
 check_cell_tables(Verification *check, const Layout *layout)
 {
+	List *tables = grid_cell_tables(check->derived);
+
 	for (int32 cell = 0; cell <= layout->cell_count; cell++)
 	{
-		Oid table = cell < list_length(check->tables)
-						? list_nth_oid(check->tables, cell)
-						: InvalidOid;
+		Oid table = cell < list_length(tables) ? list_nth_oid(tables, cell)
+											   : InvalidOid;
 
 		if (!OidIsValid(table))
-			report(check, "missing cell",
-				   psprintf("cell %d has no table", cell));
+			report_problem(check, "missing cell",
+						   psprintf("cell %d has no table", cell));
 		else if (!OidIsValid(grid_cell_index(table, GEOM_INDEX)) ||
-				 (check->grid->live &&
+				 (check->derived->live &&
 				  !OidIsValid(grid_cell_index(table, KEY_INDEX))))
-			report(check, "missing index",
-				   psprintf("cell %d lacks an index", cell));
+			report_problem(check, "missing index",
+						   psprintf("cell %d lacks an index", cell));
 	}
 }
 
@@ -86,7 +63,7 @@ check_cell_tables(Verification *check, const Layout *layout)
 static void
 compare_rows(Verification *check, const Layout *layout)
 {
-	const Derived *grid = check->grid;
+	const Derived *grid = check->derived;
 	char *columns = quoted_names(grid_source_columns(grid));
 	List *key = primary_key_names(grid->source);
 	char *example =
@@ -99,7 +76,8 @@ compare_rows(Verification *check, const Layout *layout)
 						  "%s.row_hash(ROW(%s)) AS hash, %s AS example",
 						  INTERNAL_SCHEMA, columns, example);
 
-	visit_query(
+	report_query(
+		check,
 		psprintf(
 			"SELECT CASE WHEN balance > 0 THEN 'missing rows' "
 			"            ELSE 'surplus rows' END, "
@@ -116,16 +94,16 @@ compare_rows(Verification *check, const Layout *layout)
 			copy, relation_sql_name(grid->source), INTERNAL_SCHEMA,
 			quote_literal_cstr(layout_to_text(layout)),
 			quote_identifier(grid_geom_column(grid)), copy,
-			relation_sql_name(derived_part(grid, CELLS_PART))),
-		report_row, check);
+			relation_sql_name(derived_part(grid, CELLS_PART))));
 }
 
 static void
 compare_counts(Verification *check)
 {
-	const Derived *grid = check->grid;
+	const Derived *grid = check->derived;
 
-	visit_query(
+	report_query(
+		check,
 		psprintf(
 			"SELECT 'wrong count', "
 			"       format('cell %%s has %%s records and %%s homes, but the "
@@ -142,28 +120,22 @@ compare_counts(Verification *check)
 			"   OR coalesce(c.homes, 0) <> coalesce(m.homes, 0) "
 			"ORDER BY cell_id",
 			relation_sql_name(derived_part(grid, CELLS_PART)),
-			relation_sql_name(derived_part(grid, COUNTS_PART))),
-		report_row, check);
+			relation_sql_name(derived_part(grid, COUNTS_PART))));
 }
 
 static void
 verify(Verification *check)
 {
-	Derived *grid = check->grid;
+	Derived *grid = check->derived;
 	Oid view = derived_part(grid, GRID_VIEW_PART);
 	const Layout *layout = grid_layout(grid);
 
-	if (derived_is_adrift(grid))
-	{
-		report(check, "missing trigger",
-			   "the source's triggers are missing or disabled");
-		return;
-	}
 	if (layout == NULL)
 	{
-		report(check, "missing layout",
-			   "the grid was restored without its data, so every row is in "
-			   "cell 0 until grid_refresh");
+		report_problem(
+			check, "missing layout",
+			"the grid was restored without its data, so every row is in "
+			"cell 0 until grid_refresh");
 		return;
 	}
 	check_cell_tables(check, layout);
@@ -177,13 +149,5 @@ PG_FUNCTION_INFO_V1(grid_verify);
 Datum
 grid_verify(PG_FUNCTION_ARGS)
 {
-	Verification check = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
-	Maintenance saved;
-
-	InitMaterializedSRF(fcinfo, 0);
-	saved = verification_begin(&grid_kind, PG_GETARG_OID(0), &check.grid);
-	check.tables = grid_cell_tables(check.grid);
-	verify(&check);
-	maintenance_end(saved);
-	return (Datum) 0;
+	return run_verification(fcinfo, &grid_kind, verify);
 }

@@ -135,7 +135,7 @@ prepare_virtual_columns(ChangeLog *log)
 #if PG_VERSION_NUM >= 180000
 	Relation source;
 
-	if (!log->columns->constr || !log->columns->constr->has_generated_virtual)
+	if (!has_virtual_columns(log->columns))
 		return;
 	source = table_open(log->source, NoLock);
 	log->virtual_context = CreateStandaloneExprContext();

@@ -1,0 +1,71 @@
+
+-- Word indexes
+
+CREATE FUNCTION word_index(
+    source regclass, text_column text, doc_column text DEFAULT NULL,
+    geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
+    dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false)
+  RETURNS regclass
+  AS 'MODULE_PATHNAME', 'word_index_of_column' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean) IS
+  'Index the words of a text column, and return the words view';
+
+CREATE FUNCTION word_index(
+    source regclass, text_column text[], doc_column text DEFAULT NULL,
+    geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
+    dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false)
+  RETURNS regclass
+  AS 'MODULE_PATHNAME', 'word_index_of_columns' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean) IS
+  'Index the words of several text columns together, and return the words view';
+
+CREATE FUNCTION word_refresh(target regclass) RETURNS void
+  AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION word_refresh IS 'Rebuild a word index from its source';
+
+CREATE FUNCTION word_drop(target regclass) RETURNS void
+  AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION word_drop IS 'Remove everything that was generated for a word index';
+
+CREATE FUNCTION word_verify(target regclass) RETURNS TABLE (problem text, detail text)
+  AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL UNSAFE ROWS 1;
+COMMENT ON FUNCTION word_verify IS 'The differences between a word index and its source';
+
+CREATE FUNCTION gridindex_internal.search(
+    part regclass, query text, k int, within geometry, k1 float8, b float8, doc_type anyelement)
+  RETURNS TABLE (doc anyelement, score float8)
+  AS 'MODULE_PATHNAME', 'word_search' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION gridindex_internal.search IS 'What each generated search function calls';
+
+CREATE FUNCTION gridindex_internal.word_scan_handler() RETURNS fdw_handler
+  AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION gridindex_internal.word_scan_handler IS 'Handler of the wrapper gridindex_words';
+
+CREATE FOREIGN DATA WRAPPER gridindex_words HANDLER gridindex_internal.word_scan_handler;
+COMMENT ON FOREIGN DATA WRAPPER gridindex_words IS 'Reads word indexes for their views';
+
+CREATE SERVER gridindex_words FOREIGN DATA WRAPPER gridindex_words;
+COMMENT ON SERVER gridindex_words IS 'The word indexes of this database';
+
+CREATE FUNCTION gridindex_internal.word_indexes()
+  RETURNS TABLE (part regclass, index_name text, source_name text, tokenizer text,
+                 dictionary regdictionary, size_bytes bigint, live boolean)
+  AS 'MODULE_PATHNAME', 'word_index_list' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION gridindex_internal.word_indexes IS 'The word indexes that the caller may read';
+
+CREATE FUNCTION gridindex_internal.doc_count(part regclass) RETURNS bigint
+  AS 'MODULE_PATHNAME', 'word_index_doc_count' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION gridindex_internal.doc_count IS 'How many documents of an index have a word';
+
+CREATE FUNCTION gridindex_internal.word_count(part regclass) RETURNS bigint
+  AS 'MODULE_PATHNAME', 'word_index_word_count' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION gridindex_internal.word_count IS 'How many distinct words an index has';
+
+CREATE VIEW word_indexes AS
+SELECT index_name, source_name, tokenizer, dictionary::text AS dictionary,
+       gridindex_internal.doc_count(part) AS doc_count,
+       gridindex_internal.word_count(part) AS word_count, size_bytes, live
+FROM gridindex_internal.word_indexes();
+COMMENT ON VIEW word_indexes IS 'A row for every word index';
+
+GRANT SELECT ON word_indexes TO PUBLIC;

@@ -1,0 +1,77 @@
+/*
+ * build.c
+ *		Building a word index: scan, count, write, publish.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/storage.h"
+#include "words/runs.h"
+
+typedef struct Loader
+{
+	RowReader *reader;
+	RunWriter *writer;
+} Loader;
+
+static void
+load_row(TupleTableSlot *row, void *arg)
+{
+	Loader *loader = arg;
+
+	if (row_reader_take(loader->reader, row))
+		run_writer_add(loader->writer, loader->reader);
+}
+
+static RunWriter *
+scan_alone(const WordIndex *index, Progress *progress)
+{
+	Oid source = index->derived->source;
+	List *names = word_source_columns(index);
+	Loader loader = {
+		row_reader_create(index, columns_named(source, names)),
+		run_writer_create(inverter_budget(maintenance_work_mem), NULL)};
+
+	scan_relation(source, quoted_names(names), progress, load_row, &loader);
+	return loader.writer;
+}
+
+/* Fill a new or existing index, between build_begin() and build_end(). */
+void
+word_index_build(Derived *derived, Progress *progress)
+{
+	WordIndex *index;
+	RunWriter *writer;
+
+	word_check_columns(derived);
+	word_create_tables(derived);
+	word_publish(derived);
+	storage_truncate(list_make3_oid(derived_part(derived, SEGMENTS_PART),
+									derived_part(derived, BLOCKS_PART),
+									derived_part(derived, PENDING_PART)));
+
+	index = word_index_describe(derived);
+	progress_phase(progress, "counting words", estimated_rows(derived->source));
+	writer = scan_in_parallel(index, progress);
+	if (writer == NULL)
+		writer = scan_alone(index, progress);
+
+	progress_phase(progress, "writing words", progress->done);
+	run_writer_store(writer, index, progress);
+	word_index_write_state(index);
+}
+
+/* The caller has locked the index. */
+void
+word_index_rebuild(Derived *derived)
+{
+	Progress *progress = progress_begin(derived_sql_name(derived));
+	Maintenance saved =
+		build_begin(derived->source, derived_owner(derived), derived->live);
+
+	word_index_build(derived, progress);
+	build_end(saved);
+}

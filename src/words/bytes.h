@@ -1,0 +1,129 @@
+/*
+ * bytes.h
+ *		The numbers in stored blocks.  Every read is checked.
+ */
+#ifndef GRIDINDEX_BYTES_H
+#define GRIDINDEX_BYTES_H
+
+#include "lib/stringinfo.h"
+#include "port/pg_bswap.h"
+
+#define MAX_VARINT_BYTES 10
+
+typedef struct ByteReader
+{
+	const char *next;
+	const char *end;
+} ByteReader;
+
+extern void report_damaged_index(void) __attribute__((noreturn));
+
+static inline ByteReader
+bytes_of(const StringInfoData *buffer)
+{
+	return (ByteReader){buffer->data, buffer->data + buffer->len};
+}
+
+static inline bool
+bytes_left(const ByteReader *reader)
+{
+	return reader->next < reader->end;
+}
+
+static inline const char *
+read_span(ByteReader *reader, uint64 size)
+{
+	const char *start = reader->next;
+
+	if (unlikely(size > (uint64) (reader->end - start)))
+		report_damaged_index();
+	reader->next += size;
+	return start;
+}
+
+/* Seven bits a byte, lowest first; the high bit says that more follow. */
+static inline uint64
+read_varint(ByteReader *reader)
+{
+	uint64 value = 0;
+
+	for (int shift = 0; shift < 64; shift += 7)
+	{
+		uint8 byte = *read_span(reader, 1);
+
+		value |= (uint64) (byte & 0x7f) << shift;
+		if (likely(byte < 0x80))
+			return value;
+	}
+	report_damaged_index();
+}
+
+static inline uint32
+read_bounded(ByteReader *reader, uint32 max)
+{
+	uint64 value = read_varint(reader);
+
+	if (unlikely(value > max))
+		report_damaged_index();
+	return (uint32) value;
+}
+
+static inline char *
+put_varint(char *next, uint64 value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*next++ = (char) (value | 0x80);
+	*next++ = (char) value;
+	return next;
+}
+
+static inline void
+append_varint(StringInfo buffer, uint64 value)
+{
+	if (unlikely(buffer->maxlen - buffer->len <= MAX_VARINT_BYTES))
+		enlargeStringInfo(buffer, MAX_VARINT_BYTES);
+	buffer->len =
+		(int) (put_varint(buffer->data + buffer->len, value) - buffer->data);
+}
+
+/* Fixed-width numbers are big-endian, so that their bytes sort as they do. */
+static inline uint32
+read_fixed32(ByteReader *reader)
+{
+	uint32 value;
+
+	memcpy(&value, read_span(reader, sizeof(value)), sizeof(value));
+	return pg_ntoh32(value);
+}
+
+static inline uint64
+read_fixed64(ByteReader *reader)
+{
+	uint64 high = read_fixed32(reader);
+
+	return high << 32 | read_fixed32(reader);
+}
+
+static inline void
+append_fixed32(StringInfo buffer, uint32 value)
+{
+	value = pg_hton32(value);
+	appendBinaryStringInfoNT(buffer, (const char *) &value, sizeof(value));
+}
+
+static inline void
+append_fixed64(StringInfo buffer, uint64 value)
+{
+	append_fixed32(buffer, (uint32) (value >> 32));
+	append_fixed32(buffer, (uint32) value);
+}
+
+static inline int
+compare_bytes(const char *a, int a_length, const char *b, int b_length)
+{
+	int order = memcmp(a, b, Min(a_length, b_length));
+
+	return order != 0 ? order : a_length - b_length;
+}
+
+#endif

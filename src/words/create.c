@@ -1,0 +1,153 @@
+/*
+ * create.c
+ *		word_index(): checking its arguments and reporting its result.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/source.h"
+#include "catalog/views.h"
+#include "sync/ddl.h"
+#include "words/index.h"
+
+enum
+{
+	ARG_SOURCE,
+	ARG_TEXT_COLUMN,
+	ARG_DOC_COLUMN,
+	ARG_GEOM_COLUMN,
+	ARG_TOKENIZER,
+	ARG_DICTIONARY,
+	ARG_NAME,
+	ARG_REPLACE
+};
+
+static List *
+text_column_names(FunctionCallInfo fcinfo, bool is_array)
+{
+	Datum *values = &PG_GETARG_DATUM(ARG_TEXT_COLUMN);
+	bool *nulls = &PG_ARGISNULL(ARG_TEXT_COLUMN);
+	List *names = NIL;
+	int count = 1;
+
+	if (is_array && !nulls[0])
+		deconstruct_array(DatumGetArrayTypeP(values[0]), TEXTOID, -1, false,
+						  TYPALIGN_INT, &values, &nulls, &count);
+	for (int i = 0; i < Max(count, 1); i++)
+	{
+		char *name;
+
+		if (count == 0 || nulls[i])
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("text_column must name at least one column, and "
+						   "hold no null"));
+		name = TextDatumGetCString(values[i]);
+		required_column(PG_GETARG_OID(ARG_SOURCE), name);
+		if (names_contain(names, name))
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+					errmsg("text_column names \"%s\" twice", name));
+		names = lappend(names, name);
+	}
+	return names;
+}
+
+static const char *
+doc_column_name(Oid source, const char *given)
+{
+	List *key = primary_key_names(source);
+
+	if (given == NULL && list_length(key) != 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s has no one-column primary key to name its documents",
+					   relation_sql_name(source)),
+				errhint("Pass doc_column =>."));
+	return given ? given : linitial(key);
+}
+
+static const char *
+geom_column_name(Oid source, const char *given)
+{
+	List *names = geometry_column_names(source);
+
+	return given == NULL && list_length(names) == 1 ? linitial(names) : given;
+}
+
+static void
+apply_arguments(Derived *derived, FunctionCallInfo fcinfo, bool is_array)
+{
+	char *tokenizer = optional_text(fcinfo, ARG_TOKENIZER);
+	Oid source = derived->source;
+
+	derived_set_setting(derived, TEXT_COLUMNS_SETTING,
+						quoted_names(text_column_names(fcinfo, is_array)));
+	derived_set_setting(
+		derived, DOC_COLUMN_SETTING,
+		doc_column_name(source, optional_text(fcinfo, ARG_DOC_COLUMN)));
+	derived_set_setting(
+		derived, GEOM_COLUMN_SETTING,
+		geom_column_name(source, optional_text(fcinfo, ARG_GEOM_COLUMN)));
+	derived_set_setting(
+		derived, TOKENIZER_SETTING,
+		tokenizer_kind_name(tokenizer ? tokenizer_kind_named(tokenizer)
+									  : TOKENIZER_UNICODE));
+	derived_set_setting(derived, DICTIONARY_SETTING,
+						PG_ARGISNULL(ARG_DICTIONARY) ||
+								!OidIsValid(PG_GETARG_OID(ARG_DICTIONARY))
+							? NULL
+							: psprintf("%u", PG_GETARG_OID(ARG_DICTIONARY)));
+	word_check_columns(derived);
+}
+
+static Datum
+create_index(FunctionCallInfo fcinfo, bool is_array)
+{
+	Oid source = required_relation(fcinfo, ARG_SOURCE, "source");
+	char *name = optional_text(fcinfo, ARG_NAME);
+	Derived *derived;
+	Progress *progress;
+	Maintenance saved;
+
+	PreventCommandIfReadOnly("word_index()");
+	check_source(source);
+	derived = derived_for_build(
+		&word_kind, source, name ? name : get_rel_name(source),
+		relation_is_table(source), optional_flag(fcinfo, ARG_REPLACE));
+	if (!OidIsValid(derived->manifest))
+	{
+		check_name_is_free(derived, WORDS_VIEW_PART);
+		check_name_is_free(derived, POSTINGS_VIEW_PART);
+	}
+	apply_arguments(derived, fcinfo, is_array);
+
+	progress = progress_begin(derived_sql_name(derived));
+	saved = build_begin(source, owner_for_build(source), derived->live);
+	word_index_build(derived, progress);
+	build_end(saved);
+
+	ereport(NOTICE,
+			errmsg("%s: %lld row%s indexed%s",
+				   relation_sql_name(derived_part(derived, WORDS_VIEW_PART)),
+				   (long long) progress->total, progress->total == 1 ? "" : "s",
+				   derived->live ? ""
+								 : ", as a snapshot that word_refresh renews"));
+	PG_RETURN_OID(derived_part(derived, WORDS_VIEW_PART));
+}
+
+PG_FUNCTION_INFO_V1(word_index_of_column);
+Datum
+word_index_of_column(PG_FUNCTION_ARGS)
+{
+	return create_index(fcinfo, false);
+}
+
+PG_FUNCTION_INFO_V1(word_index_of_columns);
+Datum
+word_index_of_columns(PG_FUNCTION_ARGS)
+{
+	return create_index(fcinfo, true);
+}

@@ -1,0 +1,37 @@
+/*
+ * doc_type.h
+ *		Storing and comparing the values of a document column.
+ */
+#ifndef GRIDINDEX_DOC_TYPE_H
+#define GRIDINDEX_DOC_TYPE_H
+
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+#include "utils/sortsupport.h"
+
+typedef struct DocType
+{
+	Oid type; /* not a domain */
+	bool is_text;
+	int16 length;
+	bool by_value;
+	Oid io_parameter;
+	FmgrInfo send;
+	FmgrInfo receive;
+	FmgrInfo output;
+	SortSupportData order;
+} DocType;
+
+extern bool type_is_text(Oid type);
+extern bool type_can_name_docs(Oid type);
+extern DocType *doc_type_for(Oid type);
+extern void doc_to_bytes(DocType *type, Datum doc, StringInfo bytes);
+extern Datum doc_from_bytes(DocType *type, const char *bytes, uint32 size);
+
+static inline int
+doc_compare(DocType *type, Datum a, Datum b)
+{
+	return type->order.comparator(a, b, &type->order);
+}
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * list.c
+ *		The functions behind the word_indexes view.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "words/search.h"
+
+static int64
+stored_bytes(const Derived *derived)
+{
+	List *relations = derived_relations(derived);
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, relations)
+		bytes += DatumGetInt64(DirectFunctionCall1(
+			pg_total_relation_size, ObjectIdGetDatum(lfirst_oid(cell))));
+	return bytes;
+}
+
+/* The indexes that the caller may read and that its snapshot includes. */
+PG_FUNCTION_INFO_V1(word_index_list);
+Datum
+word_index_list(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *indexes = derived_list_for_query(&word_kind);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, indexes)
+	{
+		Derived *derived = lfirst(cell);
+		const char *dictionary = derived_setting(derived, DICTIONARY_SETTING);
+		Datum values[] = {
+			ObjectIdGetDatum(derived_part(derived, STATE_PART)),
+			CStringGetTextDatum(derived_sql_name(derived)),
+			CStringGetTextDatum(relation_sql_name(derived->source)),
+			CStringGetTextDatum(derived_setting(derived, TOKENIZER_SETTING)),
+			ObjectIdGetDatum(dictionary ? atooid(dictionary) : InvalidOid),
+			Int64GetDatum(stored_bytes(derived)),
+			BoolGetDatum(derived->live && !derived_is_adrift(derived)),
+		};
+		bool nulls[lengthof(values)] = {
+			[0] = derived_is_adrift(derived), [4] = dictionary == NULL};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}
+
+static Contents *
+contents_argument(FunctionCallInfo fcinfo)
+{
+	return contents_open(word_index_for_query(PG_GETARG_OID(0)),
+						 GetActiveSnapshot(), NULL, NULL);
+}
+
+PG_FUNCTION_INFO_V1(word_index_doc_count);
+Datum
+word_index_doc_count(PG_FUNCTION_ARGS)
+{
+	Contents *contents = contents_argument(fcinfo);
+	int64 docs = count_documents(contents);
+
+	contents_close(contents);
+	PG_RETURN_INT64(docs);
+}
+
+PG_FUNCTION_INFO_V1(word_index_word_count);
+Datum
+word_index_word_count(PG_FUNCTION_ARGS)
+{
+	Contents *contents = contents_argument(fcinfo);
+	WordScan *scan = word_scan_begin(contents->segments);
+	int64 words = 0;
+
+	for (word_scan_seek(scan, "", 0); word_scan_next(scan);)
+	{
+		int64 rows = 0;
+		int64 total = 0;
+
+		foreach_word_cursor(cursor, scan)
+			postings_count_live(&cursor->postings, cursor->segment,
+								&cursor->list, &rows, &total);
+		words += rows > 0;
+	}
+	contents_close(contents);
+	PG_RETURN_INT64(words);
+}

@@ -1,0 +1,236 @@
+/*
+ * objects.c
+ *		The tables, views and function of a word index.
+ *
+ * The views select from foreign tables, which our own wrapper serves.  That is
+ * how their conditions and column lists reach the scan.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/storage.h"
+#include "catalog/views.h"
+#include "geometry/postgis.h"
+#include "sync/ddl.h"
+#include "words/index.h"
+
+static Form_pg_attribute
+doc_column_of(const Derived *derived)
+{
+	return required_column(derived->source,
+						   derived_setting(derived, DOC_COLUMN_SETTING));
+}
+
+static void
+refuse_type(const Derived *derived, Form_pg_attribute column, const char *use,
+			const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("column \"%s\" of %s has type %s, which a word index cannot "
+				   "use as its %s",
+				   NameStr(column->attname), relation_sql_name(derived->source),
+				   format_type_be(column->atttypid), use),
+			errhint("%s", hint));
+}
+
+/* Does the source have the columns that the settings name? */
+void
+word_check_columns(const Derived *derived)
+{
+	List *texts = word_text_columns(derived);
+	const char *geometry = derived_setting(derived, GEOM_COLUMN_SETTING);
+	ListCell *cell;
+
+	foreach(cell, texts)
+	{
+		Form_pg_attribute column =
+			required_column(derived->source, lfirst(cell));
+
+		if (!type_is_text(column->atttypid))
+			refuse_type(derived, column, "text",
+						"Index a generated column that casts it to text.");
+	}
+	if (!type_can_name_docs(doc_column_of(derived)->atttypid))
+		refuse_type(derived, doc_column_of(derived), "document",
+					"Use a column of text, numbers, times or UUIDs.");
+	if (geometry)
+		geometry_column(derived->source, geometry);
+}
+
+/* Blocks are sized to fill pages, and would not shrink by compression. */
+static void
+create_table(Derived *derived, const char *role, const char *columns,
+			 const char *bytes_column, const char *key)
+{
+	char *table = stored_part_sql_name(derived, role);
+
+	if (!OidIsValid(derived_part(derived, role)))
+	{
+		storage_create_table(derived, role, columns);
+		run_sql_as_installer("ALTER TABLE %s ALTER %s SET STORAGE EXTERNAL, "
+							 "SET (toast_tuple_target = 4000)",
+							 table, bytes_column);
+	}
+	if (key &&
+		!OidIsValid(get_relname_relid(
+			psprintf("%s_%s_key", derived->store_name, role), store_schema())))
+		run_sql_as_installer(
+			"CREATE INDEX %s ON %s (%s)",
+			quote_identifier(psprintf("%s_%s_key", derived->store_name, role)),
+			table, key);
+}
+
+static void
+create_scan(Derived *derived, const char *role, const char *columns)
+{
+	if (OidIsValid(derived_part(derived, role)))
+		return;
+	run_sql_as_installer(
+		"CREATE FOREIGN TABLE %s (word text COLLATE \"C\", %s) "
+		"SERVER gridindex_words",
+		stored_part_sql_name(derived, role), columns);
+	derived_set_part(
+		derived, role, RelationRelationId,
+		get_relname_relid(psprintf("%s_%s", derived->store_name, role),
+						  store_schema()));
+}
+
+/* Create what is missing, and give "doc" the type that it has in the source. */
+void
+word_create_tables(Derived *derived)
+{
+	char *doc_type = column_type_sql(doc_column_of(derived));
+	Oid postings;
+
+	if (!OidIsValid(derived_part(derived, STATE_PART)))
+		storage_create_table(derived, STATE_PART,
+							 "format int NOT NULL, encoding text NOT NULL, "
+							 "tokenizer_version text NOT NULL");
+	create_table(derived, SEGMENTS_PART,
+				 "segment bigint NOT NULL, summary bytea NOT NULL", "summary",
+				 NULL);
+	create_table(
+		derived, BLOCKS_PART,
+		"segment bigint NOT NULL, key bytea NOT NULL, data bytea NOT NULL",
+		"data", "segment, key");
+	create_table(derived, PENDING_PART,
+				 "key bigint NOT NULL, is_new boolean NOT NULL, entry bytea",
+				 "entry", "key, is_new");
+	create_scan(derived, WORD_SCAN_PART,
+				"doc_count bigint, total_count bigint, postings text");
+	create_scan(derived, POSTING_SCAN_PART,
+				psprintf("doc %s, count int", doc_type));
+
+	postings = derived_part(derived, POSTING_SCAN_PART);
+	if (strcmp(column_type_sql(required_column(postings, "doc")), doc_type) !=
+		0)
+	{
+		Oid view = derived_part(derived, POSTINGS_VIEW_PART);
+
+		check_column_is_unused(derived, view, "doc");
+		hollow_out_view(view);
+		drop_function(derived, SEARCH_PART);
+		run_sql_as_installer("ALTER FOREIGN TABLE %s ALTER doc TYPE %s",
+							 relation_sql_name(postings), doc_type);
+	}
+}
+
+static void
+publish_search(Derived *derived)
+{
+	const char *postgis = postgis_schema_name();
+	char *doc_type = format_type_be_qualified(doc_column_of(derived)->atttypid);
+
+	publish_function(
+		derived, SEARCH_PART,
+		psprintf(
+			"(query text, k int DEFAULT 10, within %s.geometry DEFAULT NULL, "
+			"k1 float8 DEFAULT 1.2, b float8 DEFAULT 0.75) "
+			"RETURNS TABLE (doc %s, score float8) "
+			"STABLE PARALLEL RESTRICTED BEGIN ATOMIC SELECT * "
+			"FROM %s.search('%u', $1, $2, $3, $4, $5, NULL::%s); END",
+			postgis, doc_type, INTERNAL_SCHEMA,
+			derived_part(derived, STATE_PART), doc_type),
+		"The k best documents for a query by BM25, within a geometry if given");
+}
+
+/* Create or update the views and the manifest, as the index's owner. */
+void
+word_publish(Derived *derived)
+{
+	publish_view(
+		derived, WORDS_VIEW_PART,
+		psprintf("SELECT word, doc_count, total_count, postings FROM %s",
+				 relation_sql_name(derived_part(derived, WORD_SCAN_PART))),
+		"Each word with its counts and its (document,count) list");
+
+	/* No word holds a space, so the id is unique. */
+	publish_view(
+		derived, POSTINGS_VIEW_PART,
+		psprintf("SELECT word, doc, count, word || ' ' || doc::text "
+				 "COLLATE \"C\" AS id FROM %s",
+				 relation_sql_name(derived_part(derived, POSTING_SCAN_PART))),
+		"How often each word occurs in each document");
+	publish_search(derived);
+	derived_mirror_access(derived, GetUserId());
+	derived_write(derived);
+}
+
+static void
+rename_setting(Derived *derived, const char *setting,
+			   const SourceChange *change)
+{
+	const char *name = derived_setting(derived, setting);
+
+	if (name && strcmp(name, change->renamed_from) == 0)
+		derived_set_setting(derived, setting, change->renamed_to);
+}
+
+static void
+rename_column(Derived *derived, const SourceChange *change)
+{
+	List *texts = word_text_columns(derived);
+	ListCell *cell;
+
+	foreach(cell, texts)
+	{
+		if (strcmp(lfirst(cell), change->renamed_from) == 0)
+			lfirst(cell) = pstrdup(change->renamed_to);
+	}
+	derived_set_setting(derived, TEXT_COLUMNS_SETTING, quoted_names(texts));
+	rename_setting(derived, DOC_COLUMN_SETTING, change);
+	rename_setting(derived, GEOM_COLUMN_SETTING, change);
+	derived_write(derived);
+}
+
+void
+word_follow_columns(Derived *derived, const SourceChange *change)
+{
+	List *used;
+	bool is_affected = false;
+	ListCell *cell;
+
+	if (change->renamed_from)
+	{
+		rename_column(derived, change);
+		return;
+	}
+
+	used = word_source_columns(word_index_describe(derived));
+	foreach(cell, used)
+	{
+		if (get_attnum(derived->source, lfirst(cell)) == InvalidAttrNumber)
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("word index %s requires column \"%s\"",
+						   derived_sql_name(derived), (char *) lfirst(cell)),
+					errhint("Use word_drop first."));
+		is_affected |= names_contain(change->rewritten, lfirst(cell));
+	}
+	if (is_affected)
+		word_index_rebuild(derived);
+}

@@ -1,0 +1,37 @@
+/*
+ * scan.h
+ *		The foreign data wrapper behind the words and postings views.
+ */
+#ifndef GRIDINDEX_WORD_SCAN_H
+#define GRIDINDEX_WORD_SCAN_H
+
+#include "nodes/execnodes.h"
+
+/* What a condition on "word" tells the scan.  It is tested again anyway. */
+typedef enum BoundKind
+{
+	BOUND_NONE,
+	BOUND_EQUAL,
+	BOUND_ANY_OF,
+	BOUND_LOWER,
+	BOUND_UPPER,
+	BOUND_PREFIX,
+	BOUND_PATTERN
+} BoundKind;
+
+/* A plan's fdw_private.  Its fdw_exprs have the values of the bounds. */
+enum
+{
+	PRIVATE_BOUND_KINDS,
+	PRIVATE_NEEDS_POSTINGS
+};
+
+#define WORD_COLUMN 1
+#define POSTINGS_COLUMN 4
+
+extern void word_scan_start(ForeignScanState *node, int flags);
+extern TupleTableSlot *word_scan_iterate(ForeignScanState *node);
+extern void word_scan_restart(ForeignScanState *node);
+extern void word_scan_end(ForeignScanState *node);
+
+#endif

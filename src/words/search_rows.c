@@ -1,0 +1,398 @@
+/*
+ * search_rows.c
+ *		Top-k search where each row is a document.
+ *
+ * A segment is scored in stretches of rows, term by term.  Each block of
+ * postings has a known best score.  If that plus the best of the other terms
+ * in the stretch is below the k-th hit so far, no row of the block can be a
+ * hit, and the block is not read.  Such rows may still collect a partial score
+ * from other terms, but that is lower yet.
+ */
+#include "postgres.h"
+
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "words/search.h"
+
+#define STRETCH_ROWS 2048
+
+/* Sums in different orders round differently. */
+#define BOUND_MARGIN (1 + 1e-9)
+
+typedef struct BlockBound
+{
+	uint32 last_row;
+	double score; /* 0 if the block has no allowed row */
+} BlockBound;
+
+/* One term in one segment. */
+typedef struct Lane
+{
+	PostingCursor cursor;
+	double idf;
+	BlockBound *blocks;
+	int block_count;
+	int block;	  /* the cursor's */
+	int position; /* in that block, once decoded */
+	double bound; /* within the current stretch */
+} Lane;
+
+typedef struct Ranking
+{
+	Search *search;
+	MemoryContext context;
+	MemoryContext scratch;
+	binaryheap *hits; /* the worst on top */
+	int capacity;
+	double threshold; /* a lower score cannot be a hit */
+
+	Segment *segment;
+	uint64 *allowed; /* NULL if all live rows are */
+	double scores[STRETCH_ROWS];
+	uint16 scored_rows[STRETCH_ROWS];
+	int scored_count;
+} Ranking;
+
+static void
+mark_rows(uint64 *rows, Segment *segment, int number, List *terms)
+{
+	PostingCursor cursor = {0};
+	ListCell *cell;
+
+	foreach(cell, terms)
+	{
+		const PostingList *list = ((Term *) lfirst(cell))->lists[number];
+
+		if (list == NULL)
+			continue;
+		postings_open(&cursor, segment, list);
+		foreach_live_posting(posting, &cursor)
+			set_bit(rows, posting->row);
+	}
+}
+
+/* The rows that the window, the requirements and the exclusions leave. */
+static uint64 *
+allowed_rows(const Search *search, Segment *segment, int number)
+{
+	Size size = bitmap_words(segment->row_count) * sizeof(uint64);
+	uint64 *allowed =
+		search->window ? segment_rows_near(segment, &search->window_box) : NULL;
+	uint64 *marked;
+
+	if (search->requirements == NIL && search->excluded == NIL)
+		return allowed;
+	if (allowed == NULL)
+		allowed = memset(palloc(size), 0xff, size);
+
+	marked = palloc(size);
+	for (int i = 0; i <= list_length(search->requirements); i++)
+	{
+		bool excludes = i == list_length(search->requirements);
+
+		mark_rows(memset(marked, 0, size), segment, number,
+				  excludes ? search->excluded
+						   : list_nth(search->requirements, i));
+		for (Size word = 0; word < size / sizeof(uint64); word++)
+			allowed[word] &= excludes ? ~marked[word] : marked[word];
+	}
+	return allowed;
+}
+
+/* May say yes for a near miss. */
+static bool
+any_allowed(const uint64 *allowed, uint32 first, uint32 last)
+{
+	for (uint32 word = first / 64; allowed && word <= last / 64; word++)
+	{
+		if (allowed[word])
+			return true;
+	}
+	return allowed == NULL;
+}
+
+static void
+open_lane(Ranking *ranking, Lane *lane, const PostingList *list)
+{
+	PostingCursor *cursor = &lane->cursor;
+	Impact impacts[POSTINGS_PER_BLOCK];
+
+	lane->blocks =
+		palloc((list->rows / POSTINGS_PER_BLOCK + 1) * sizeof(BlockBound));
+	postings_open(cursor, ranking->segment, list);
+	while (postings_next_block(cursor))
+	{
+		int count =
+			any_allowed(ranking->allowed, cursor->first_row, cursor->last_row)
+				? postings_impacts(cursor, impacts)
+				: 0;
+		double best = 0;
+
+		for (int i = 0; i < count; i++)
+		{
+			double weight = bm25_weight(ranking->search, impacts[i].count,
+										impacts[i].length);
+
+			best = Max(best, weight);
+		}
+		lane->blocks[lane->block_count++] =
+			(BlockBound){cursor->last_row, lane->idf * best};
+	}
+	postings_rewind(cursor);
+}
+
+static void
+next_block(Lane *lane)
+{
+	postings_next_block(&lane->cursor);
+	lane->block++;
+	lane->position = 0;
+}
+
+/* Move a lane to a stretch, and find the most that it can add there. */
+static double
+enter_stretch(Lane *lane, uint32 first, uint32 last)
+{
+	PostingCursor *cursor = &lane->cursor;
+
+	while (lane->block < lane->block_count &&
+		   lane->blocks[lane->block].last_row < first)
+		next_block(lane);
+
+	lane->bound = 0;
+	if (lane->block < lane->block_count && cursor->is_decoded &&
+		cursor->last_row > last &&
+		(lane->position == cursor->count ||
+		 cursor->postings[lane->position].row > last))
+		return 0;
+	for (int i = lane->block; i < lane->block_count; i++)
+	{
+		lane->bound = Max(lane->bound, lane->blocks[i].score);
+		if (lane->blocks[i].last_row >= last)
+			break;
+	}
+	return lane->bound;
+}
+
+static void
+score_block(Ranking *ranking, Lane *lane, uint32 first, uint32 last)
+{
+	const Posting *postings = postings_decode(&lane->cursor);
+	int i = lane->position;
+
+	for (; i < lane->cursor.count && postings[i].row <= last; i++)
+	{
+		const Posting *posting = &postings[i];
+		double score;
+
+		if (posting->row < first ||
+			(ranking->allowed && !bit_is_set(ranking->allowed, posting->row)))
+			continue;
+		score = lane->idf *
+				bm25_weight(ranking->search, posting->count, posting->length);
+		if (ranking->scores[posting->row - first] == 0 && score > 0)
+			ranking->scored_rows[ranking->scored_count++] =
+				(uint16) (posting->row - first);
+		if (score > 0)
+			ranking->scores[posting->row - first] += score;
+	}
+	lane->position = i;
+}
+
+static void
+score_lane(Ranking *ranking, Lane *lane, double others, uint32 first,
+		   uint32 last)
+{
+	for (; lane->block < lane->block_count; next_block(lane))
+	{
+		const BlockBound *block = &lane->blocks[lane->block];
+
+		if (block->score > 0 &&
+			(block->score + others) * BOUND_MARGIN >= ranking->threshold &&
+			any_allowed(ranking->allowed, Max(first, lane->cursor.first_row),
+						Min(last, block->last_row)))
+			score_block(ranking, lane, first, last);
+		if (block->last_row >= last)
+			break;
+	}
+}
+
+static int
+compare_in_heap(Datum a, Datum b, void *doc_type)
+{
+	return compare_hits(DatumGetPointer(a), DatumGetPointer(b), doc_type);
+}
+
+static Hit *
+worst_hit(Ranking *ranking)
+{
+	return ranking->hits->bh_size < ranking->capacity
+			   ? NULL
+			   : (Hit *) DatumGetPointer(binaryheap_first(ranking->hits));
+}
+
+static void
+keep_hit(Ranking *ranking, const Hit *hit)
+{
+	DocType *type = ranking->search->index->doc_type;
+	MemoryContext caller = MemoryContextSwitchTo(ranking->context);
+	Hit *worst = worst_hit(ranking);
+	Hit *kept = worst ? worst : palloc(sizeof(Hit));
+
+	if (worst && !type->by_value)
+		pfree(DatumGetPointer(worst->doc));
+	*kept = *hit;
+	kept->doc = datumCopy(hit->doc, type->by_value, type->length);
+	if (worst)
+		binaryheap_replace_first(ranking->hits, PointerGetDatum(kept));
+	else
+		binaryheap_add(ranking->hits, PointerGetDatum(kept));
+	if ((worst = worst_hit(ranking)))
+		ranking->threshold = worst->score;
+	MemoryContextSwitchTo(caller);
+}
+
+/* The source is asked last, and only about a row that would be a hit. */
+static void
+consider_row(Ranking *ranking, uint32 row, double score)
+{
+	Search *search = ranking->search;
+	DocType *type = search->index->doc_type;
+	const RowEntry *entry = segment_row(ranking->segment, row);
+	Hit *worst = worst_hit(ranking);
+	MemoryContext caller;
+	Hit hit = {.score = score};
+
+	if (search->window && !rects_intersect(&entry->box, &search->window_box))
+		return;
+	caller = MemoryContextSwitchTo(ranking->scratch);
+	hit.doc = doc_from_bytes(type, entry->doc, entry->doc_size);
+	hit.is_inside = !search->window || box_is_inside(search, &entry->box);
+	if (!worst || compare_hits(&hit, worst, type) < 0)
+		recheck_hits(search, &hit, 1);
+	if (hit.passes)
+		keep_hit(ranking, &hit);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(ranking->scratch);
+}
+
+static void
+rank_stretch(Ranking *ranking, Lane *lanes, int lane_count, uint32 first)
+{
+	uint32 last = Min(first + STRETCH_ROWS, ranking->segment->row_count) - 1;
+	double bound = 0;
+
+	if (!any_allowed(ranking->allowed, first, last))
+		return;
+	for (int i = 0; i < lane_count; i++)
+		bound += enter_stretch(&lanes[i], first, last);
+	if (bound * BOUND_MARGIN < ranking->threshold)
+		return;
+	for (int i = 0; i < lane_count; i++)
+	{
+		if (lanes[i].bound > 0)
+			score_lane(ranking, &lanes[i], bound - lanes[i].bound, first, last);
+	}
+
+	for (int i = 0; i < ranking->scored_count; i++)
+	{
+		uint16 offset = ranking->scored_rows[i];
+
+		if (ranking->scores[offset] >= ranking->threshold &&
+			!row_is_dead(ranking->segment, first + offset))
+			consider_row(ranking, first + offset, ranking->scores[offset]);
+		ranking->scores[offset] = 0;
+	}
+	ranking->scored_count = 0;
+}
+
+static void
+rank_segment(Ranking *ranking, int number, const double *idfs)
+{
+	Search *search = ranking->search;
+	Lane *lanes = palloc0(list_length(search->scored) * sizeof(Lane));
+	int lane_count = 0;
+	ListCell *cell;
+
+	ranking->segment = list_nth(search->contents->segments, number);
+	foreach(cell, search->scored)
+	{
+		const PostingList *list = ((Term *) lfirst(cell))->lists[number];
+
+		if (list == NULL)
+			continue;
+		if (lane_count == 0)
+			ranking->allowed = allowed_rows(search, ranking->segment, number);
+		lanes[lane_count].idf = idfs[foreach_current_index(cell)];
+		open_lane(ranking, &lanes[lane_count++], list);
+	}
+	for (uint32 first = 0;
+		 lane_count > 0 && first < ranking->segment->row_count;
+		 first += STRETCH_ROWS)
+	{
+		CHECK_FOR_INTERRUPTS();
+		rank_stretch(ranking, lanes, lane_count, first);
+	}
+	pfree(lanes);
+}
+
+/* Returns how many postings the scored terms have in all. */
+static int64
+weigh_terms(Search *search, double *idfs)
+{
+	List *segments = search->contents->segments;
+	PostingCursor *cursors =
+		palloc0(list_length(segments) * sizeof(PostingCursor));
+	int64 words = 0;
+	int64 postings = 0;
+	ListCell *cell;
+
+	foreach(cell, segments)
+		words += ((Segment *) lfirst(cell))->total_length;
+	search_set_totals(search, count_documents(search->contents), words);
+
+	foreach(cell, search->scored)
+	{
+		Term *term = lfirst(cell);
+		int64 rows = 0;
+		int64 total = 0;
+
+		for (int i = 0; i < list_length(segments); i++)
+		{
+			if (term->lists[i])
+				postings_count_live(&cursors[i], list_nth(segments, i),
+									term->lists[i], &rows, &total);
+		}
+		idfs[foreach_current_index(cell)] = bm25_idf(search, rows);
+		postings += rows;
+	}
+	return postings;
+}
+
+Hit *
+search_rows(Search *search, int *count)
+{
+	Ranking *ranking = palloc0(sizeof(Ranking));
+	double *idfs = palloc(list_length(search->scored) * sizeof(double));
+	int64 postings = weigh_terms(search, idfs);
+	Hit *hits;
+
+	ranking->search = search;
+	ranking->context = CurrentMemoryContext;
+	ranking->scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex hit", ALLOCSET_DEFAULT_SIZES);
+	ranking->capacity = (int) Min(search->k, postings + 1);
+	ranking->hits = binaryheap_allocate(ranking->capacity, compare_in_heap,
+										search->index->doc_type);
+	for (int i = 0; i < list_length(search->contents->segments); i++)
+		rank_segment(ranking, i, idfs);
+
+	*count = ranking->hits->bh_size;
+	hits = palloc_extended(*count * sizeof(Hit), MCXT_ALLOC_HUGE);
+	for (int i = 0; i < *count; i++)
+		hits[i] = *(Hit *) DatumGetPointer(ranking->hits->bh_nodes[i]);
+	return hits;
+}

@@ -1,0 +1,323 @@
+/*
+ * segment_writer.c
+ *		Writing a segment: first all rows, then each word after its postings.
+ */
+#include "postgres.h"
+
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+
+#include "build/sorter.h"
+#include "words/segment.h"
+
+#define WORD_BLOCK_BYTES 900
+#define KEY_BLOCK_BYTES 1920
+#define KEY_ENTRY_BYTES ((int) (sizeof(uint64) + sizeof(uint32)))
+
+struct SegmentWriter
+{
+	MemoryContext context;
+	Segment *segment;
+
+	StringInfoData rows;
+	StringInfoData boxes;
+	Rect run_box;
+	Sorter *keys; /* NULL in a scratch store, where no row is ever killed */
+
+	/* The list of the word that comes next */
+	PostingList list;
+	Posting postings[POSTINGS_PER_BLOCK];
+	int posting_count;
+	uint32 first_row;
+	StringInfoData data;
+	StringInfoData skips;
+
+	StringInfoData chunk; /* the unwritten end of the postings file */
+	uint32 chunk_number;
+
+	StringInfoData words;
+	char last_word[MAX_WORD_BYTES];
+	int last_length;
+};
+
+SegmentWriter *
+segment_write_begin(BlockStore *store)
+{
+	/* A random id needs no counter that writers would share. */
+	Segment *segment =
+		segment_new(store, pg_prng_int64(&pg_global_prng_state), 0);
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex segment", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	SegmentWriter *writer = palloc0(sizeof(SegmentWriter));
+
+	writer->context = context;
+	writer->segment = segment;
+	writer->run_box = EMPTY_RECT;
+	initStringInfo(&writer->rows);
+	initStringInfo(&writer->boxes);
+	initStringInfo(&writer->data);
+	initStringInfo(&writer->skips);
+	initStringInfo(&writer->chunk);
+	initStringInfo(&writer->words);
+	if (blocks_are_lasting(store))
+		writer->keys = sorter_begin((Size) maintenance_work_mem * 1024 / 8);
+	MemoryContextSwitchTo(caller);
+	return writer;
+}
+
+static void
+put_numbered(SegmentWriter *writer, SegmentFile file, uint32 number,
+			 StringInfo data)
+{
+	if (data->len > 0)
+		block_put_number(writer->segment->store, writer->segment->id, file,
+						 number, data);
+	resetStringInfo(data);
+}
+
+/* Write out the groups that the last row completes, or at the end all. */
+static void
+end_row_groups(SegmentWriter *writer, bool at_end)
+{
+	uint32 count = writer->segment->row_count;
+
+	if (at_end || count % ROWS_PER_BLOCK == 0)
+		put_numbered(writer, FILE_ROWS, (count - 1) / ROWS_PER_BLOCK,
+					 &writer->rows);
+	if (at_end != (count % ROWS_PER_RUN == 0))
+	{
+		append_box(&writer->boxes, &writer->run_box);
+		writer->run_box = EMPTY_RECT;
+	}
+	if (at_end || count % (ROWS_PER_RUN * RUNS_PER_BLOCK) == 0)
+		put_numbered(writer, FILE_BOXES,
+					 (count - 1) / (ROWS_PER_RUN * RUNS_PER_BLOCK),
+					 &writer->boxes);
+}
+
+/* Rows are numbered from 0, as they come. */
+void
+segment_write_row(SegmentWriter *writer, const RowEntry *row)
+{
+	Segment *segment = writer->segment;
+
+	if (segment->row_count == MAX_SEGMENT_ROWS)
+		elog(ERROR, "too many rows for one segment");
+	append_row_entry(&writer->rows, row);
+	rect_extend(&writer->run_box, &row->box);
+	if (writer->keys)
+		sorter_add(writer->keys, row->key, &segment->row_count, sizeof(uint32));
+	segment->row_count++;
+	segment->worded_rows += row->length > 0;
+	segment->total_length += row->length;
+	end_row_groups(writer, false);
+}
+
+static void
+move_to_postings_file(SegmentWriter *writer, StringInfo bytes)
+{
+	for (int done = 0, part; done < bytes->len; done += part)
+	{
+		part = Min(bytes->len - done, CHUNK_BYTES - writer->chunk.len);
+		appendBinaryStringInfo(&writer->chunk, bytes->data + done, part);
+		if (writer->chunk.len == CHUNK_BYTES)
+			put_numbered(writer, FILE_POSTINGS, writer->chunk_number++,
+						 &writer->chunk);
+	}
+	resetStringInfo(bytes);
+}
+
+static void
+end_posting_block(SegmentWriter *writer, bool has_skips)
+{
+	PostingList *list = &writer->list;
+
+	if (list->size == 0)
+		list->offset =
+			(uint64) writer->chunk_number * CHUNK_BYTES + writer->chunk.len;
+	encode_posting_block(&writer->data, has_skips ? &writer->skips : NULL,
+						 writer->postings, writer->posting_count,
+						 writer->first_row);
+	list->size += writer->data.len;
+	if (list->size > MAX_INLINE_BYTES)
+		move_to_postings_file(writer, &writer->data);
+	writer->first_row = writer->postings[writer->posting_count - 1].row + 1;
+	writer->posting_count = 0;
+}
+
+/* By ascending row. */
+void
+segment_write_posting(SegmentWriter *writer, Posting posting)
+{
+	if (writer->posting_count == POSTINGS_PER_BLOCK)
+		end_posting_block(writer, true);
+	writer->postings[writer->posting_count++] = posting;
+	writer->list.rows++;
+	writer->list.total += posting.count;
+}
+
+static void
+end_word_block(SegmentWriter *writer)
+{
+	if (writer->words.len > 0)
+		block_put(writer->segment->store, writer->segment->id, FILE_WORDS,
+				  writer->last_word, writer->last_length, writer->words.data,
+				  writer->words.len);
+	resetStringInfo(&writer->words);
+	writer->last_length = 0;
+}
+
+static void
+append_word(SegmentWriter *writer, const char *word, int length)
+{
+	int shared = 0;
+
+	while (shared < Min(length, writer->last_length) &&
+		   word[shared] == writer->last_word[shared])
+		shared++;
+	append_varint(&writer->words, shared);
+	append_varint(&writer->words, length - shared);
+	appendBinaryStringInfo(&writer->words, word + shared, length - shared);
+	memcpy(writer->last_word, word, length);
+	writer->last_length = length;
+}
+
+/* Give the postings so far their word, in byte order.  With none, no word. */
+void
+segment_write_word(SegmentWriter *writer, const char *word, int length)
+{
+	PostingList *list = &writer->list;
+	StringInfo words = &writer->words;
+	bool has_skips = list->rows > POSTINGS_PER_BLOCK;
+
+	if (list->rows == 0)
+		return;
+	end_posting_block(writer, has_skips);
+
+	append_word(writer, word, length);
+	append_varint(words, list->rows);
+	append_varint(words, list->total - list->rows);
+	append_varint(words, list->size);
+	if (list->size <= MAX_INLINE_BYTES)
+		appendBinaryStringInfo(words, writer->data.data, writer->data.len);
+	else
+		append_varint(words, list->offset);
+	if (has_skips)
+	{
+		append_varint(words, writer->skips.len);
+		move_to_postings_file(writer, &writer->skips);
+	}
+	if (words->len >= WORD_BLOCK_BYTES)
+		end_word_block(writer);
+
+	resetStringInfo(&writer->data);
+	list->total = list->size = list->rows = writer->first_row = 0;
+}
+
+/* A block's key is its last entry. */
+static void
+end_key_block(SegmentWriter *writer, StringInfo entries)
+{
+	if (entries->len > 0)
+		block_put(writer->segment->store, writer->segment->id, FILE_KEYS,
+				  entries->data + entries->len - KEY_ENTRY_BYTES,
+				  KEY_ENTRY_BYTES, entries->data, entries->len);
+	resetStringInfo(entries);
+}
+
+static void
+write_keys(SegmentWriter *writer)
+{
+	StringInfo entries = &writer->data;
+	SortedItem item;
+
+	for (sorter_sort(writer->keys); sorter_next(writer->keys, &item);)
+	{
+		uint32 row;
+
+		memcpy(&row, item.data, sizeof(row));
+		append_fixed64(entries, item.key);
+		append_fixed32(entries, row);
+		if (entries->len >= KEY_BLOCK_BYTES)
+			end_key_block(writer, entries);
+	}
+	end_key_block(writer, entries);
+	sorter_end(writer->keys);
+}
+
+Segment *
+segment_write_end(SegmentWriter *writer)
+{
+	Segment *segment = writer->segment;
+
+	end_row_groups(writer, true);
+	put_numbered(writer, FILE_POSTINGS, writer->chunk_number, &writer->chunk);
+	end_word_block(writer);
+	if (writer->keys)
+		write_keys(writer);
+	MemoryContextDelete(writer->context);
+	return segment;
+}
+
+/* For every 64 rows of a merged segment, the new number of the first. */
+static uint32 *
+copy_live_rows(SegmentWriter *writer, Segment *segment)
+{
+	uint32 *numbers = palloc(bitmap_words(segment->row_count) * sizeof(uint32));
+
+	for (uint32 row = 0; row < segment->row_count; row++)
+	{
+		if (row % 64 == 0)
+			numbers[row / 64] = writer->segment->row_count;
+		if (!row_is_dead(segment, row))
+			segment_write_row(writer, segment_row(segment, row));
+	}
+	return numbers;
+}
+
+static inline uint32
+renumber(const Segment *segment, const uint32 *numbers, uint32 row)
+{
+	uint32 number = numbers[row / 64] + row % 64;
+
+	if (segment->dead)
+		number -= pg_popcount64(segment->dead[row / 64] &
+								((UINT64CONST(1) << row % 64) - 1));
+	return number;
+}
+
+/* The live rows keep their order, so runs stay compact and lists sorted. */
+Segment *
+segments_merge(List *segments, BlockStore *store)
+{
+	SegmentWriter *writer = segment_write_begin(store);
+	MemoryContext caller = MemoryContextSwitchTo(writer->context);
+	WordScan *scan = word_scan_begin(segments);
+	uint32 **numbers = palloc(scan->count * sizeof(uint32 *));
+
+	for (int i = 0; i < scan->count; i++)
+		numbers[i] = copy_live_rows(writer, scan->cursors[i].segment);
+
+	for (word_scan_seek(scan, "", 0); word_scan_next(scan);)
+	{
+		foreach_word_cursor(cursor, scan)
+		{
+			postings_open(&cursor->postings, cursor->segment, &cursor->list);
+			foreach_live_posting(posting, &cursor->postings)
+			{
+				uint32 row =
+					renumber(cursor->segment, numbers[cursor - scan->cursors],
+							 posting->row);
+
+				segment_write_posting(
+					writer, (Posting){row, posting->count, posting->length});
+			}
+		}
+		segment_write_word(writer, scan->word, scan->length);
+	}
+	MemoryContextSwitchTo(caller);
+	return segment_write_end(writer);
+}

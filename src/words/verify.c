@@ -1,0 +1,151 @@
+/*
+ * verify.c
+ *		word_verify(): comparing an index with its source, in one snapshot.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "build/verify.h"
+#include "catalog/source.h"
+#include "compat.h"
+#include "words/index.h"
+
+#define MAX_WRONG_COUNTS 100
+
+/* The same for equal multisets of rows. */
+typedef struct RowDigest
+{
+	RowReader *reader;
+	int64 rows;
+	uint64 key_sum;
+} RowDigest;
+
+static void
+check_checksum(TupleTableSlot *row, void *verification)
+{
+	bytea *data = DatumGetByteaPP(row->tts_values[1]);
+
+	if (!has_valid_checksum(VARDATA_ANY(data), VARSIZE_ANY_EXHDR(data)))
+		report_problem(verification, "damaged block",
+					   TextDatumGetCString(row->tts_values[0]));
+}
+
+static void
+check_checksums(Verification *check, const char *role, const char *column)
+{
+	char *table = relation_sql_name(derived_part(check->derived, role));
+
+	visit_query(
+		psprintf("SELECT %s || ' ' || ctid, %s FROM %s WHERE %s IS NOT NULL",
+				 quote_literal_cstr(table), column, table, column),
+		check_checksum, check);
+}
+
+static void
+digest_row(TupleTableSlot *row, void *arg)
+{
+	RowDigest *digest = arg;
+
+	if (!row_reader_take(digest->reader, row))
+		return;
+	digest->rows++;
+	digest->key_sum += digest->reader->entry.key;
+}
+
+static void
+compare_rows(Verification *check, const WordIndex *index)
+{
+	Oid source = index->derived->source;
+	List *names = word_source_columns(index);
+	Contents *contents = contents_open(index, GetActiveSnapshot(), NULL, NULL);
+	RowDigest expected = {
+		.reader = row_reader_create(index, columns_named(source, names))};
+	RowDigest stored = {0};
+	ListCell *cell;
+
+	visit_query(psprintf("SELECT %s FROM %s", quoted_names(names),
+						 relation_sql_name(source)),
+				digest_row, &expected);
+	foreach(cell, contents->segments)
+	{
+		Segment *segment = lfirst(cell);
+
+		stored.rows += live_rows(segment);
+		for (uint32 row = 0; row < segment->row_count; row++)
+			stored.key_sum +=
+				row_is_dead(segment, row) ? 0 : segment_row(segment, row)->key;
+	}
+	contents_close(contents);
+
+	if (stored.rows != expected.rows || stored.key_sum != expected.key_sum)
+		report_problem(
+			check, "wrong rows",
+			psprintf("the index's %lld rows differ from the source's %lld",
+					 (long long) stored.rows, (long long) expected.rows));
+}
+
+static void
+compare_counts(Verification *check, const WordIndex *index)
+{
+	const char *doc = quote_identifier(index->doc_column);
+	StringInfoData texts;
+	ListCell *cell;
+
+	initStringInfo(&texts);
+	foreach(cell, index->text_columns)
+		appendStringInfo(&texts, "%s(source.%s::text)",
+						 texts.len > 0 ? ", " : "",
+						 quote_identifier(lfirst(cell)));
+
+	report_query(
+		check,
+		psprintf(
+			"SELECT 'wrong count', "
+			"       format('%%L occurs %%s times in document %%L, but the index "
+			"says %%s', word, sum(expected), doc, sum(stored)) "
+			"FROM (SELECT tokens.word COLLATE \"C\", source.%s%s AS doc, "
+			"             1 AS expected, 0 AS stored "
+			"      FROM %s AS source, LATERAL (VALUES %s) AS texts (body), "
+			"           %s.word_tokens(texts.body, '%s', %s) AS tokens (word) "
+			"      WHERE source.%s IS NOT NULL "
+			"      UNION ALL SELECT word, doc, 0, count FROM %s) AS occurrences "
+			"GROUP BY word, doc HAVING sum(expected) <> sum(stored) "
+			"ORDER BY word, doc LIMIT %d",
+			doc, index->doc_type->is_text ? " COLLATE \"C\"" : "",
+			relation_sql_name(index->derived->source), texts.data,
+			extension_schema_name(), tokenizer_kind_name(index->tokenizer),
+			OidIsValid(index->dictionary) ? psprintf("'%u'", index->dictionary)
+										  : "NULL",
+			doc,
+			relation_sql_name(derived_part(index->derived, POSTING_SCAN_PART)),
+			MAX_WRONG_COUNTS));
+}
+
+static void
+verify(Verification *check)
+{
+	WordIndex *index = word_index_describe(check->derived);
+	char *outdated = word_index_outdated(index);
+
+	check_checksums(check, SEGMENTS_PART, "summary");
+	check_checksums(check, BLOCKS_PART, "data");
+	check_checksums(check, PENDING_PART, "entry");
+	if (check->problems > 0)
+		return;
+
+	if (outdated)
+		report_problem(check, "outdated tokenizer", outdated);
+	compare_rows(check, index);
+	compare_counts(check, index);
+}
+
+PG_FUNCTION_INFO_V1(word_verify);
+Datum
+word_verify(PG_FUNCTION_ARGS)
+{
+	return run_verification(fcinfo, &word_kind, verify);
+}
