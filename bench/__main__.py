@@ -21,7 +21,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("suites", nargs="*", default=DEFAULT_SUITES,
                         help=f"any of {', '.join(known)}, or all")
     parser.add_argument("--data", type=Path,
-                        help="a folder of real layers with a load.sql")
+                        help="a folder of real layers with a load.sql, or of CACM")
     parser.add_argument("--runs", type=int, default=3,
                         help="timed runs of each side (default: %(default)s)")
     arguments = parser.parse_args()
@@ -33,8 +33,8 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"no suite is named {name}; choose from {', '.join(known)}")
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
-    if arguments.data and not (arguments.data / "load.sql").is_file():
-        parser.error(f"{arguments.data} has no load.sql")
+    if arguments.data and not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
     return arguments
 
 
@@ -47,7 +47,7 @@ def main() -> int:
           f"{os.cpu_count()} cores, {arguments.data or 'seeded'} data, "
           f"median (range) of {arguments.runs} alternating runs", flush=True)
 
-    bench = Bench(db, Layers(db, arguments.data), arguments.runs)
+    bench = Bench(db, Layers(db, arguments.data), arguments.runs, arguments.data)
     for name in arguments.suites:
         importlib.import_module(f"{suites.__name__}.{name}").run(bench)
 

@@ -1,5 +1,6 @@
 """A connection to the benchmark's cluster."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import psycopg2
@@ -28,6 +29,11 @@ class Database:
 
     def value(self, sql: str, *parameters: object) -> Any:
         return self.rows(sql, *parameters)[0][0]
+
+    def insert(self, table: str, rows: Iterable[tuple[object, ...]]) -> None:
+        with self._connection.cursor() as cursor:
+            psycopg2.extras.execute_values(
+                cursor, f"INSERT INTO {table} VALUES %s", rows, page_size=1000)
 
     def close(self) -> None:
         self._connection.close()

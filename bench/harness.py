@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .database import Database
 from .layers import Layers
@@ -14,8 +15,10 @@ class Contender:
     """One side of a comparison.  Only `work` is timed."""
 
     label: str
-    work: Callable[[], None]
-    check_and_undo: Callable[[], None]
+    work: Callable[[], object]
+    check_and_undo: Callable[[], object] = lambda: None
+    # For work too short to time once.  The figure is the time of one.
+    repeats: int = 1
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Bench:
     db: Database
     layers: Layers
     runs: int
+    folder: Path | None
     verdicts: list[bool] = field(default_factory=list)
 
     def compare(self, title: str, *contenders: Contender) -> list[float]:
@@ -38,8 +42,10 @@ class Bench:
 
         medians = [statistics.median(seconds) for seconds in timings]
         for contender, seconds, median in zip(contenders, timings, medians):
+            scale, unit = (1, "s") if contender.repeats == 1 else (1000, "ms")
             self.note(contender.label,
-                      f"{median:8.2f} s   ({min(seconds):.2f} to {max(seconds):.2f})")
+                      f"{median * scale:8.2f} {unit:<3} "
+                      f"({min(seconds) * scale:.2f} to {max(seconds) * scale:.2f})")
         return medians
 
     def at_least(self, label: str, value: float, target: float, unit: str) -> None:
@@ -60,7 +66,8 @@ class Bench:
         # No run pays for the dirty pages of the one before.
         self.db.execute("CHECKPOINT")
         start = time.perf_counter()
-        contender.work()
-        seconds = time.perf_counter() - start
+        for _ in range(contender.repeats):
+            contender.work()
+        seconds = (time.perf_counter() - start) / contender.repeats
         contender.check_and_undo()
         return seconds

@@ -74,11 +74,7 @@ class Layers:
 
     def __init__(self, db: Database, folder: Path | None) -> None:
         self._db = db
-        if folder:
-            subprocess.run(["psql", "-X", "-q", "-v", "ON_ERROR_STOP=1",
-                            "-f", "load.sql"], cwd=folder, check=True)
-            db.execute("VACUUM (FREEZE, ANALYZE)")
-        self._has_folder = folder is not None
+        self._folder = folder
 
     def cities(self) -> str:
         return self._layer("cities", SEEDED_CITIES, seed=0.1)
@@ -95,11 +91,22 @@ class Layers:
         return table
 
     def _layer(self, table: str, stand_in: str, seed: float) -> str:
-        if not self._exists(table):
-            if self._has_folder:
-                raise SystemExit(f'bench: load.sql made no table "{table}"')
+        if self._exists(table):
+            return table
+        if self._folder:
+            self._load(self._folder, table)
+        else:
             self._generate(table, stand_in, seed)
         return table
+
+    def _load(self, folder: Path, table: str) -> None:
+        if not (folder / "load.sql").is_file():
+            raise SystemExit(f"bench: {folder} has no load.sql")
+        subprocess.run(["psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", "-f", "load.sql"],
+                       cwd=folder, check=True)
+        if not self._exists(table):
+            raise SystemExit(f'bench: {folder}/load.sql made no table "{table}"')
+        self._db.execute("VACUUM (FREEZE, ANALYZE)")
 
     def _exists(self, table: str) -> bool:
         return self._db.value("SELECT to_regclass(%s)", table) is not None

@@ -1,11 +1,9 @@
 """Writes to a table with a grid against writes to the same table without."""
 
+import itertools
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable
 
 from ..database import Database
 from ..harness import Bench, Contender
@@ -13,11 +11,12 @@ from ..harness import Bench, Contender
 BASE_ROWS = 200_000
 BULK_ROWS = 100_000
 TRANSACTIONS = 2_000
-LAYOUTS = [(7, 4), (32, 32)]
+PLAIN = "no_grid"
+GRIDDED = {"cells_28": (7, 4), "cells_1024": (32, 32)}
 TARGET = 2.5
 
-# Writes to the table of the given name.
-Write = Callable[[str], None]
+# Takes a table's name and the number of the round.
+Write = Callable[[str, int], None]
 
 
 def create_table(db: Database, table: str, points: str) -> None:
@@ -44,78 +43,70 @@ def check_and_drop(db: Database, table: str, expected: int) -> None:
     db.execute(f"DROP TABLE {table}")
 
 
-def side(db: Database, table: str, create: Write, write: Write,
-         expected: int) -> Contender:
-    """A contender whose every run starts on a newly made table."""
-    def renew() -> None:
-        check_and_drop(db, table, expected)
-        create(table)
+def race(bench: Bench, title: str, write: Write) -> None:
+    """Every table gets the same writes, so they stay equal as they grow."""
+    def side(table: str) -> Contender:
+        rounds = itertools.count()
+        return Contender(table, lambda: write(table, next(rounds)))
 
-    create(table)
-    return Contender(table, lambda: write(table), renew)
-
-
-def race(bench: Bench, title: str, points: str, write: Write, added: int) -> None:
-    db = bench.db
-    tables: dict[str, Write] = {"no_grid": partial(create_table, db, points=points)}
-    for columns, rows in LAYOUTS:
-        tables[f"cells_{columns * rows}"] = partial(
-            create_gridded, db, points=points, columns=columns, rows=rows)
-
-    plain, *gridded = bench.compare(title, *(
-        side(db, table, create, write, BASE_ROWS + added)
-        for table, create in tables.items()))
-    for (columns, rows), seconds in zip(LAYOUTS, gridded):
+    plain, *gridded = bench.compare(title, *map(side, [PLAIN, *GRIDDED]))
+    for (columns, rows), seconds in zip(GRIDDED.values(), gridded):
         bench.at_most(f"slowdown, {columns * rows:,} cells",
                       seconds / plain, TARGET, "x")
-    db.execute(f"DROP TABLE {', '.join(tables)}")
 
 
 def new_rows(points: str, count: int, after: int = BASE_ROWS) -> str:
     return f"SELECT * FROM {points} WHERE id > {after} AND id <= {after + count}"
 
 
-def one_row_inserts(db: Database, table: str, rows: list[tuple[object, ...]]) -> None:
-    for row in rows:
-        db.execute(f"INSERT INTO {table} VALUES (%s, %s, %s, %s)", *row)
-
-
-def one_row_updates(db: Database, table: str, rows: list[tuple[object, ...]]) -> None:
-    for number, (*_, geom) in enumerate(rows):
-        db.execute(f"UPDATE {table} SET geom = %s WHERE id = %s", geom, number + 1)
-
-
-def one_row_deletes(db: Database, table: str) -> None:
-    for number in range(TRANSACTIONS):
-        db.execute(f"DELETE FROM {table} WHERE id = %s", number + 1)
-
-
 def psql(command: str) -> None:
     subprocess.run(["psql", "-X", "-q", "-c", command], check=True)
 
 
-@contextmanager
-def copy_file(query: str) -> Iterator[Path]:
+def one_row_writes(bench: Bench, points: str) -> None:
+    """Inserts points, moves them and deletes them again."""
+    db = bench.db
+    batches = [db.rows(new_rows(points, TRANSACTIONS, BASE_ROWS + n * TRANSACTIONS))
+               for n in range(bench.runs)]
+
+    def insert(table: str, number: int) -> None:
+        for row in batches[number]:
+            db.execute(f"INSERT INTO {table} VALUES (%s, %s, %s, %s)", *row)
+
+    def move(table: str, number: int) -> None:
+        for (key, *_), (*_, geom) in zip(batches[number], reversed(batches[number])):
+            db.execute(f"UPDATE {table} SET geom = %s WHERE id = %s", geom, key)
+
+    def delete(table: str, number: int) -> None:
+        for key, *_ in batches[number]:
+            db.execute(f"DELETE FROM {table} WHERE id = %s", key)
+
+    for write in insert, move, delete:
+        race(bench, f"{TRANSACTIONS:,} transactions that {write.__name__} a point",
+             write)
+
+
+def bulk_writes(bench: Bench, points: str) -> None:
+    batches = [new_rows(points, BULK_ROWS, BASE_ROWS + n * BULK_ROWS)
+               for n in range(2 * bench.runs)]
+    race(bench, f"INSERT of {BULK_ROWS:,} points",
+         lambda table, n: bench.db.execute(f"INSERT INTO {table} {batches[n]}"))
+
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.tsv")
-        psql(f"\\copy ({query}) TO '{path}'")
-        yield path
+        for n, batch in enumerate(batches[bench.runs:]):
+            psql(f"\\copy ({batch}) TO '{folder}/{n}'")
+        race(bench, f"COPY of {BULK_ROWS:,} points",
+             lambda table, n: psql(f"\\copy {table} FROM '{folder}/{n}'"))
 
 
 def run(bench: Bench) -> None:
-    db = bench.db
-    points = bench.layers.points(BASE_ROWS + BULK_ROWS)
-    bulk = new_rows(points, BULK_ROWS)
-    rows = db.rows(new_rows(points, TRANSACTIONS))
+    final_rows = BASE_ROWS + 2 * bench.runs * BULK_ROWS
+    points = bench.layers.points(final_rows)
+    create_table(bench.db, PLAIN, points)
+    for table, (columns, rows) in GRIDDED.items():
+        create_gridded(bench.db, table, points, columns, rows)
 
-    race(bench, f"INSERT of {BULK_ROWS:,} points", points,
-         lambda table: db.execute(f"INSERT INTO {table} {bulk}"), BULK_ROWS)
-    with copy_file(bulk) as path:
-        race(bench, f"COPY of {BULK_ROWS:,} points", points,
-             lambda table: psql(f"\\copy {table} FROM '{path}'"), BULK_ROWS)
-    race(bench, f"{TRANSACTIONS:,} transactions that insert a point", points,
-         partial(one_row_inserts, db, rows=rows), TRANSACTIONS)
-    race(bench, f"{TRANSACTIONS:,} transactions that move a point", points,
-         partial(one_row_updates, db, rows=rows), 0)
-    race(bench, f"{TRANSACTIONS:,} transactions that delete a point", points,
-         partial(one_row_deletes, db), -TRANSACTIONS)
+    one_row_writes(bench, points)
+    bulk_writes(bench, points)
+    for table in PLAIN, *GRIDDED:
+        check_and_drop(bench.db, table, final_rows)

@@ -74,8 +74,8 @@ def cost_over_time(bench: Bench, points: str) -> None:
 
     young, aged = bench.compare(
         f"{TIMED_WRITES:,} transactions that move a point",
-        *(Contender(label, partial(move_points, db, table, points, TIMED_WRITES),
-                    lambda: None) for table, label in tables.items()))
+        *(Contender(label, partial(move_points, db, table, points, TIMED_WRITES))
+          for table, label in tables.items()))
     bench.at_most("growth in cost", aged / young, GROWTH_TARGET, "x")
     for table in tables:
         check_and_drop(db, table, BASE_ROWS)
