@@ -34,6 +34,9 @@
 /* Of maintenance_work_mem, the keys of one cell get this, the rows the rest. */
 #define KEY_MEMORY_SHARE 0.2
 
+/* The start of a row's header is set on insertion, and need not be sorted. */
+#define UNSET_HEADER_BYTES offsetof(HeapTupleHeaderData, t_infomask2)
+
 struct CellWriter
 {
 	TupleDesc columns;
@@ -94,7 +97,8 @@ cell_writer_add(CellWriter *writer, int table, uint64 hilbert, Datum *values,
 	HeapTuple row = heap_form_tuple(writer->columns, values, nulls);
 
 	sorter_add(writer->rows, (uint64) table << HILBERT_CODE_BITS | hilbert,
-			   row->t_data, row->t_len);
+			   (char *) row->t_data + UNSET_HEADER_BYTES,
+			   row->t_len - UNSET_HEADER_BYTES);
 	heap_freetuple(row);
 	writer->row_counts[table]++;
 	writer->total_rows++;
@@ -177,10 +181,11 @@ next_row(CellWriter *writer, Target *target)
 
 	if (!sorter_next(writer->rows, &item))
 		elog(ERROR, "sorted rows ended early");
-	row = palloc(HEAPTUPLESIZE + item.size);
+	row = palloc(HEAPTUPLESIZE + UNSET_HEADER_BYTES + item.size);
 	*row = (HeapTupleData){
-		.t_len = item.size,
-		.t_data = memcpy((char *) row + HEAPTUPLESIZE, item.data, item.size)};
+		.t_len = UNSET_HEADER_BYTES + item.size,
+		.t_data = memset((char *) row + HEAPTUPLESIZE, 0, UNSET_HEADER_BYTES)};
+	memcpy((char *) row->t_data + UNSET_HEADER_BYTES, item.data, item.size);
 	return target->from_writer
 			   ? execute_attr_map_tuple(row, target->from_writer)
 			   : row;
