@@ -1,4 +1,4 @@
--- Partitions the roads of Liechtenstein.  Run psql from this folder.
+-- Partitions and searches the roads of Liechtenstein.  Run psql from this folder.
 SET client_min_messages = warning;
 CREATE EXTENSION IF NOT EXISTS gridindex CASCADE;
 \ir load.sql
@@ -19,3 +19,17 @@ ORDER BY cell_id;
 SELECT (SELECT count(*) FROM roads) AS roads,
        (SELECT count(*) FROM roads_grid) AS in_roads_grid,
        (SELECT count(*) FROM roads_cells) AS with_copies;
+
+SELECT word_index('roads', 'name');
+
+SELECT word, doc_count, total_count, left(postings, 40) AS postings
+FROM roads_words
+ORDER BY total_count DESC, word
+LIMIT 5;
+
+SELECT r.id, r.name, round(s.score::numeric, 2) AS score
+FROM municipalities m,
+     roads_search('landstrasse schloss*', 5, within => m.geom) s
+     JOIN roads r ON r.id = s.doc
+WHERE m.name = 'Vaduz'
+ORDER BY s.score DESC, r.id;
