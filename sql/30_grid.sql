@@ -33,6 +33,11 @@ CREATE FUNCTION grid_extent(
   AS 'MODULE_PATHNAME' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_extent IS 'The exact extent, row count and size of any table';
 
+CREATE FUNCTION gridindex_internal.each_row_once(starts_x boolean, starts_y boolean) RETURNS boolean
+  AS 'MODULE_PATHNAME', 'gridindex_each_row_once' LANGUAGE c IMMUTABLE STRICT LEAKPROOF PARALLEL SAFE;
+COMMENT ON FUNCTION gridindex_internal.each_row_once IS
+  'True for the home copy of a row; lets the planner choose another copy instead';
+
 CREATE FUNCTION gridindex_internal.master(part regclass)
   RETURNS TABLE (cell_id int, x1 float8, y1 float8, x2 float8, y2 float8,
                  record_count bigint, home_count bigint, cell_table regclass, partition_name text)

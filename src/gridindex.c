@@ -5,10 +5,12 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "utils/guc.h"
 
-#include "catalog/access.h"
+#include "catalog/derived.h"
 #include "geometry/postgis.h"
 #include "layout/hilbert.h"
+#include "planner/planner.h"
 #include "sync/capture.h"
 
 PG_MODULE_MAGIC;
@@ -21,6 +23,7 @@ _PG_init(void)
 	hilbert_init();
 	postgis_init();
 	derived_lookup_init();
-	access_init();
+	planner_init();
 	capture_init();
+	MarkGUCPrefixReserved("gridindex");
 }

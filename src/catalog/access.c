@@ -10,13 +10,10 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/parallel.h"
 #include "access/table.h"
 #include "catalog/pg_policy.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 
-#include "optimizer/plancat.h"
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -30,9 +27,6 @@
 #include "catalog/maintenance.h"
 #include "compat.h"
 #include "sync/capture.h"
-
-static ExecutorStart_hook_type next_executor_start;
-static get_relation_info_hook_type next_get_relation_info;
 
 /* The source's owner; for a snapshot of a view, whoever built it. */
 Oid
@@ -233,7 +227,7 @@ gridindex_readable(PG_FUNCTION_ARGS)
 
 /*
  * To simplify a call of this function, the planner loads the library, and so
- * the hooks below are in place for the first query of a session.  Views call
+ * our hooks are in place for the first query of a session.  Views call
  * it, and so does a statistics object on each partitioned part.  The argument
  * only makes a view fail to restore without the storage that it needs.
  */
@@ -242,49 +236,4 @@ Datum
 gridindex_load(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(true);
-}
-
-static void
-check_before_planning(PlannerInfo *root, Oid relid, bool inhparent,
-					  RelOptInfo *rel)
-{
-	Derived *derived;
-
-	if (inhparent && (derived = derived_with_part(relid)))
-	{
-		derived_check_privilege(derived);
-
-		/* Our policy would only repeat that, and rule out the indexes. */
-		root->simple_rte_array[rel->relid]->securityQuals = NIL;
-	}
-	if (next_get_relation_info)
-		next_get_relation_info(root, relid, inhparent, rel);
-}
-
-static void
-check_before_executing(QueryDesc *query, int flags)
-{
-	ListCell *cell;
-
-	foreach(cell, query->plannedstmt->rtable)
-	{
-		RangeTblEntry *entry = lfirst(cell);
-		Derived *derived;
-
-		if (entry->rtekind == RTE_RELATION && !IsParallelWorker() &&
-			entry->relkind == RELKIND_PARTITIONED_TABLE &&
-			(derived = derived_with_part(entry->relid)))
-			derived_check_query(derived);
-	}
-	next_executor_start(query, flags);
-}
-
-void
-access_init(void)
-{
-	next_get_relation_info = get_relation_info_hook;
-	get_relation_info_hook = check_before_planning;
-	next_executor_start =
-		ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = check_before_executing;
 }

@@ -8,7 +8,6 @@
 #include "catalog/derived.h"
 
 /* access.c */
-extern void access_init(void);
 extern Oid derived_owner(const Derived *derived);
 extern bool derived_is_readable(const Derived *derived);
 extern void derived_check_privilege(const Derived *derived);

@@ -246,3 +246,36 @@ geom_is_rectangle(const Geom *geom)
 		geom_walk(geom, test_rectangle, &is_rectangle);
 	return is_rectangle;
 }
+
+static void
+note_vertices(const Vertices *vertices, void *is_empty)
+{
+	*(bool *) is_empty &= vertices->count == 0;
+}
+
+bool
+geom_is_empty(const Geom *geom)
+{
+	bool is_empty = true;
+
+	geom_walk(geom, note_vertices, &is_empty);
+	return is_empty;
+}
+
+/* A value for index scans, which look at nothing but its box: a diagonal. */
+Datum
+geom_with_box(const Rect *box)
+{
+	struct Diagonal
+	{
+		int32 vl_len_;
+		uint8 srid_and_flags[4];
+		uint32 type;
+		uint32 count;
+		Rect ends;
+	} *line = palloc(sizeof(*line));
+
+	*line = (struct Diagonal){0, {0, 0, 0, FLAG_VERSION_2}, GEOM_LINE, 2, *box};
+	SET_VARSIZE(line, sizeof(*line));
+	return PointerGetDatum(line);
+}

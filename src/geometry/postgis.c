@@ -111,15 +111,24 @@ postgis_is_geometry(Oid type)
 	return OidIsValid(type) && getBaseType(type) == postgis_geometry_type();
 }
 
+/* InvalidOid if there is none. */
 Oid
-postgis_function(const char *name, int nargs, const Oid *argtypes)
+postgis_find_function(const char *name, int nargs, const Oid *argtypes)
 {
 	Oid function = GetSysCacheOid3(
 		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
 		PointerGetDatum(buildoidvector(argtypes, nargs)),
 		ObjectIdGetDatum(postgis_schema()));
 
-	if (!postgis_owns(ProcedureRelationId, function))
+	return postgis_owns(ProcedureRelationId, function) ? function : InvalidOid;
+}
+
+Oid
+postgis_function(const char *name, int nargs, const Oid *argtypes)
+{
+	Oid function = postgis_find_function(name, nargs, argtypes);
+
+	if (!OidIsValid(function))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 				errmsg("PostGIS has no function \"%s\"", name));
 	return function;

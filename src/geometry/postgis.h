@@ -14,6 +14,8 @@ extern bool postgis_owns(Oid catalog, Oid object);
 extern Oid postgis_type(const char *name);
 extern Oid postgis_geometry_type(void);
 extern bool postgis_is_geometry(Oid type);
+extern Oid postgis_find_function(const char *name, int nargs,
+								 const Oid *argtypes);
 extern Oid postgis_function(const char *name, int nargs, const Oid *argtypes);
 extern int32 postgis_declared_srid(int32 typmod);
 extern Rect postgis_box(Datum geometry);

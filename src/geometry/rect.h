@@ -5,6 +5,7 @@
 #ifndef GRIDINDEX_RECT_H
 #define GRIDINDEX_RECT_H
 
+#include <float.h>
 #include <math.h>
 
 typedef struct Rect
@@ -54,6 +55,14 @@ rect_contains(const Rect *outer, const Rect *inner)
 {
 	return outer->xmin <= inner->xmin && inner->xmax <= outer->xmax &&
 		   outer->ymin <= inner->ymin && inner->ymax <= outer->ymax;
+}
+
+static inline float
+float_at_or_below(double value)
+{
+	float nearest = (float) Max(Min(value, FLT_MAX), -FLT_MAX);
+
+	return nearest <= value ? nearest : nextafterf(nearest, -INFINITY);
 }
 
 /* Halving first cannot overflow. */

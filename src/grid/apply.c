@@ -17,6 +17,7 @@
 #include "common/hashfn.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -353,6 +354,20 @@ flush_batch(Batch *batch)
 	MemoryContextReset(batch->context);
 }
 
+/* A cached plan may have left out BOXLESS_CELL.  See grid_visits(). */
+static void
+invalidate_plans_for_nan(const Batch *batch)
+{
+	const CopyMaker *maker = batch->maker;
+	Geom geom;
+
+	if (maker->layout == NULL || maker->nulls[maker->geom_column - 1])
+		return;
+	geom_open(&geom, maker->values[maker->geom_column - 1]);
+	if (!geom_is_empty(&geom))
+		CacheInvalidateRelcacheByRelid(derived_part(batch->grid, CELLS_PART));
+}
+
 static void
 add_copy(Batch *batch, bool remove)
 {
@@ -366,6 +381,9 @@ add_copy(Batch *batch, bool remove)
 		order = hash_bytes((uint8 *) row->t_data, (int) row->t_len);
 	else if (cell != BOXLESS_CELL)
 		order = hilbert_code(&maker->layout->extent, &maker->box);
+
+	if (!remove && cell == BOXLESS_CELL)
+		invalidate_plans_for_nan(batch);
 
 	if (batch->length == batch->capacity)
 	{

@@ -7,6 +7,7 @@
 
 #include "build/scan.h"
 #include "catalog/derived.h"
+#include "geometry/window.h"
 #include "layout/layout.h"
 
 /* Parts */
@@ -30,6 +31,9 @@
 #define GEOM_INDEX "geom"
 #define KEY_INDEX "key"
 
+/* The function in the view's condition, by which the planner knows it. */
+#define EACH_ROW_ONCE "each_row_once"
+
 #define MAX_STORED_CELLS 4096
 
 typedef struct CellCount
@@ -45,6 +49,15 @@ cell_count_add(CellCount *count, const Placement *placement, int sign)
 	if (placement->starts_x && placement->starts_y)
 		count->homes += sign;
 }
+
+/* A cell to read, and the flags that a copy must have to count there. */
+typedef struct CellVisit
+{
+	int32 cell;
+	Oid table;
+	bool needs_starts_x;
+	bool needs_starts_y;
+} CellVisit;
 
 /* How to make a layout. */
 typedef struct LayoutRequest
@@ -121,6 +134,9 @@ extern void counts_append(const Derived *grid, const CellCount *counts,
 						  int32 length);
 extern CellCount *counts_read(const Derived *grid, int32 length,
 							  Snapshot snapshot);
+
+/* visits.c */
+extern List *grid_visits(Derived *grid, const WindowBox *window);
 
 /* publish.c */
 extern void grid_publish(Derived *grid, const Layout *layout);

@@ -15,11 +15,11 @@
 static char *
 grid_view_query(const Derived *grid)
 {
-	return psprintf(
-		"SELECT %s FROM %s WHERE starts_x AND starts_y AND %s.load('%u')",
-		quoted_names(grid_source_columns(grid)),
-		relation_sql_name(derived_part(grid, CELLS_PART)), INTERNAL_SCHEMA,
-		derived_part(grid, STATE_PART));
+	return psprintf("SELECT %s FROM %s WHERE " INTERNAL_SCHEMA "." EACH_ROW_ONCE
+					"(starts_x, starts_y) AND %s.load('%u')",
+					quoted_names(grid_source_columns(grid)),
+					relation_sql_name(derived_part(grid, CELLS_PART)),
+					INTERNAL_SCHEMA, derived_part(grid, STATE_PART));
 }
 
 static char *

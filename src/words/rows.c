@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include <float.h>
-
 #include "words/segment.h"
 
 enum
@@ -15,14 +13,6 @@ enum
 	FULL_BOX,
 	BOX_KINDS
 };
-
-static float
-float_at_or_below(double value)
-{
-	float nearest = (float) Max(Min(value, FLT_MAX), -FLT_MAX);
-
-	return nearest <= value ? nearest : nextafterf(nearest, -INFINITY);
-}
 
 static float
 float_above(double value)

@@ -1,0 +1,117 @@
+/*
+ * hooks.c
+ *		Where the planner and the executor hand over to us.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "jit/jit.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "utils/guc.h"
+
+#include "catalog/access.h"
+#include "planner/planner.h"
+#include "planner/predicates.h"
+
+bool enable_pruning = true;
+
+static get_relation_info_hook_type next_get_relation_info;
+static set_rel_pathlist_hook_type next_set_rel_pathlist;
+static ExecutorStart_hook_type next_executor_start;
+
+/* A partitioned table is never foreign, so that field is free. */
+static GridRel *
+grid_of(PlannerInfo *root, RelOptInfo *rel)
+{
+	RangeTblEntry *entry = root->simple_rte_array[rel->relid];
+
+	return entry->rtekind == RTE_RELATION &&
+				   entry->relkind == RELKIND_PARTITIONED_TABLE
+			   ? rel->fdw_private
+			   : NULL;
+}
+
+static void
+open_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
+{
+	Derived *derived = is_parent ? derived_with_part(relid) : NULL;
+
+	if (next_get_relation_info)
+		next_get_relation_info(root, relid, is_parent, rel);
+
+	if (derived)
+	{
+		/* Statistics hold data too. */
+		derived_check_privilege(derived);
+
+		/* Our policy would only repeat that, and rule out the indexes. */
+		root->simple_rte_array[rel->relid]->securityQuals = NIL;
+		if (rel->reloptkind == RELOPT_BASEREL)
+			rel->fdw_private = prune_grid(root, rel, derived);
+	}
+	else if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+	{
+		RelOptInfo *parent =
+			root->simple_rel_array[root->append_rel_array[rel->relid]
+									   ->parent_relid];
+		GridRel *state = grid_of(root, parent);
+
+		if (state)
+			restrict_cell(root, parent, state, relid);
+	}
+}
+
+static void
+add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
+				   RangeTblEntry *entry)
+{
+	GridRel *state = grid_of(root, rel);
+
+	if (state)
+		finish_grid_paths(root, rel, state);
+	if (next_set_rel_pathlist)
+		next_set_rel_pathlist(root, rel, position, entry);
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	ListCell *cell;
+
+	foreach(cell, IsParallelWorker() ? NIL : query->plannedstmt->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+		Derived *derived;
+
+		if (entry->rtekind != RTE_RELATION ||
+			entry->relkind != RELKIND_PARTITIONED_TABLE ||
+			!(derived = derived_with_part(entry->relid)))
+			continue;
+		derived_check_query(derived);
+
+		/* Compiling once per cell can take minutes, and cannot be cancelled. */
+		query->plannedstmt->jitFlags = PGJIT_NONE;
+	}
+	next_executor_start(query, flags);
+}
+
+void
+planner_init(void)
+{
+	DefineCustomBoolVariable(
+		"gridindex.enable_pruning",
+		"Lets queries skip the cells that their window does not touch.", NULL,
+		&enable_pruning, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	predicates_init();
+	RegisterCustomScanMethods(&grid_scan_methods);
+
+	next_get_relation_info = get_relation_info_hook;
+	get_relation_info_hook = open_relation;
+	next_set_rel_pathlist = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_relation_paths;
+	next_executor_start =
+		ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_executor;
+}

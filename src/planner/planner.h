@@ -1,0 +1,54 @@
+/*
+ * planner.h
+ *		Planning queries on grids.  See the README in this folder.
+ */
+#ifndef GRIDINDEX_PLANNER_H
+#define GRIDINDEX_PLANNER_H
+
+#include "nodes/extensible.h"
+#include "nodes/pathnodes.h"
+
+#include "grid/grid.h"
+#include "planner/windows.h"
+
+extern bool enable_pruning;
+
+/* What the hooks know of a grid that a query reads through its view. */
+typedef struct GridRel
+{
+	Derived *grid;
+	AttrNumber geom_column;
+	FuncExpr *marker; /* the view's condition */
+	double pages;	  /* that one table of its rows would have */
+
+	List *visits;		 /* the cells that are left; NIL for all */
+	Window *late_window; /* a fixed one whose value comes at run time */
+
+	bool has_conditions;
+	List *conditions; /* the user's own restrictions */
+} GridRel;
+
+/* hooks.c */
+extern void planner_init(void);
+
+/* prune.c */
+extern GridRel *prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid);
+extern void restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
+						  Oid table);
+extern void finish_grid_paths(PlannerInfo *root, RelOptInfo *rel,
+							  GridRel *state);
+
+/* estimate.c */
+extern void estimate_grid_rows(PlannerInfo *root, RelOptInfo *rel,
+							   GridRel *state);
+
+/* scan_plan.c */
+extern const CustomScanMethods grid_scan_methods;
+extern bool can_use_grid_scan(PlannerInfo *root);
+extern void add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel,
+								GridRel *state);
+
+/* scan_exec.c */
+extern Node *create_grid_scan_state(CustomScan *plan);
+
+#endif

@@ -1,0 +1,303 @@
+/*
+ * scan_exec.c
+ *		Running a GridScan: an index scan of each cell that the window touches.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relscan.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/tupconvert.h"
+#include "commands/explain.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+#include "compat.h"
+#include "geometry/postgis.h"
+#include "planner/planner.h"
+
+/* A GiST scan takes tens of kilobytes, and some microseconds to set up. */
+#define MAX_OPEN_CELLS 128
+
+typedef struct OpenCell
+{
+	Oid relid;
+	Relation table;
+	Relation index; /* NULL if it has none */
+	IndexScanDesc probe;
+	TupleTableSlot *row;
+	AttrMap *to_parent;
+} OpenCell;
+
+typedef struct GridScanState
+{
+	CustomScanState node;
+	Derived *grid;
+	List *window; /* the shape, and any distance */
+	AttrNumber starts_x;
+	AttrNumber starts_y;
+	Bitmapset *cells_read;
+
+	MemoryContext cell_context;
+	List *open_cells;
+
+	/* The current window */
+	MemoryContext window_context;
+	bool has_window;
+	Datum index_key; /* 0 if the index cannot serve */
+	List *visits;
+	int next_visit;
+
+	/* The current cell */
+	const CellVisit *visit;
+	OpenCell *cell;
+	TableScanDesc whole_cell;
+} GridScanState;
+
+static void
+begin_scan(CustomScanState *node, EState *estate, int flags)
+{
+	GridScanState *scan = (GridScanState *) node;
+	Oid parent = RelationGetRelid(node->ss.ss_currentRelation);
+
+	scan->grid = derived_for_target(&grid_kind, parent);
+	scan->window = ExecInitExprList(
+		castNode(CustomScan, node->ss.ps.plan)->custom_exprs, &node->ss.ps);
+	scan->starts_x = get_attnum(parent, STARTS_X_COLUMN);
+	scan->starts_y = get_attnum(parent, STARTS_Y_COLUMN);
+	scan->cell_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex open cells", ALLOCSET_DEFAULT_SIZES);
+	scan->window_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex window", ALLOCSET_DEFAULT_SIZES);
+}
+
+static void
+close_cells(GridScanState *scan)
+{
+	ListCell *item;
+
+	foreach(item, scan->open_cells)
+	{
+		OpenCell *cell = lfirst(item);
+
+		ExecDropSingleTupleTableSlot(cell->row);
+		if (cell->index)
+		{
+			index_endscan(cell->probe);
+			index_close(cell->index, NoLock);
+		}
+		table_close(cell->table, NoLock);
+	}
+	scan->open_cells = NIL;
+	MemoryContextReset(scan->cell_context);
+}
+
+static OpenCell *
+open_cell(GridScanState *scan, Oid relid)
+{
+	OpenCell *cell;
+	ListCell *item;
+	Oid index;
+
+	foreach(item, scan->open_cells)
+	{
+		if (((OpenCell *) lfirst(item))->relid == relid)
+			return lfirst(item);
+	}
+	if (list_length(scan->open_cells) == MAX_OPEN_CELLS)
+		close_cells(scan);
+
+	cell = palloc0(sizeof(OpenCell));
+	cell->relid = relid;
+	cell->table = table_open(relid, AccessShareLock);
+	cell->row = table_slot_create(cell->table, NULL);
+	cell->to_parent = attribute_map_by_name(
+		RelationGetDescr(cell->table),
+		RelationGetDescr(scan->node.ss.ss_currentRelation));
+	if (OidIsValid(index = grid_cell_index(relid, GEOM_INDEX)))
+	{
+		cell->index = index_open(index, AccessShareLock);
+		cell->probe =
+			begin_index_scan(cell->table, cell->index,
+							 scan->node.ss.ps.state->es_snapshot, 1, 0);
+	}
+	scan->open_cells = lappend(scan->open_cells, cell);
+	return cell;
+}
+
+static void
+enter_cell(GridScanState *scan, const CellVisit *visit)
+{
+	EState *estate = scan->node.ss.ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(scan->cell_context);
+	OpenCell *cell = open_cell(scan, visit->table);
+
+	if (scan->index_key && cell->index)
+	{
+		/* GiST looks up the function by the strategy. */
+		ScanKeyData key = {.sk_attno = 1,
+						   .sk_strategy = RTOverlapStrategyNumber,
+						   .sk_subtype = postgis_geometry_type(),
+						   .sk_argument = scan->index_key};
+
+		index_rescan(cell->probe, &key, 1, NULL, 0);
+	}
+	else
+		scan->whole_cell =
+			table_beginscan(cell->table, estate->es_snapshot, 0, NULL);
+	scan->visit = visit;
+	scan->cell = cell;
+
+	MemoryContextSwitchTo(estate->es_query_cxt);
+	scan->cells_read = bms_add_member(scan->cells_read, visit->cell);
+	MemoryContextSwitchTo(caller);
+}
+
+/* An open cell must not keep buffers pinned. */
+static void
+leave_cell(GridScanState *scan)
+{
+	if (scan->cell == NULL)
+		return;
+	ExecClearTuple(scan->cell->row);
+	if (scan->whole_cell)
+		table_endscan(scan->whole_cell);
+	else
+		table_index_fetch_reset(scan->cell->probe->xs_heapfetch);
+	scan->whole_cell = NULL;
+	scan->cell = NULL;
+}
+
+static void
+evaluate_window(GridScanState *scan)
+{
+	ExprContext *context = scan->node.ss.ps.ps_ExprContext;
+	MemoryContext caller = MemoryContextSwitchTo(scan->window_context);
+	NullableDatum values[] = {{0}, NO_DISTANCE};
+	WindowBox window;
+	ListCell *item;
+
+	foreach(item, scan->window)
+	{
+		NullableDatum *value = &values[foreach_current_index(item)];
+
+		value->value = ExecEvalExpr(lfirst(item), context, &value->isnull);
+	}
+	window = window_box(values[0], values[1]);
+	scan->visits =
+		window.kind == WINDOW_NULL ? NIL : grid_visits(scan->grid, &window);
+	scan->index_key =
+		window.kind == WINDOW_BOX ? geom_with_box(&window.box) : 0;
+	scan->next_visit = 0;
+	scan->has_window = true;
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+next_in_cell(GridScanState *scan)
+{
+	OpenCell *cell = scan->cell;
+
+	return scan->whole_cell
+			   ? table_scan_getnextslot(scan->whole_cell, ForwardScanDirection,
+										cell->row)
+			   : index_getnext_slot(cell->probe, ForwardScanDirection,
+									cell->row);
+}
+
+static bool
+counts_here(const GridScanState *scan, const TupleTableSlot *row)
+{
+	return (!scan->visit->needs_starts_x ||
+			DatumGetBool(row->tts_values[scan->starts_x - 1])) &&
+		   (!scan->visit->needs_starts_y ||
+			DatumGetBool(row->tts_values[scan->starts_y - 1]));
+}
+
+static TupleTableSlot *
+next_row(ScanState *node)
+{
+	GridScanState *scan = (GridScanState *) node;
+	TupleTableSlot *row = node->ss_ScanTupleSlot;
+
+	if (!scan->has_window)
+		evaluate_window(scan);
+	for (;;)
+	{
+		while (scan->cell && next_in_cell(scan))
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (counts_here(scan, execute_attr_map_slot(scan->cell->to_parent,
+														scan->cell->row, row)))
+				return row;
+		}
+		leave_cell(scan);
+		if (scan->next_visit == list_length(scan->visits))
+			return ExecClearTuple(row);
+		enter_cell(scan, list_nth(scan->visits, scan->next_visit++));
+	}
+}
+
+/* It is never planned where rows are checked again. */
+static TupleTableSlot *
+execute_scan(CustomScanState *node)
+{
+	return ExecScan(&node->ss, next_row, NULL);
+}
+
+static void
+restart_scan(CustomScanState *node)
+{
+	GridScanState *scan = (GridScanState *) node;
+
+	leave_cell(scan);
+	MemoryContextReset(scan->window_context);
+	scan->has_window = false;
+	ExecScanReScan(&node->ss);
+}
+
+static void
+end_scan(CustomScanState *node)
+{
+	leave_cell((GridScanState *) node);
+	close_cells((GridScanState *) node);
+}
+
+static void
+explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
+{
+	List *ids = NIL;
+
+	for (int cell = -1; (cell = bms_next_member(
+							 ((GridScanState *) node)->cells_read, cell)) >= 0;)
+		ids = lappend(ids, psprintf("%d", cell));
+	if (state->analyze)
+		ExplainPropertyList("Cells Read", ids, state);
+}
+
+static const CustomExecMethods methods = {
+	.CustomName = "GridScan",
+	.BeginCustomScan = begin_scan,
+	.ExecCustomScan = execute_scan,
+	.ReScanCustomScan = restart_scan,
+	.EndCustomScan = end_scan,
+	.ExplainCustomScan = explain_scan,
+};
+
+Node *
+create_grid_scan_state(CustomScan *plan)
+{
+	CustomScanState *node =
+		(CustomScanState *) newNode(sizeof(GridScanState), T_CustomScanState);
+
+	node->methods = &methods;
+	return (Node *) node;
+}

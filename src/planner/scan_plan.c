@@ -1,0 +1,145 @@
+/*
+ * scan_plan.c
+ *		Planning a GridScan, which serves windows known only at run time.
+ *
+ * An Append could prune at run time too, but the planner would cost all of its
+ * cells for every probe, and which copy of a row counts varies with the window.
+ */
+#include "postgres.h"
+
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+
+#include "planner/planner.h"
+
+/* A GridScan does a part of the work of the Append that it stands for. */
+#define MOST_OF_APPEND_COST 0.9
+
+const CustomScanMethods grid_scan_methods = {
+	.CustomName = "GridScan",
+	.CreateCustomScanState = create_grid_scan_state,
+};
+
+/* It cannot fetch a row again, as row locks and concurrent updates demand. */
+bool
+can_use_grid_scan(PlannerInfo *root)
+{
+	return root->rowMarks == NIL && root->parse->commandType == CMD_SELECT;
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
+		  List *conditions, List *children)
+{
+	CustomScan *plan = makeNode(CustomScan);
+
+	plan->scan.plan.targetlist = targets;
+	plan->scan.plan.qual = extract_actual_clauses(conditions, false);
+	plan->scan.scanrelid = rel->relid;
+	plan->flags = path->flags;
+	plan->custom_exprs = path->custom_private;
+	plan->methods = &grid_scan_methods;
+	return &plan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {
+	.CustomName = "GridScan",
+	.PlanCustomPath = make_plan,
+};
+
+/* One index probe, and rows that lie together on their pages. */
+static void
+cost_path(PlannerInfo *root, Path *path, const GridRel *state)
+{
+	RelOptInfo *rel = path->parent;
+	double pages = state->pages * path->rows / rel->tuples;
+	QualCost conditions;
+	ListCell *cell;
+
+	cost_qual_eval(&conditions,
+				   list_concat_copy(
+					   rel->baserestrictinfo,
+					   path->param_info ? path->param_info->ppi_clauses : NIL),
+				   root);
+	path->startup_cost = conditions.startup + cpu_operator_cost * 150;
+	path->total_cost =
+		path->startup_cost + random_page_cost + pages * seq_page_cost +
+		path->rows *
+			(cpu_index_tuple_cost + cpu_tuple_cost + conditions.per_tuple);
+
+	foreach(cell, rel->pathlist)
+	{
+		Path *rival = lfirst(cell);
+
+		if (bms_equal(PATH_REQ_OUTER(rival), PATH_REQ_OUTER(path)))
+		{
+			path->startup_cost = Min(path->startup_cost,
+									 rival->startup_cost * MOST_OF_APPEND_COST);
+			path->total_cost =
+				Min(path->total_cost, rival->total_cost * MOST_OF_APPEND_COST);
+		}
+	}
+}
+
+static void
+add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
+			  const Window *window, Relids outer)
+{
+	CustomPath *scan = makeNode(CustomPath);
+	Path *path = &scan->path;
+
+	path->pathtype = T_CustomScan;
+	path->parent = rel;
+	path->pathtarget = rel->reltarget;
+	path->param_info = get_baserel_parampathinfo(root, rel, outer);
+	path->parallel_safe =
+		rel->consider_parallel &&
+		is_parallel_safe(root,
+						 (Node *) list_make2(window->shape, window->distance));
+	path->rows = path->param_info ? path->param_info->ppi_rows : rel->rows;
+	cost_path(root, path, state);
+
+	scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	scan->custom_private = window->distance
+							   ? list_make2(window->shape, window->distance)
+							   : list_make1(window->shape);
+	scan->methods = &path_methods;
+	add_path(rel, path);
+}
+
+void
+add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	ListCell *cell;
+
+	/* These were estimated from the sum of the cells. */
+	rel->ppilist = NIL;
+	if (state->late_window)
+	{
+		rel->pathlist = rel->partial_pathlist = NIL;
+		add_scan_path(root, rel, state, state->late_window,
+					  rel->lateral_relids);
+	}
+
+	foreach(cell, rel->joininfo)
+	{
+		RestrictInfo *join = lfirst(cell);
+		Window *window = window_in_clause((Node *) join->clause,
+										  (int) rel->relid, state->geom_column);
+		Relids outer =
+			bms_del_member(bms_union(join->clause_relids, rel->lateral_relids),
+						   (int) rel->relid);
+
+		if (window && join_clause_is_movable_to(join, rel) &&
+			!bms_is_member(
+				(int) rel->relid,
+				pull_varnos(root, (Node *) list_make2(window->shape,
+													  window->distance))) &&
+			list_member_ptr(
+				get_baserel_parampathinfo(root, rel, outer)->ppi_clauses, join))
+			add_scan_path(root, rel, state, window, outer);
+	}
+}

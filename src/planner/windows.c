@@ -1,0 +1,190 @@
+/*
+ * windows.c
+ *		Finding the windows that a query puts on a geometry column.
+ *
+ * This knows nothing of grids, and works on a query before or during planning.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "planner/predicates.h"
+#include "planner/windows.h"
+
+typedef struct Search
+{
+	int relid;
+	AttrNumber column;
+	List *windows;
+} Search;
+
+static bool
+is_column(Expr *expression, int relid, AttrNumber column)
+{
+	const Var *var;
+
+	while (IsA(expression, RelabelType))
+		expression = ((RelabelType *) expression)->arg;
+	var = (const Var *) expression;
+	return IsA(var, Var) && var->varno == relid && var->varattno == column &&
+		   var->varlevelsup == 0;
+}
+
+static bool
+has_subquery(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, SubLink) || IsA(node, SubPlan) ||
+		   IsA(node, AlternativeSubPlan) ||
+		   expression_tree_walker(node, has_subquery, NULL);
+}
+
+/*
+ * The window that one clause puts on a column, or NULL.  The window may refer
+ * to any relation, and evaluating it a second time does no harm.
+ */
+Window *
+window_in_clause(Node *clause, int relid, AttrNumber column)
+{
+	SpatialClause match;
+	Window *window;
+
+	if (!match_spatial_clause(clause, &match) ||
+		(!is_column(match.left, relid, column) &&
+		 !is_column(match.right, relid, column)) ||
+		contain_volatile_functions(clause) || has_subquery(clause, NULL))
+		return NULL;
+
+	window = palloc(sizeof(Window));
+	window->shape =
+		is_column(match.left, relid, column) ? match.right : match.left;
+	window->distance = match.distance;
+	return window;
+}
+
+static void
+search_conditions(Search *search, Node *conditions)
+{
+	Window *window;
+	ListCell *cell;
+
+	if (conditions == NULL)
+		return;
+	if (IsA(conditions, List) || is_andclause(conditions))
+	{
+		foreach(cell, IsA(conditions, List) ? (List *) conditions
+											: ((BoolExpr *) conditions)->args)
+			search_conditions(search, lfirst(cell));
+	}
+	else if ((window = window_in_clause(conditions, search->relid,
+										search->column)) &&
+			 !contain_var_clause((Node *) window->shape) &&
+			 !contain_var_clause((Node *) window->distance))
+		search->windows = lappend(search->windows, window);
+}
+
+/*
+ * Collect the windows from the conditions that discard the relation's rows.
+ * Returns whether conditions above this node do so too: they do not if the
+ * relation is elsewhere, or if an outer join here could put nulls in its place.
+ */
+static bool
+search_join_tree(Search *search, Node *node)
+{
+	JoinExpr *join = (JoinExpr *) node;
+	bool is_left;
+	bool is_right;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(node, RangeTblRef))
+		return ((RangeTblRef *) node)->rtindex == search->relid;
+	if (IsA(node, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) node)->fromlist)
+		{
+			if (!search_join_tree(search, lfirst(cell)))
+				continue;
+			search_conditions(search, ((FromExpr *) node)->quals);
+			return true;
+		}
+		return false;
+	}
+
+	is_left = search_join_tree(search, join->larg);
+	is_right = !is_left && search_join_tree(search, join->rarg);
+	switch (join->jointype)
+	{
+		case JOIN_INNER:
+		case JOIN_SEMI:
+			if (is_left || is_right)
+				search_conditions(search, join->quals);
+			return is_left || is_right;
+		case JOIN_LEFT:
+		case JOIN_ANTI:
+			if (is_right)
+				search_conditions(search, join->quals);
+			return is_left;
+		case JOIN_RIGHT:
+			if (is_left)
+				search_conditions(search, join->quals);
+			return is_right;
+		default:
+			return false;
+	}
+}
+
+/*
+ * The windows that stay the same for a whole scan of a relation, and outside
+ * of which its rows make no difference to the query's result.
+ */
+List *
+find_fixed_windows(Query *query, int relid, AttrNumber column)
+{
+	Search search = {relid, column, NIL};
+
+	search_join_tree(&search, (Node *) query->jointree);
+	return search.windows;
+}
+
+static double
+window_size(const WindowBox *window)
+{
+	return window->kind == WINDOW_NULL || window->kind == WINDOW_EMPTY
+			   ? -1
+			   : (window->box.xmax - window->box.xmin) +
+					 (window->box.ymax - window->box.ymin);
+}
+
+/*
+ * False if none is constant.  Windows cannot be intersected: a long line can
+ * touch two that are far apart.
+ */
+bool
+narrowest_constant_window(List *windows, WindowBox *box)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, windows)
+	{
+		Const *shape = (Const *) ((Window *) lfirst(cell))->shape;
+		Const *distance = (Const *) ((Window *) lfirst(cell))->distance;
+		WindowBox candidate;
+
+		if (!IsA(shape, Const) || (distance && !IsA(distance, Const)))
+			continue;
+		candidate =
+			window_box((NullableDatum){shape->constvalue, shape->constisnull},
+					   distance ? (NullableDatum){distance->constvalue,
+												  distance->constisnull}
+								: NO_DISTANCE);
+		if (!found || window_size(&candidate) < window_size(box))
+			*box = candidate;
+		found = true;
+	}
+	return found;
+}

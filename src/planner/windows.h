@@ -1,0 +1,23 @@
+/*
+ * windows.h
+ *		Finding the windows that a query puts on a geometry column.
+ */
+#ifndef GRIDINDEX_WINDOWS_H
+#define GRIDINDEX_WINDOWS_H
+
+#include "nodes/parsenodes.h"
+
+#include "geometry/window.h"
+
+/* Only rows near this shape can be part of the result. */
+typedef struct Window
+{
+	Expr *shape;
+	Expr *distance; /* may be NULL */
+} Window;
+
+extern Window *window_in_clause(Node *clause, int relid, AttrNumber column);
+extern List *find_fixed_windows(Query *query, int relid, AttrNumber column);
+extern bool narrowest_constant_window(List *windows, WindowBox *box);
+
+#endif
