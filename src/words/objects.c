@@ -144,8 +144,9 @@ static void
 publish_search(Derived *derived)
 {
 	const char *postgis = postgis_schema_name();
-	char *doc_type = format_type_be_qualified(doc_column_of(derived)->atttypid);
+	Oid doc_type = doc_column_of(derived)->atttypid;
 
+	/* The NULL only carries a type, and a domain might refuse it. */
 	publish_function(
 		derived, SEARCH_PART,
 		psprintf(
@@ -154,8 +155,11 @@ publish_search(Derived *derived)
 			"RETURNS TABLE (doc %s, score float8) "
 			"STABLE PARALLEL RESTRICTED BEGIN ATOMIC SELECT * "
 			"FROM %s.search('%u', $1, $2, $3, $4, $5, NULL::%s); END",
-			postgis, doc_type, INTERNAL_SCHEMA,
-			derived_part(derived, STATE_PART), doc_type),
+			postgis, format_type_be_qualified(doc_type), INTERNAL_SCHEMA,
+			derived_part(derived, STATE_PART),
+			format_type_extended(getBaseType(doc_type), -1,
+								 FORMAT_TYPE_TYPEMOD_GIVEN |
+									 FORMAT_TYPE_FORCE_QUALIFY)),
 		"The k best documents for a query by BM25, within a geometry if given");
 }
 

@@ -20,6 +20,9 @@
 #define CHUNK_BYTES 1960 /* of the postings file; four fill a page */
 #define MAX_INLINE_BYTES 96
 
+/* The last block of words has a key of so many 0xff, beyond any word. */
+#define LAST_WORD_KEY_BYTES (MAX_WORD_BYTES + 1)
+
 #define MAX_SEGMENT_ROWS (1 << 30)
 
 /* What a segment knows of one row of the source. */

@@ -14,6 +14,9 @@
 #include "catalog/table_writer.h"
 #include "words/index.h"
 
+/* Memory is sized by a segment's rows, so a claim of more is checked. */
+#define MAX_UNCHECKED_ROWS (1 << 20)
+
 enum
 {
 	SEGMENT_ID,
@@ -29,6 +32,8 @@ read_segment(BlockStore *store, TupleTableSlot *row)
 		segment_new(store, DatumGetInt64(row->tts_values[SEGMENT_ID]),
 					read_bounded(&summary, MAX_SEGMENT_ROWS));
 
+	if (segment->row_count > MAX_UNCHECKED_ROWS)
+		segment_row(segment, segment->row_count - 1);
 	segment->stored_at = row->tts_tid;
 	segment->worded_rows = read_bounded(&summary, segment->row_count);
 	segment->total_length = (int64) (read_varint(&summary) & PG_INT64_MAX >> 8);
@@ -72,6 +77,8 @@ segments_load(const WordIndex *index, BlockStore *store, Snapshot snapshot,
 		if (is_current)
 			*is_current &=
 				table_tuple_satisfies_snapshot(table, row, SnapshotSelf);
+		if (is_current && !*is_current)
+			break;
 		slot_getallattrs(row);
 		segments = lappend(segments, read_segment(store, row));
 	}

@@ -42,6 +42,8 @@ struct SegmentWriter
 	int last_length;
 };
 
+static void begin_word_block(SegmentWriter *writer);
+
 SegmentWriter *
 segment_write_begin(BlockStore *store)
 {
@@ -62,6 +64,7 @@ segment_write_begin(BlockStore *store)
 	initStringInfo(&writer->skips);
 	initStringInfo(&writer->chunk);
 	initStringInfo(&writer->words);
+	begin_word_block(writer);
 	if (blocks_are_lasting(store))
 		writer->keys = sorter_begin((Size) maintenance_work_mem * 1024 / 8);
 	MemoryContextSwitchTo(caller);
@@ -160,14 +163,20 @@ segment_write_posting(SegmentWriter *writer, Posting posting)
 }
 
 static void
-end_word_block(SegmentWriter *writer)
+begin_word_block(SegmentWriter *writer)
 {
-	if (writer->words.len > 0)
-		block_put(writer->segment->store, writer->segment->id, FILE_WORDS,
-				  writer->last_word, writer->last_length, writer->words.data,
-				  writer->words.len);
 	resetStringInfo(&writer->words);
-	writer->last_length = 0;
+	append_varint(&writer->words, writer->last_length);
+	appendBinaryStringInfo(&writer->words, writer->last_word,
+						   writer->last_length);
+}
+
+static void
+end_word_block(SegmentWriter *writer, const char *key, int length)
+{
+	block_put(writer->segment->store, writer->segment->id, FILE_WORDS, key,
+			  length, writer->words.data, writer->words.len);
+	begin_word_block(writer);
 }
 
 static void
@@ -211,7 +220,7 @@ segment_write_word(SegmentWriter *writer, const char *word, int length)
 		move_to_postings_file(writer, &writer->skips);
 	}
 	if (words->len >= WORD_BLOCK_BYTES)
-		end_word_block(writer);
+		end_word_block(writer, word, length);
 
 	resetStringInfo(&writer->data);
 	list->total = list->size = list->rows = writer->first_row = 0;
@@ -252,10 +261,13 @@ Segment *
 segment_write_end(SegmentWriter *writer)
 {
 	Segment *segment = writer->segment;
+	char last_key[LAST_WORD_KEY_BYTES];
 
 	end_row_groups(writer, true);
 	put_numbered(writer, FILE_POSTINGS, writer->chunk_number, &writer->chunk);
-	end_word_block(writer);
+	if (segment->row_count > 0)
+		end_word_block(writer, memset(last_key, 0xff, sizeof(last_key)),
+					   sizeof(last_key));
 	if (writer->keys)
 		write_keys(writer);
 	MemoryContextDelete(writer->context);

@@ -31,25 +31,56 @@ read_entry(WordCursor *cursor)
 			: 0;
 }
 
-/* A block's key is its last word. */
-static void
-load_block(WordCursor *cursor, BlockSeek seek, const char *word, int length)
+/*
+ * A block's key is its last word.  It starts with the word before its first,
+ * which is returned.  That shows whether a block is missing in between.
+ */
+static ByteReader
+load_block(WordCursor *cursor, BlockSeek seek, const char *key, int key_length)
 {
-	cursor->at_end =
-		!block_find(cursor->segment->store, cursor->segment->id, FILE_WORDS,
-					seek, word, length, &cursor->block);
+	uint32 length;
+	const char *previous;
+
+	if (!block_find(cursor->segment->store, cursor->segment->id, FILE_WORDS,
+					seek, key, key_length, &cursor->block))
+		report_damaged_index();
 	cursor->next = bytes_of(&cursor->block.data);
-	cursor->length = 0;
+	length = read_bounded(&cursor->next, MAX_WORD_BYTES);
+	previous = read_span(&cursor->next, length);
+	return (ByteReader){previous, previous + length};
 }
 
 static void
 advance(WordCursor *cursor)
 {
-	if (!bytes_left(&cursor->next))
-		load_block(cursor, AFTER, cursor->block.key.data,
-				   cursor->block.key.len);
+	const StringInfoData *key = &cursor->block.key;
+
+	if (!bytes_left(&cursor->next) && key->len != LAST_WORD_KEY_BYTES)
+	{
+		ByteReader previous = load_block(cursor, AFTER, key->data, key->len);
+
+		if (compare_bytes(previous.next, (int) (previous.end - previous.next),
+						  cursor->word, cursor->length) != 0)
+			report_damaged_index();
+	}
+	cursor->at_end = !bytes_left(&cursor->next);
 	if (!cursor->at_end)
 		read_entry(cursor);
+}
+
+/* Go to the start of the block that would hold a word. */
+static void
+seek_block(WordCursor *cursor, const char *word, int length)
+{
+	ByteReader previous =
+		load_block(cursor, AT_OR_AFTER, word, Min(length, MAX_WORD_BYTES));
+
+	cursor->has_word = cursor->at_end = false;
+	cursor->length = (int) (previous.end - previous.next);
+	memcpy(cursor->word, previous.next, cursor->length);
+	if (cursor->length > 0 &&
+		compare_bytes(cursor->word, cursor->length, word, length) >= 0)
+		report_damaged_index();
 }
 
 WordScan *
@@ -72,8 +103,7 @@ word_scan_seek(WordScan *scan, const char *word, int length)
 	{
 		WordCursor *cursor = &scan->cursors[i];
 
-		cursor->has_word = false;
-		load_block(cursor, AT_OR_AFTER, word, length);
+		seek_block(cursor, word, length);
 		while (!cursor->at_end)
 		{
 			advance(cursor);
