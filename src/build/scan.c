@@ -35,6 +35,7 @@ typedef struct SurveyScan
 {
 	Survey survey;
 	const char *column;
+	Sampler *sampler;
 } SurveyScan;
 
 static bool
@@ -191,17 +192,25 @@ survey_row(TupleTableSlot *row, void *arg)
 	survey->has_srid = true;
 	survey->srid = geom.srid;
 
+	if (scan->sampler)
+		sampler_add(scan->sampler, &box);
 	if (!rect_is_finite(&box))
 		box = geom_finite_box(&geom);
 	rect_extend(&survey->extent, &box);
 }
 
+/* Samples up to sample_size boxes, which may be 0. */
 Survey
-survey_geometry(Oid relid, const char *column, Progress *progress)
+survey_geometry(Oid relid, const char *column, int32 sample_size,
+				Progress *progress)
 {
 	SurveyScan scan = {.survey.extent = EMPTY_RECT, .column = column};
 
+	if (sample_size > 0)
+		scan.sampler = sampler_begin(sample_size);
 	progress_phase(progress, "measuring", estimated_rows(relid));
 	scan_relation(relid, quote_identifier(column), progress, survey_row, &scan);
+	if (scan.sampler)
+		scan.survey.sample = sampler_finish(scan.sampler);
 	return scan.survey;
 }

@@ -46,13 +46,38 @@ grid_srid_still_fits(const Derived *grid, const Layout *layout)
 
 	if (srid == 0)
 	{
-		Survey survey = survey_geometry(grid->source, grid_geom_column(grid),
+		Survey survey = survey_geometry(grid->source, grid_geom_column(grid), 0,
 										progress_begin(derived_sql_name(grid)));
 
 		srid = survey.has_srid ? survey.srid : layout->srid;
 	}
 	build_end(saved);
 	return srid == layout->srid;
+}
+
+static Survey
+survey_for(const LayoutShape *shape, Oid relid, const char *column,
+		   Progress *progress)
+{
+	int64 cells = shape_cell_count(shape);
+
+	return survey_geometry(
+		relid, column,
+		shape->method == LAYOUT_UNIFORM
+			? 0
+			: sample_size_for(cells > 0 ? cells : MAX_DEFAULT_CELLS),
+		progress);
+}
+
+static Layout *
+layout_for(LayoutShape shape, int32 srid, const Rect *extent,
+		   const Survey *survey)
+{
+	if (shape.method == LAYOUT_UNIFORM)
+		return layout_uniform(srid, extent, shape.columns, shape.rows);
+	if (shape_cell_count(&shape) == 0)
+		shape.cells = layout_default_cell_count(survey->rows);
+	return layout_balanced(&shape, srid, extent, &survey->sample);
 }
 
 /* Reads the geometry column, unless the request and its type say it all. */
@@ -63,8 +88,9 @@ grid_make_layout(const LayoutRequest *request, Oid relid, const char *column,
 	int32 srid = declared_srid(relid, column);
 	Survey survey = {.extent = EMPTY_RECT};
 
-	if (!request->has_extent || srid == 0)
-		survey = survey_geometry(relid, column, progress);
+	if (!request->has_extent || srid == 0 ||
+		request->shape.method != LAYOUT_UNIFORM)
+		survey = survey_for(&request->shape, relid, column, progress);
 	if (survey.has_srid)
 		srid = survey.srid;
 	else if (srid == 0)
@@ -81,9 +107,9 @@ grid_make_layout(const LayoutRequest *request, Oid relid, const char *column,
 					   survey.rows == 0 ? "rows" : "finite coordinates"),
 				errhint("Pass extent => ST_MakeEnvelope(...)."));
 
-	return layout_uniform(
-		srid, request->has_extent ? &request->extent : &survey.extent,
-		request->columns, request->rows);
+	return layout_for(request->shape, srid,
+					  request->has_extent ? &request->extent : &survey.extent,
+					  &survey);
 }
 
 static void
@@ -153,10 +179,34 @@ create_tables(Derived *grid, Oid like)
 static void
 remember_shape(Derived *grid, const Layout *layout)
 {
+	bool has_columns = method_has_columns(layout->method);
+
 	derived_set_setting(grid, METHOD_SETTING,
 						layout_method_name(layout->method));
-	derived_set_setting(grid, COLUMNS_SETTING, psprintf("%d", layout->columns));
-	derived_set_setting(grid, ROWS_SETTING, psprintf("%d", layout->rows));
+	derived_set_setting(grid, COLUMNS_SETTING,
+						has_columns ? psprintf("%d", layout->columns) : NULL);
+	derived_set_setting(grid, ROWS_SETTING,
+						has_columns ? psprintf("%d", layout->rows) : NULL);
+	derived_set_setting(grid, CELL_COUNT_SETTING,
+						has_columns ? NULL
+									: psprintf("%d", layout->cell_count));
+}
+
+static LayoutShape
+recall_shape(const Derived *grid)
+{
+	LayoutShape shape = {0};
+
+	layout_method_from_name(derived_setting(grid, METHOD_SETTING),
+							&shape.method);
+	if (method_has_columns(shape.method))
+	{
+		shape.columns = pg_strtoint32(derived_setting(grid, COLUMNS_SETTING));
+		shape.rows = pg_strtoint32(derived_setting(grid, ROWS_SETTING));
+	}
+	else
+		shape.cells = pg_strtoint32(derived_setting(grid, CELL_COUNT_SETTING));
+	return shape;
 }
 
 /*
@@ -197,19 +247,14 @@ grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 static const Layout *
 remake_layout(const Derived *grid, Progress *progress)
 {
-	Survey survey =
-		survey_geometry(grid->source, grid_geom_column(grid), progress);
-	LayoutRequest request = {
-		.columns = pg_strtoint32(derived_setting(grid, COLUMNS_SETTING)),
-		.rows = pg_strtoint32(derived_setting(grid, ROWS_SETTING)),
-	};
+	LayoutShape shape = recall_shape(grid);
+	Survey survey;
 
+	grid_check_cell_count(grid, shape_cell_count(&shape));
+	survey = survey_for(&shape, grid->source, grid_geom_column(grid), progress);
 	if (rect_is_empty(&survey.extent))
 		return NULL;
-	layout_method_from_name(derived_setting(grid, METHOD_SETTING),
-							&request.method);
-	return grid_make_layout(&request, grid->source, grid_geom_column(grid),
-							progress);
+	return layout_for(shape, survey.srid, &survey.extent, &survey);
 }
 
 /* Build again from the source.  The caller has locked the grid. */

@@ -62,9 +62,7 @@ typedef struct CellVisit
 /* How to make a layout. */
 typedef struct LayoutRequest
 {
-	LayoutMethod method;
-	int32 columns;
-	int32 rows;
+	LayoutShape shape; /* 0 cells: as many as suit the table */
 	bool has_extent;
 	int32 extent_srid;
 	Rect extent;

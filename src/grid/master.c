@@ -146,7 +146,7 @@ grid_extent(PG_FUNCTION_ARGS)
 	Oid source = required_relation(fcinfo, 0, "source");
 	Form_pg_attribute column =
 		geometry_column(source, optional_text(fcinfo, 1));
-	Survey survey = survey_geometry(source, NameStr(column->attname),
+	Survey survey = survey_geometry(source, NameStr(column->attname), 0,
 									progress_begin(relation_sql_name(source)));
 	Datum values[6] = {[4] = Int64GetDatum(survey.rows),
 					   [5] = Int64GetDatum(table_size(source))};

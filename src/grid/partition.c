@@ -12,6 +12,10 @@
 #include "catalog/views.h"
 #include "grid/grid.h"
 
+/* A uniform grid earns a hint if its largest cell is over both of these. */
+#define BAD_SKEW 4
+#define LARGE_CELL 1000
+
 enum
 {
 	ARG_SOURCE,
@@ -48,25 +52,50 @@ layout_argument(FunctionCallInfo fcinfo)
 	return PG_GETARG_LAYOUT(ARG_LAYOUT);
 }
 
-static LayoutRequest
-layout_request(FunctionCallInfo fcinfo)
+static LayoutShape
+shape_arguments(FunctionCallInfo fcinfo)
 {
-	LayoutRequest request = {.method = LAYOUT_UNIFORM};
+	bool has_columns = !PG_ARGISNULL(ARG_COLUMNS);
+	bool has_cells = !PG_ARGISNULL(ARG_CELLS);
+	LayoutShape shape = {.method = has_columns ? LAYOUT_UNIFORM : LAYOUT_KD};
 	char *method = optional_text(fcinfo, ARG_METHOD);
 
 	if (PG_ARGISNULL(ARG_COLUMNS) != PG_ARGISNULL(ARG_ROWS))
 		refuse_arguments("columns and rows must be given together");
-	if (method && !layout_method_from_name(method, &request.method))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unknown method \"%s\"", method),
-				errhint("The only method is \"uniform\"."));
-	if (PG_ARGISNULL(ARG_COLUMNS) || !PG_ARGISNULL(ARG_CELLS))
-		refuse_arguments("method \"uniform\" takes columns and rows");
+	if (method && !layout_method_from_name(method, &shape.method))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unknown method \"%s\"", method),
+			errhint(
+				"The methods are \"uniform\", \"str\", \"kd\" and \"quad\"."));
 
-	request.columns = PG_GETARG_INT32(ARG_COLUMNS);
-	request.rows = PG_GETARG_INT32(ARG_ROWS);
-	if (request.columns < 1 || request.rows < 1)
-		refuse_arguments("columns and rows must be at least 1");
+	if (method_has_columns(shape.method))
+	{
+		if (!has_columns || has_cells)
+			refuse_arguments(psprintf("method \"%s\" takes columns and rows",
+									  layout_method_name(shape.method)));
+		shape.columns = PG_GETARG_INT32(ARG_COLUMNS);
+		shape.rows = PG_GETARG_INT32(ARG_ROWS);
+		if (shape.columns < 1 || shape.rows < 1)
+			refuse_arguments("columns and rows must be at least 1");
+	}
+	else if (has_columns)
+		refuse_arguments(
+			psprintf("method \"%s\" takes cells, not columns and rows",
+					 layout_method_name(shape.method)));
+	else if (has_cells)
+	{
+		shape.cells = PG_GETARG_INT32(ARG_CELLS);
+		if (shape.cells < 1)
+			refuse_arguments("cells must be at least 1");
+	}
+	return shape;
+}
+
+static LayoutRequest
+layout_request(FunctionCallInfo fcinfo)
+{
+	LayoutRequest request = {.shape = shape_arguments(fcinfo)};
 
 	if (!PG_ARGISNULL(ARG_EXTENT))
 	{
@@ -93,6 +122,28 @@ grid_passed_as_source(Oid relid)
 	return derived;
 }
 
+/* For use within ereport(). */
+static int
+hint_if_skewed(const Layout *layout, const CellCount *counts)
+{
+	int64 largest = 0;
+	int64 total = 0;
+
+	for (int32 cell = 1; cell <= layout->cell_count; cell++)
+	{
+		largest = Max(largest, counts[cell].copies);
+		total += counts[cell].copies;
+	}
+	if (layout->method != LAYOUT_UNIFORM || largest <= LARGE_CELL ||
+		largest * layout->cell_count <= BAD_SKEW * total)
+		return 0;
+	return errhint(
+		"The largest cell holds %.1f times the mean. For even cells, "
+		"use method => 'kd' with cells => %d.",
+		(double) largest * layout->cell_count / (double) total,
+		layout->cell_count);
+}
+
 static void
 report_result(const Derived *grid, const Layout *layout,
 			  const CellCount *counts)
@@ -113,7 +164,8 @@ report_result(const Derived *grid, const Layout *layout,
 			   (long long) total.homes, total.homes == 1 ? "" : "s",
 			   (long long) total.copies, total.copies == 1 ? "" : "s", occupied,
 			   layout->cell_count,
-			   grid->live ? "" : ", as a snapshot that grid_refresh renews"));
+			   grid->live ? "" : ", as a snapshot that grid_refresh renews"),
+		hint_if_skewed(layout, counts));
 }
 
 PG_FUNCTION_INFO_V1(grid_partition);
@@ -167,9 +219,8 @@ grid_partition(PG_FUNCTION_ARGS)
 		column = grid_geom_column(grid);
 	grid_check_columns(rows_from);
 	column = NameStr(geometry_column(rows_from, column)->attname);
-	grid_check_cell_count(grid, layout
-									? layout->cell_count
-									: (int64) request.columns * request.rows);
+	grid_check_cell_count(grid, layout ? layout->cell_count
+									   : shape_cell_count(&request.shape));
 
 	progress = progress_begin(derived_sql_name(grid));
 	saved = build_begin(source, owner_for_build(source), grid->live);

@@ -8,12 +8,15 @@
 #include "postgres.h"
 
 #include "compat.h"
-#include "layout/layout.h"
+#include "layout/tree.h"
 
 #define MAX_CELLS (PG_INT32_MAX - 1)
 
 static const char *const method_names[] = {
 	[LAYOUT_UNIFORM] = "uniform",
+	[LAYOUT_STR] = "str",
+	[LAYOUT_KD] = "kd",
+	[LAYOUT_QUAD] = "quad",
 };
 
 const char *
@@ -36,15 +39,25 @@ layout_method_from_name(const char *name, LayoutMethod *method)
 	return false;
 }
 
+static bool
+layout_is_valid(const Layout *layout)
+{
+	if (VARSIZE(layout) < sizeof(Layout) || layout->version != LAYOUT_VERSION ||
+		layout->method >= lengthof(method_names))
+		return false;
+	if (layout->method != LAYOUT_UNIFORM)
+		return tree_is_valid(layout);
+	return VARSIZE(layout) == sizeof(Layout) && layout->columns >= 1 &&
+		   layout->rows >= 1 &&
+		   (int64) layout->columns * layout->rows == layout->cell_count;
+}
+
 const Layout *
 layout_from_datum(Datum value)
 {
 	const Layout *layout = (const Layout *) PG_DETOAST_DATUM(value);
 
-	if (VARSIZE(layout) != sizeof(Layout) ||
-		layout->version != LAYOUT_VERSION || layout->method != LAYOUT_UNIFORM ||
-		layout->columns < 1 || layout->rows < 1 ||
-		(int64) layout->columns * layout->rows != layout->cell_count)
+	if (!layout_is_valid(layout))
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("grid layout is damaged or has an unknown format"));
 	return layout;
@@ -130,9 +143,8 @@ uniform_slot(double lo, double hi, int32 n, double value)
 	return first;
 }
 
-/* The nominal bounds, which end at the extent. */
-Rect
-layout_cell_bounds(const Layout *layout, int32 cell)
+static Rect
+uniform_cell_bounds(const Layout *layout, int32 cell)
 {
 	const Rect *extent = &layout->extent;
 	int32 column = (cell - 1) % layout->columns;
@@ -143,6 +155,59 @@ layout_cell_bounds(const Layout *layout, int32 cell)
 		uniform_edge(extent->ymin, extent->ymax, row, layout->rows),
 		uniform_edge(extent->xmin, extent->xmax, column + 1, layout->columns),
 		uniform_edge(extent->ymin, extent->ymax, row + 1, layout->rows)};
+}
+
+/* The nominal bounds, which end at the extent. */
+Rect
+layout_cell_bounds(const Layout *layout, int32 cell)
+{
+	return layout->method == LAYOUT_UNIFORM ? uniform_cell_bounds(layout, cell)
+											: tree_cell_bounds(layout, cell);
+}
+
+static void
+uniform_cell_regions(const Layout *layout, Rect *regions)
+{
+	const Rect *extent = &layout->extent;
+	Rect *region = regions + 1;
+
+	/* A cell shares its edges with those to its left and below it. */
+	for (int32 row = 1; row <= layout->rows; row++)
+	{
+		double ymin = row == 1 ? -INFINITY : region[-1].ymax;
+		double ymax =
+			row == layout->rows
+				? INFINITY
+				: uniform_edge(extent->ymin, extent->ymax, row, layout->rows);
+
+		for (int32 column = 1; column <= layout->columns; column++, region++)
+		{
+			double xmin = column == 1 ? -INFINITY : region[-1].xmax;
+			double xmax = column == layout->columns
+							  ? INFINITY
+							  : uniform_edge(extent->xmin, extent->xmax, column,
+											 layout->columns);
+
+			*region = (Rect){xmin, ymin, xmax, ymax};
+		}
+	}
+}
+
+/*
+ * The true bounds of all cells, by id: outer cells reach to infinity, and
+ * BOXLESS_CELL is empty.
+ */
+Rect *
+layout_cell_regions(const Layout *layout)
+{
+	Rect *regions = palloc(((Size) layout->cell_count + 1) * sizeof(Rect));
+
+	regions[BOXLESS_CELL] = EMPTY_RECT;
+	if (layout->method == LAYOUT_UNIFORM)
+		uniform_cell_regions(layout, regions);
+	else
+		tree_cell_regions(tree_root(layout), WHOLE_PLANE, regions);
+	return regions;
 }
 
 /* The box by which a value is placed; false if it goes to BOXLESS_CELL. */
@@ -173,6 +238,12 @@ placements_begin(PlacementCursor *cursor, const Layout *layout, const Rect *box)
 	*cursor = (PlacementCursor){.layout = layout, .boxless = box == NULL};
 	if (box == NULL)
 		return;
+	if (layout->method != LAYOUT_UNIFORM)
+	{
+		cursor->box = *box;
+		cursor->next_cell = 1;
+		return;
+	}
 
 	extent = &layout->extent;
 	cursor->column = cursor->first_column = cursor->last_column =
@@ -190,6 +261,8 @@ placements_begin(PlacementCursor *cursor, const Layout *layout, const Rect *box)
 bool
 placements_next(PlacementCursor *cursor, Placement *placement)
 {
+	if (cursor->next_cell != 0)
+		return tree_next_placement(cursor, placement);
 	if (cursor->row > cursor->last_row)
 		return false;
 

@@ -8,16 +8,60 @@
 #include "fmgr.h"
 
 #include "geometry/geom.h"
+#include "layout/sample.h"
 
 #define LAYOUT_VERSION 1
 
 /* The cell of everything that has no usable box. */
 #define BOXLESS_CELL 0
 
+#define MAX_DEFAULT_CELLS 128
+
+/* All but the first are balanced, and stored as a tree of cuts. */
 typedef enum LayoutMethod
 {
-	LAYOUT_UNIFORM
+	LAYOUT_UNIFORM,
+	LAYOUT_STR,
+	LAYOUT_KD,
+	LAYOUT_QUAD
 } LayoutMethod;
+
+/* A method and its size.  What the method does not take is 0. */
+typedef struct LayoutShape
+{
+	LayoutMethod method;
+	int32 columns;
+	int32 rows;
+	int32 cells;
+} LayoutShape;
+
+static inline bool
+method_has_columns(LayoutMethod method)
+{
+	return method == LAYOUT_UNIFORM || method == LAYOUT_STR;
+}
+
+static inline int64
+shape_cell_count(const LayoutShape *shape)
+{
+	return method_has_columns(shape->method)
+			   ? (int64) shape->columns * shape->rows
+			   : shape->cells;
+}
+
+typedef enum Axis
+{
+	AXIS_X,
+	AXIS_Y
+} Axis;
+
+/* Ordinates below "at" are on the low side, the others on the high. */
+typedef struct Cut
+{
+	double at;
+	int32 axis;
+	int32 low_cells;
+} Cut;
 
 /* The stored form of the SQL type grid_layout. */
 typedef struct Layout
@@ -27,9 +71,10 @@ typedef struct Layout
 	uint16 method;
 	int32 srid;
 	int32 cell_count; /* without BOXLESS_CELL */
-	int32 columns;
+	int32 columns;	  /* 0 unless method_has_columns() */
 	int32 rows;
 	Rect extent;
+	Cut cuts[FLEXIBLE_ARRAY_MEMBER]; /* see tree.c; none if uniform */
 } Layout;
 
 /* One of the cells that a box touches. */
@@ -45,6 +90,12 @@ typedef struct PlacementCursor
 {
 	const Layout *layout;
 	bool boxless;
+
+	/* In a tree */
+	Rect box;
+	int32 next_cell; /* 0 if this is no tree */
+
+	/* Otherwise */
 	int32 first_column;
 	int32 last_column;
 	int32 first_row;
@@ -64,7 +115,11 @@ extern char *layout_to_text(const Layout *layout);
 extern Rect layout_extent_of(const Geom *extent);
 extern Layout *layout_uniform(int32 srid, const Rect *extent, int32 columns,
 							  int32 rows);
+extern Layout *layout_balanced(const LayoutShape *shape, int32 srid,
+							   const Rect *extent, const Sample *sample);
+extern int32 layout_default_cell_count(int64 rows);
 extern Rect layout_cell_bounds(const Layout *layout, int32 cell);
+extern Rect *layout_cell_regions(const Layout *layout);
 extern bool layout_box_of(const Layout *layout, Datum geometry, bool isnull,
 						  Rect *box);
 

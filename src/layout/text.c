@@ -3,7 +3,9 @@
  *		The text form of a grid_layout.
  *
  *		SRID=4326;uniform 7x4 (0 0,70 40)
+ *		SRID=4326;kd (0 0,70 40) x=35(1,y=12.5(2,3))
  *
+ * A cut is followed by its low and its high side, and a cell is its id.
  * Numbers are written with the fewest digits that read back exactly, whatever
  * extra_float_digits says.
  */
@@ -15,7 +17,7 @@
 #include "lib/stringinfo.h"
 #include "libpq/pqformat.h"
 
-#include "layout/layout.h"
+#include "layout/tree.h"
 
 #define MAX_SRID 999999
 
@@ -108,40 +110,139 @@ parse_extent(Parser *parser)
 	return extent;
 }
 
+static int32
+cut_count(const StringInfoData *cuts)
+{
+	return cuts->len / (int) sizeof(Cut);
+}
+
+/* Appends to an array of Cut, and returns the number of cells. */
+static int32
+parse_subtree(Parser *parser, StringInfo cuts, Rect bounds, int32 first_cell,
+			  int depth)
+{
+	int32 position = cut_count(cuts);
+	Cut cut = {0};
+	int32 high_cells;
+	char letter;
+
+	skip_spaces(parser);
+	letter = (char) pg_ascii_tolower(*parser->next);
+	if ((letter != 'x' && letter != 'y') || depth == MAX_TREE_DEPTH)
+	{
+		char *end;
+
+		if (strtoll(parser->next, &end, 10) != first_cell)
+			report_expected(parser,
+							psprintf(depth == MAX_TREE_DEPTH
+										 ? "cell %d, as cuts nest no deeper,"
+										 : "a cut or cell %d",
+									 first_cell));
+		parser->next = end;
+		return 1;
+	}
+
+	parser->next++;
+	expect(parser, "=");
+	cut.axis = letter == 'x' ? AXIS_X : AXIS_Y;
+	cut.at = parse_number(parser, -INFINITY);
+	if (!cut_is_inside(&bounds, cut.axis, cut.at))
+		report_expected(parser, "a cut within the bounds that it divides");
+	appendBinaryStringInfo(cuts, (const char *) &cut, sizeof(Cut));
+
+	expect(parser, "(");
+	cut.low_cells =
+		parse_subtree(parser, cuts, low_part(bounds, cut.axis, cut.at),
+					  first_cell, depth + 1);
+	expect(parser, ",");
+	high_cells =
+		parse_subtree(parser, cuts, high_part(bounds, cut.axis, cut.at),
+					  first_cell + cut.low_cells, depth + 1);
+	expect(parser, ")");
+	((Cut *) cuts->data)[position] = cut;
+	return cut.low_cells + high_cells;
+}
+
+static Layout *
+parse_tree(Parser *parser, const LayoutShape *shape, int32 srid, Rect extent)
+{
+	StringInfoData cuts;
+	int32 cells;
+
+	initStringInfo(&cuts);
+	cells = parse_subtree(parser, &cuts, extent, 1, 0);
+	if (method_has_columns(shape->method) && cells > shape_cell_count(shape))
+		report_expected(parser, "no more cells than columns times rows");
+	return tree_layout(shape, srid, &extent, (Cut *) cuts.data, cells - 1);
+}
+
 static Layout *
 parse_layout(const char *input)
 {
 	Parser parser = {input, input};
+	LayoutShape shape = {0};
+	Layout *tree = NULL;
 	int32 srid;
-	int32 columns;
-	int32 rows;
 	Rect extent;
 
 	expect(&parser, "SRID=");
 	srid = parse_integer(&parser, 0, MAX_SRID);
 	expect(&parser, ";");
-	parse_method(&parser);
-	columns = parse_integer(&parser, 1, PG_INT32_MAX);
-	expect(&parser, "x");
-	rows = parse_integer(&parser, 1, PG_INT32_MAX);
+	shape.method = parse_method(&parser);
+	if (method_has_columns(shape.method))
+	{
+		shape.columns = parse_integer(&parser, 1, PG_INT32_MAX);
+		expect(&parser, "x");
+		shape.rows = parse_integer(&parser, 1, PG_INT32_MAX);
+	}
 	extent = parse_extent(&parser);
+	if (shape.method != LAYOUT_UNIFORM)
+		tree = parse_tree(&parser, &shape, srid, extent);
 
 	skip_spaces(&parser);
 	if (*parser.next != '\0')
 		report_expected(&parser, "the end");
-	return layout_uniform(srid, &extent, columns, rows);
+	return tree ? tree
+				: layout_uniform(srid, &extent, shape.columns, shape.rows);
+}
+
+static void
+append_subtree(StringInfo text, Subtree tree)
+{
+	if (tree.cell_count == 1)
+	{
+		appendStringInfo(text, "%d", tree.first_cell);
+		return;
+	}
+	appendStringInfo(text, "%c=%s(", tree.cut->axis == AXIS_X ? 'x' : 'y',
+					 double_to_shortest_decimal(tree.cut->at));
+	append_subtree(text, low_subtree(tree));
+	appendStringInfoChar(text, ',');
+	append_subtree(text, high_subtree(tree));
+	appendStringInfoChar(text, ')');
 }
 
 char *
 layout_to_text(const Layout *layout)
 {
-	return psprintf("SRID=%d;%s %dx%d (%s %s,%s %s)", layout->srid,
-					layout_method_name(layout->method), layout->columns,
-					layout->rows,
-					double_to_shortest_decimal(layout->extent.xmin),
-					double_to_shortest_decimal(layout->extent.ymin),
-					double_to_shortest_decimal(layout->extent.xmax),
-					double_to_shortest_decimal(layout->extent.ymax));
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "SRID=%d;%s", layout->srid,
+					 layout_method_name(layout->method));
+	if (method_has_columns(layout->method))
+		appendStringInfo(&text, " %dx%d", layout->columns, layout->rows);
+	appendStringInfo(&text, " (%s %s,%s %s)",
+					 double_to_shortest_decimal(layout->extent.xmin),
+					 double_to_shortest_decimal(layout->extent.ymin),
+					 double_to_shortest_decimal(layout->extent.xmax),
+					 double_to_shortest_decimal(layout->extent.ymax));
+	if (layout->method != LAYOUT_UNIFORM)
+	{
+		appendStringInfoChar(&text, ' ');
+		append_subtree(&text, tree_root(layout));
+	}
+	return text.data;
 }
 
 PG_FUNCTION_INFO_V1(grid_layout_in);
