@@ -294,6 +294,8 @@ start_scan(BlockStore *store, int64 segment, BlockSeek seek, Datum key)
 	if (seek == AFTER)
 		ScanKeyInit(&keys[1], BLOCK_KEY, BTGreaterStrategyNumber, F_BYTEAGT,
 					key);
+	else if (seek == EXACTLY)
+		ScanKeyInit(&keys[1], BLOCK_KEY, BTEqualStrategyNumber, F_BYTEAEQ, key);
 	else
 		ScanKeyInit(&keys[1], BLOCK_KEY, BTGreaterEqualStrategyNumber,
 					F_BYTEAGE, key);
@@ -420,8 +422,8 @@ block_get_number(BlockStore *store, int64 segment, SegmentFile file,
 
 	if (block_has_key(block, &key, sizeof(key)))
 		return;
-	if (!block_find(store, segment, file, AT_OR_AFTER, (char *) &key,
-					sizeof(key), block) ||
+	if (!block_find(store, segment, file, EXACTLY, (char *) &key, sizeof(key),
+					block) ||
 		!block_has_key(block, &key, sizeof(key)))
 		report_damaged_index();
 }

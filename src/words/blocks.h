@@ -31,6 +31,7 @@ typedef struct BlockCopy
 
 typedef enum BlockSeek
 {
+	EXACTLY, /* only a table stops at that; a scratch store reads on */
 	AT_OR_AFTER,
 	AFTER
 } BlockSeek;

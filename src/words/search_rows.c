@@ -18,6 +18,7 @@
 #include "words/search.h"
 
 #define STRETCH_ROWS 2048
+#define MAX_CANDIDATES 512
 
 /* Sums in different orders round differently. */
 #define BOUND_MARGIN (1 + 1e-9)
@@ -40,6 +41,13 @@ typedef struct Lane
 	double bound; /* within the current stretch */
 } Lane;
 
+/* A row that was among the best when it was scored. */
+typedef struct Candidate
+{
+	uint32 row;
+	double score;
+} Candidate;
+
 typedef struct Ranking
 {
 	Search *search;
@@ -54,6 +62,11 @@ typedef struct Ranking
 	double scores[STRETCH_ROWS];
 	uint16 scored_rows[STRETCH_ROWS];
 	int scored_count;
+
+	/* Only if no row can fail a recheck */
+	binaryheap *best_scores; /* the lowest on top */
+	Candidate candidates[MAX_CANDIDATES];
+	int candidate_count;
 } Ranking;
 
 static void
@@ -251,7 +264,7 @@ keep_hit(Ranking *ranking, const Hit *hit)
 	else
 		binaryheap_add(ranking->hits, PointerGetDatum(kept));
 	if ((worst = worst_hit(ranking)))
-		ranking->threshold = worst->score;
+		ranking->threshold = Max(ranking->threshold, worst->score);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -280,6 +293,45 @@ consider_row(Ranking *ranking, uint32 row, double score)
 }
 
 static void
+consider_candidates(Ranking *ranking)
+{
+	for (int i = 0; i < ranking->candidate_count; i++)
+	{
+		const Candidate *candidate = &ranking->candidates[i];
+
+		if (candidate->score >= ranking->threshold)
+			consider_row(ranking, candidate->row, candidate->score);
+	}
+	ranking->candidate_count = 0;
+}
+
+static int
+compare_scores(Datum a, Datum b, void *arg)
+{
+	return (DatumGetFloat8(a) < DatumGetFloat8(b)) -
+		   (DatumGetFloat8(a) > DatumGetFloat8(b));
+}
+
+/* Most are beaten later, so their scores count before their entries are read.
+ */
+static void
+add_candidate(Ranking *ranking, uint32 row, double score)
+{
+	binaryheap *best = ranking->best_scores;
+
+	if (best->bh_size < ranking->capacity)
+		binaryheap_add(best, Float8GetDatum(score));
+	else
+		binaryheap_replace_first(best, Float8GetDatum(score));
+	if (best->bh_size == ranking->capacity)
+		ranking->threshold = DatumGetFloat8(binaryheap_first(best));
+
+	ranking->candidates[ranking->candidate_count++] = (Candidate){row, score};
+	if (ranking->candidate_count == MAX_CANDIDATES)
+		consider_candidates(ranking);
+}
+
+static void
 rank_stretch(Ranking *ranking, Lane *lanes, int lane_count, uint32 first)
 {
 	uint32 last = Min(first + STRETCH_ROWS, ranking->segment->row_count) - 1;
@@ -300,11 +352,16 @@ rank_stretch(Ranking *ranking, Lane *lanes, int lane_count, uint32 first)
 	for (int i = 0; i < ranking->scored_count; i++)
 	{
 		uint16 offset = ranking->scored_rows[i];
+		uint32 row = first + offset;
+		double score = ranking->scores[offset];
 
-		if (ranking->scores[offset] >= ranking->threshold &&
-			!row_is_dead(ranking->segment, first + offset))
-			consider_row(ranking, first + offset, ranking->scores[offset]);
 		ranking->scores[offset] = 0;
+		if (score < ranking->threshold || row_is_dead(ranking->segment, row))
+			continue;
+		if (ranking->best_scores)
+			add_candidate(ranking, row, score);
+		else
+			consider_row(ranking, row, score);
 	}
 	ranking->scored_count = 0;
 }
@@ -336,6 +393,7 @@ rank_segment(Ranking *ranking, int number, const double *idfs)
 		CHECK_FOR_INTERRUPTS();
 		rank_stretch(ranking, lanes, lane_count, first);
 	}
+	consider_candidates(ranking);
 	pfree(lanes);
 }
 
@@ -387,6 +445,9 @@ search_rows(Search *search, int *count)
 	ranking->capacity = (int) Min(search->k, postings + 1);
 	ranking->hits = binaryheap_allocate(ranking->capacity, compare_in_heap,
 										search->index->doc_type);
+	if (!search->window && search->phrases == NIL)
+		ranking->best_scores =
+			binaryheap_allocate(ranking->capacity, compare_scores, NULL);
 	for (int i = 0; i < list_length(search->contents->segments); i++)
 		rank_segment(ranking, i, idfs);
 
