@@ -69,8 +69,9 @@ run_verification(FunctionCallInfo fcinfo, const DerivedKind *kind,
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (derived_is_adrift(derived))
-		report_problem(&check, "missing trigger",
-					   "the source's triggers are missing or disabled");
+		report_problem(
+			&check, "out of date",
+			"a restore was incomplete, or the source has been without its triggers");
 	else
 		verify(&check);
 	maintenance_end(saved);

@@ -131,12 +131,14 @@ derived_check_privilege(const Derived *derived)
 							relation_sql_name(derived->source)));
 }
 
-/* Is it meant to be live, yet the source lacks a trigger? */
+/* Is it meant to be live, yet may have missed rows of the source? */
 bool
 derived_is_adrift(Derived *derived)
 {
 	if (derived->live && !derived->capture_checked)
-		derived->capture_checked = capture_is_installed(derived->source);
+		derived->capture_checked =
+			capture_is_installed(derived->source) &&
+			derived_standing(derived) == STANDING_CURRENT;
 	return derived->live && !derived->capture_checked;
 }
 
@@ -146,11 +148,13 @@ derived_check_query(Derived *derived)
 {
 	derived_check_privilege(derived);
 	if (derived_is_adrift(derived))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("%s %s may be out of date", derived->kind->noun,
-					   derived_sql_name(derived)),
-				errdetail("Triggers of its source are missing or disabled."),
-				errhint("Run %s_refresh.", derived->kind->name));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("%s %s may be out of date", derived->kind->noun,
+				   derived_sql_name(derived)),
+			errdetail(
+				"A restore was incomplete, or its source has been without its triggers."),
+			errhint("Run %s_refresh.", derived->kind->name));
 	if (!derived_is_visible(derived, GetActiveSnapshot()))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to a concurrent build "

@@ -61,12 +61,20 @@ struct Derived
 	List *settings;
 
 	MemoryContext context; /* holds all of this */
-	bool capture_checked;  /* the source's triggers were found in order */
+	bool capture_checked;  /* its standing and triggers were in order */
 	void *cache;		   /* for the kind's own use */
 };
 
 /* Every Derived has a one-row table that each build writes anew. */
 #define STATE_PART "state"
+
+/* Whether a live Derived is known to have the rows of its source. */
+typedef enum Standing
+{
+	STANDING_CURRENT,
+	STANDING_UNCHECKED, /* a restore is under way, or never finished */
+	STANDING_STALE
+} Standing;
 
 #define GEOM_COLUMN_SETTING "geom_column"
 
@@ -114,6 +122,8 @@ extern TupleTableSlot *derived_read_state(const Derived *derived);
 extern void derived_write_state(const Derived *derived, Datum *values,
 								bool *nulls);
 extern bool derived_is_visible(const Derived *derived, Snapshot snapshot);
+extern Standing derived_standing(const Derived *derived);
+extern void derived_set_standing(const Derived *derived, Standing standing);
 
 /* rename.c */
 extern void derived_rename(Derived *derived, const char *name);

@@ -5,18 +5,29 @@
  * It holds what must not stand in the world-readable manifest, such as a
  * grid's extent.  It also dates the build: a snapshot that cannot see the row
  * cannot see the rest either.
+ *
+ * The table's comment marks a Derived that must not answer.  Unlike a row, a
+ * comment is there whichever data a dump leaves out, is the same in every
+ * snapshot, and can be cached.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "commands/comment.h"
 #include "executor/executor.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/derived.h"
 #include "catalog/storage.h"
+
+static const char *const marks[] = {
+	[STANDING_CURRENT] = NULL,
+	[STANDING_UNCHECKED] = "Restored, but not yet compared with its source",
+	[STANDING_STALE] = "Out of date until it is refreshed",
+};
 
 typedef struct StateScan
 {
@@ -79,6 +90,7 @@ derived_write_state(const Derived *derived, Datum *values, bool *nulls)
 	CacheInvalidateRelcache(state.table);
 	end_scan(&state);
 	CommandCounterIncrement();
+	derived_set_standing(derived, STANDING_CURRENT);
 }
 
 bool
@@ -90,4 +102,29 @@ derived_is_visible(const Derived *derived, Snapshot snapshot)
 
 	end_scan(&state);
 	return visible;
+}
+
+Standing
+derived_standing(const Derived *derived)
+{
+	const char *comment =
+		GetComment(derived_part(derived, STATE_PART), RelationRelationId, 0);
+
+	if (comment && strcmp(comment, marks[STANDING_UNCHECKED]) == 0)
+		return STANDING_UNCHECKED;
+	if (comment && strcmp(comment, marks[STANDING_STALE]) == 0)
+		return STANDING_STALE;
+	return STANDING_CURRENT;
+}
+
+void
+derived_set_standing(const Derived *derived, Standing standing)
+{
+	Oid state = derived_part(derived, STATE_PART);
+
+	if (derived_standing(derived) == standing)
+		return;
+	CreateComments(state, RelationRelationId, 0, marks[standing]);
+	CacheInvalidateRelcacheByRelid(state);
+	CommandCounterIncrement();
 }

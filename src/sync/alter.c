@@ -126,7 +126,7 @@ alter_prepare(AlterTableStmt *command)
 	}
 }
 
-static bool
+bool
 may_have_rows(Oid relid)
 {
 	List *tables = find_all_inheritors(relid, AccessShareLock, NULL);

@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "catalog/partition.h"
 #include "commands/trigger.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -152,6 +153,19 @@ gridindex_capture(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(is_first);
 }
 
+/*
+ * Like an invalid index, what is in doubt is not kept up.  The lock stops a
+ * check or a refresh from clearing the doubt before this write commits.
+ */
+static bool
+is_in_doubt(Derived *derived)
+{
+	if (!derived_is_adrift(derived))
+		return false;
+	LockRelationOid(derived_part(derived, STATE_PART), RowExclusiveLock);
+	return derived_standing(derived) != STANDING_CURRENT;
+}
+
 static void
 apply_pending(Pending *pending)
 {
@@ -164,7 +178,7 @@ apply_pending(Pending *pending)
 		Derived *derived = lfirst(cell);
 		Maintenance saved;
 
-		if (!derived->live ||
+		if (!derived->live || is_in_doubt(derived) ||
 			!(derived = derived_lock(derived, RowExclusiveLock)))
 			continue;
 		saved = maintenance_begin(derived_owner(derived));

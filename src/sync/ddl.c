@@ -12,6 +12,7 @@
 
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
+#include "sync/capture.h"
 #include "sync/ddl.h"
 
 typedef struct RelationList
@@ -143,6 +144,8 @@ gridindex_follow_ddl(PG_FUNCTION_ARGS)
 			drop_prepare(command);
 		else if (IsA(command, AlterTableStmt))
 			alter_prepare((AlterTableStmt *) command);
+		else if (IsA(command, CreateTrigStmt))
+			triggers_check_replace((CreateTrigStmt *) command);
 		else if (is_grant_on_tables(command))
 			lock_out_builders();
 		PG_RETURN_VOID();
@@ -156,6 +159,8 @@ gridindex_follow_ddl(PG_FUNCTION_ARGS)
 		follow_alter(command);
 	else if (is_grant_on_tables(command) && !restoring_dump())
 		follow_grant((GrantStmt *) command);
+	if (restoring_dump())
+		restore_follow(command);
 	PopActiveSnapshot();
 	PG_RETURN_VOID();
 }

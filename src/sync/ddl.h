@@ -24,10 +24,15 @@ typedef struct SourceChange
 extern void alter_prepare(AlterTableStmt *command);
 extern void alter_follow(Node *command, Oid relid);
 extern void follow_change(Derived *derived, const SourceChange *change);
+extern bool may_have_rows(Oid relid);
 extern bool names_contain(List *names, const char *name);
 
 /* drop.c */
 extern void drop_prepare(Node *command);
 extern void drop_follow(Node *command);
+
+/* restore.c */
+extern void restore_follow(Node *command);
+extern bool restore_is_checking(void);
 
 #endif

@@ -170,6 +170,33 @@ compare_stock(Stock *stock)
 	}
 }
 
+/*
+ * pg_restore --clean drops every object by itself, the manifest first, so
+ * nothing is refused.  With -t it drops only some of them.
+ */
+static void
+compare_stock_in_restore(Stock *stock)
+{
+	Derived *derived = stock->derived;
+
+	if (we_dropped(derived->source))
+		ereport(WARNING,
+				errmsg("%s \"%s\" is dropped along with its source",
+					   derived->kind->noun, derived->name),
+				errhint("Create it again after the restore."));
+	else if (stock->was_followed && !we_dropped(derived->manifest) &&
+			 (we_dropped_any(stock->source_tables) ||
+			  we_dropped_any(stock->generated)))
+	{
+		derived_set_standing(derived, STANDING_STALE);
+		ereport(
+			WARNING,
+			errmsg("%s %s is out of date without a dropped partition",
+				   derived->kind->noun, derived_sql_name(derived)),
+			errhint("Run %s_refresh after the restore.", derived->kind->name));
+	}
+}
+
 void
 drop_follow(Node *command)
 {
@@ -184,8 +211,12 @@ drop_follow(Node *command)
 	if (drop == NULL)
 		return;
 
-	/* pg_restore --clean drops every object by itself. */
-	foreach(cell, restoring_dump() ? NIL : drop->stocks)
-		compare_stock(lfirst(cell));
+	foreach(cell, drop->stocks)
+	{
+		if (restoring_dump())
+			compare_stock_in_restore(lfirst(cell));
+		else
+			compare_stock(lfirst(cell));
+	}
 	MemoryContextDelete(drop->context);
 }

@@ -7,6 +7,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
@@ -125,19 +126,81 @@ capture_check_source(Oid source)
 	}
 }
 
-bool
-capture_is_installed(Oid source)
+static bool
+has_triggers(Oid table, bool row_triggers_too)
 {
-	List *triggers = our_triggers(source);
+	List *triggers = our_triggers(table);
 
 	for (size_t i = 0; i < lengthof(kinds); i++)
 	{
 		Form_pg_trigger trigger = own_trigger(triggers, &kinds[i]);
 
-		if (trigger == NULL || trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+		if ((row_triggers_too || !kinds[i].rows) &&
+			(trigger == NULL || trigger->tgenabled != TRIGGER_FIRES_ALWAYS))
 			return false;
 	}
 	return true;
+}
+
+bool
+capture_is_installed(Oid source)
+{
+	return has_triggers(source, true);
+}
+
+/* The same, and each partition has its own triggers too. */
+bool
+capture_is_complete(Oid source)
+{
+	List *tables = find_all_inheritors(source, NoLock, NULL);
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		if (!has_triggers(lfirst_oid(cell), lfirst_oid(cell) == source))
+			return false;
+	}
+	return true;
+}
+
+/* Does a generated table have both of the triggers of storage_guard()? */
+bool
+triggers_guard_table(Oid relid)
+{
+	return list_length(our_triggers(relid)) >= 2;
+}
+
+/* A row trigger also replaces those of its name on the table's partitions. */
+void
+triggers_check_replace(const CreateTrigStmt *command)
+{
+	Oid relid = command->replace
+					? RangeVarGetRelid(command->relation, NoLock, true)
+					: InvalidOid;
+	List *tables;
+	ListCell *table;
+	ListCell *cell;
+
+	if (!OidIsValid(relid))
+		return;
+	tables = command->row && get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
+				 ? find_all_inheritors(relid, NoLock, NULL)
+				 : list_make1_oid(relid);
+	foreach(table, tables)
+	{
+		List *triggers = our_triggers(lfirst_oid(table));
+
+		foreach(cell, triggers)
+		{
+			Form_pg_trigger trigger = lfirst(cell);
+
+			if (namestrcmp(&trigger->tgname, command->trigname) == 0)
+				ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+						errmsg("cannot replace a trigger that a grid or word "
+							   "index requires"),
+						errhint("Choose another name for the trigger."));
+		}
+	}
 }
 
 /* Undo DISABLE TRIGGER, and ENABLE TRIGGER too, which exempts replicas. */
@@ -185,13 +248,24 @@ create_trigger(Oid table, const TriggerKind *kind, uint32 number)
 							 relation_sql_name(table), INTERNAL_SCHEMA);
 }
 
-/* Create whichever triggers the source and its partitions lack. */
+/*
+ * Create whichever triggers the source and its partitions lack.  Writes may
+ * have been missed without them, so a build vouches only for what it builds.
+ */
 void
 capture_install(Oid source)
 {
 	List *tables = find_all_inheritors(source, NoLock, NULL);
+	List *adrift =
+		capture_is_installed(source) ? NIL : derived_from_source(source);
 	uint32 number = pg_prng_uint32(&pg_global_prng_state);
 	ListCell *cell;
+
+	foreach(cell, adrift)
+	{
+		if (((Derived *) lfirst(cell))->live)
+			derived_set_standing(lfirst(cell), STANDING_STALE);
+	}
 
 	foreach(cell, tables)
 	{

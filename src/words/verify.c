@@ -12,6 +12,7 @@
 #include "build/verify.h"
 #include "catalog/source.h"
 #include "compat.h"
+#include "sync/ddl.h"
 #include "words/index.h"
 
 #define MAX_WRONG_COUNTS 100
@@ -140,7 +141,8 @@ verify(Verification *check)
 	if (outdated)
 		report_problem(check, "outdated tokenizer", outdated);
 	compare_rows(check, index);
-	compare_counts(check, index);
+	if (!restore_is_checking())
+		compare_counts(check, index);
 }
 
 PG_FUNCTION_INFO_V1(word_verify);

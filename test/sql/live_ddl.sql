@@ -3,31 +3,16 @@ SET client_min_messages = warning;
 \pset format unaligned
 \pset tuples_only on
 
--- check_grid, but allowing for added columns to follow cell_id in the cells.
-CREATE FUNCTION check_by_name(source regclass, geom text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    result text := check_grid(source, geom_column => geom);
-BEGIN
-    IF result = 'copies' AND differences(
-        format('SELECT to_jsonb(cell) FROM %s_cells cell', source),
-        format('SELECT to_jsonb(r) FROM (SELECT * FROM %s s, copies_of(%L, s.%I)) r',
-               source, grid_layout_of(source), geom)) = 0
-    THEN
-        RETURN 'ok';
-    END IF;
-    RETURN result;
-END $$;
-
 -- Runs a command and rewrites every row, comparing the grid after each.
 CREATE FUNCTION altered(command text, source text DEFAULT 'roads', geom text DEFAULT 'geom')
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     result text := outcome(command);
-    before_write text := check_by_name(source::regclass, geom);
+    before_write text := check_grid(source::regclass, geom_column => geom);
 BEGIN
     EXECUTE format('UPDATE %s SET %I = ST_Translate(%2$I, 1, 0)', source, geom);
     RETURN format('%s; grid %s, %s', result, before_write,
-                  check_by_name(source::regclass, geom));
+                  check_grid(source::regclass, geom_column => geom));
 END $$;
 
 CREATE FUNCTION our_triggers(source regclass) RETURNS text
@@ -150,14 +135,25 @@ FROM (SELECT array_agg(tgname) FROM pg_trigger WHERE tgrelid = 'roads'::regclass
 ORDER BY 1;
 SELECT altered('SELECT'), our_triggers('roads');
 
--- With a trigger replaced, the grid does not answer until it is refreshed.
+-- Nor can they be replaced.
+CREATE FUNCTION replace_trigger(source regclass, pattern text) RETURNS text
+RETURN (SELECT outcome(format('CREATE OR REPLACE TRIGGER %I BEFORE UPDATE ON %s FOR EACH ROW
+                               EXECUTE FUNCTION suppress_redundant_updates_trigger()',
+                              min(tgname), source))
+        FROM pg_trigger WHERE tgrelid = source AND tgname LIKE pattern);
+SELECT replace_trigger('roads', '%update');
+
+-- If a restore drops one, the grid does not answer until it is refreshed.
 SELECT tgname FROM pg_trigger WHERE tgrelid = 'roads'::regclass AND tgname LIKE '%update' \gset
-CREATE OR REPLACE TRIGGER :tgname BEFORE UPDATE ON roads
-FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+BEGIN;
+SET LOCAL check_function_bodies = off;
+SET LOCAL row_security = off;
+SELECT FROM set_config('search_path', '', true) \gset
+DROP TRIGGER :tgname ON public.roads;
+COMMIT;
 UPDATE roads SET k = 1;
 SELECT outcome('TABLE roads_grid');
 SELECT grid_refresh('roads');
-DROP TRIGGER :tgname ON roads;
 SELECT altered('SELECT'), our_triggers('roads');
 
 -- Generated objects
@@ -186,6 +182,8 @@ SELECT altered($$CREATE TABLE one PARTITION OF roads FOR VALUES IN (1);
                  INSERT INTO one VALUES (1, 'POINT(1 1)')$$);
 CREATE TABLE two AS SELECT 'POINT(22 22)'::geometry AS geom, 2 AS id;
 SELECT altered('ALTER TABLE roads ATTACH PARTITION two FOR VALUES IN (2)');
+SELECT replace_trigger('two', '%update');
+SELECT replace_trigger('two', '%truncate');
 SELECT altered('ALTER TABLE two DISABLE TRIGGER ALL');
 SELECT altered($$ALTER TABLE roads ADD label text DEFAULT 'a'$$);
 SELECT altered('ALTER TABLE roads RENAME label TO name');
@@ -222,5 +220,5 @@ SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'gridindex%';
 ROLLBACK;
 DROP TABLE roads;
 
-DROP FUNCTION altered, check_by_name, our_triggers;
+DROP FUNCTION altered, our_triggers;
 SELECT drop_grids();

@@ -83,12 +83,16 @@ DECLARE
     layout grid_layout := grid_layout_of(grid);
     copies text := format('SELECT s.*, c.* FROM %s s, copies_of(%L, s.%I) c',
                           source, layout, geom_column);
+    -- A column that is added later follows cell_id in the cells.
+    names text := (SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
+                   WHERE attrelid IN (source, cells) AND attnum > 0 AND NOT attisdropped);
 BEGIN
     RETURN coalesce(string_agg(part, ', ') FILTER (WHERE differences(actual, expected) > 0), 'ok')
     FROM (VALUES
         ('columns', format('SELECT columns_of(%L)', grid), format('SELECT columns_of(%L)', source)),
         ('view', 'TABLE ' || grid, 'TABLE ' || source),
-        ('copies', 'TABLE ' || cells, copies),
+        ('copies', format('SELECT %s FROM %s', names, cells),
+         format('SELECT %s FROM (%s) c', names, copies)),
         ('counts',
          format('SELECT cell_id, record_count, home_count, partition_name::regclass FROM %s', master),
          format('SELECT cell_id, count(*), count(*) FILTER (WHERE starts_x AND starts_y),

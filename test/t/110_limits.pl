@@ -6,7 +6,9 @@ use warnings;
 use GridTest qw(start_node create_lattice grid_agrees catalog_state);
 use Test::More;
 
-my $node = start_node( 'max_locks_per_transaction = 64', 'max_connections = 100' );
+# The server's defaults, which a test node lowers.  WAL senders add to the locks.
+my $node = start_node( 'max_locks_per_transaction = 64', 'max_connections = 100',
+    'wal_level = replica', 'max_wal_senders = 10' );
 
 create_lattice( $node, 'points', 64 );
 
