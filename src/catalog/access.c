@@ -148,13 +148,12 @@ derived_check_query(Derived *derived)
 {
 	derived_check_privilege(derived);
 	if (derived_is_adrift(derived))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("%s %s may be out of date", derived->kind->noun,
-				   derived_sql_name(derived)),
-			errdetail(
-				"A restore was incomplete, or its source has been without its triggers."),
-			errhint("Run %s_refresh.", derived->kind->name));
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s %s may be out of date", derived->kind->noun,
+					   derived_sql_name(derived)),
+				errdetail("A restore was incomplete, or its source has been "
+						  "without its triggers."),
+				errhint("Run %s_refresh.", derived->kind->name));
 	if (!derived_is_visible(derived, GetActiveSnapshot()))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to a concurrent build "

@@ -36,7 +36,9 @@ grid_of(PlannerInfo *root, RelOptInfo *rel)
 static void
 open_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 {
-	Derived *derived = is_parent ? derived_with_part(relid) : NULL;
+	/* CREATE INDEX plans its workers with a query that has no join tree. */
+	Derived *derived =
+		is_parent && root->parse->jointree ? derived_with_part(relid) : NULL;
 
 	if (next_get_relation_info)
 		next_get_relation_info(root, relid, is_parent, rel);
