@@ -61,7 +61,7 @@ open_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 		GridRel *state = grid_of(root, parent);
 
 		if (state)
-			restrict_cell(root, parent, state, relid);
+			restrict_cell(root, parent, state, rel, relid);
 	}
 }
 

@@ -23,6 +23,7 @@ typedef struct GridRel
 
 	List *visits;		 /* the cells that are left; NIL for all */
 	Window *late_window; /* a fixed one whose value comes at run time */
+	bool has_empty_window;
 
 	bool has_conditions;
 	List *conditions; /* the user's own restrictions */
@@ -34,7 +35,7 @@ extern void planner_init(void);
 /* prune.c */
 extern GridRel *prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid);
 extern void restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
-						  Oid table);
+						  RelOptInfo *cell, Oid table);
 extern void finish_grid_paths(PlannerInfo *root, RelOptInfo *rel,
 							  GridRel *state);
 

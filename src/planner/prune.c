@@ -125,6 +125,7 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 		/* GridScan will take the place of the one cell that this leaves. */
 		state->late_window = linitial(windows);
 	}
+	state->has_empty_window = window.kind == WINDOW_EMPTY;
 	state->visits = grid_visits(grid, &window);
 	rel->baserestrictinfo = list_make1(restriction(
 		root, cell_id_is_any_of(search.relid, cells, state->visits)));
@@ -166,7 +167,8 @@ visit_of(const GridRel *state, Oid table)
 
 /* Called just before a cell takes its restrictions from the parent's. */
 void
-restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state, Oid table)
+restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
+			  RelOptInfo *cell, Oid table)
 {
 	const CellVisit *visit = visit_of(state, table);
 	List *tests = NIL;
@@ -174,6 +176,10 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state, Oid table)
 	if (!state->has_conditions)
 		state->conditions = users_conditions(rel, state);
 	state->has_conditions = true;
+
+	/* Empty shapes are equal, but PostGIS's index does not find them so. */
+	if (state->has_empty_window)
+		cell->indexlist = NIL;
 
 	/* With enable_partition_pruning off, the other cells come here too. */
 	if (visit == NULL)
