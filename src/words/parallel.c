@@ -212,6 +212,8 @@ scan_in_parallel(const WordIndex *index, Progress *progress)
 			 parallel->nworkers_launched);
 		writer = participate(index, parallel->toc, runs, progress);
 		WaitForParallelWorkersToFinish(parallel);
+		count_rows(shm_toc_lookup(parallel->toc, KEY_BUILD, false), 0,
+				   progress);
 		DestroyParallelContext(parallel);
 		ExitParallelMode();
 	}

@@ -26,7 +26,7 @@ my %SOURCES = (
 );
 
 # Each has a source, the SQL that builds it, and queries that return no rows.
-my @DERIVED = map { grid_on($_) } sources();
+my @DERIVED = map { ( grid_on($_), words_on($_) ) } sources();
 
 sub sources {
     my @names = sort keys %SOURCES;
@@ -59,6 +59,27 @@ sub grid_on {
                 "SELECT cell_id, record_count, home_count FROM ${table}_master"
             ),
             "grid_verify of $table" => "SELECT FROM grid_verify('${table}_grid')",
+        },
+    };
+}
+
+sub words_on {
+    my ($table) = @_;
+
+    return {
+        source => $table,
+        build  => "SELECT word_index('$table', 'note', doc_column => 'id')",
+        checks => {
+            "${table}_postings" => unequal(
+                "SELECT word, id, count(*) FROM $table, word_tokens(note) word GROUP BY 1, 2",
+                "SELECT word, doc, count FROM ${table}_postings"
+            ),
+            "${table}_search" => unequal(
+                "SELECT DISTINCT id FROM $table
+                 WHERE note LIKE 'road%' AND ST_Intersects(geom, ST_MakeEnvelope(0, 0, 15, 15))",
+                "SELECT doc FROM ${table}_search('road', 100000, ST_MakeEnvelope(0, 0, 15, 15))"
+            ),
+            "word_verify of $table" => "SELECT FROM word_verify('${table}_words')",
         },
     };
 }
