@@ -137,12 +137,14 @@ extern void postings_count_live(PostingCursor *cursor, Segment *segment,
 								int64 *total);
 
 /* Visit each live posting of the list that a cursor has just opened. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define foreach_live_posting(posting, cursor)                                  \
 	while (postings_next_block(cursor))                                        \
 		for (const Posting *posting = postings_decode(cursor),                 \
 						   *posting##_end = posting + (cursor)->count;         \
 			 posting < posting##_end; posting++)                               \
 			if (!row_is_dead((cursor)->segment, posting->row))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* vocabulary.c */
 
@@ -174,10 +176,12 @@ extern void word_scan_seek(WordScan *scan, const char *word, int length);
 extern bool word_scan_next(WordScan *scan);
 
 /* Visit the cursor of each segment that has the current word. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define foreach_word_cursor(cursor, scan)                                      \
 	for (WordCursor *cursor = (scan)->cursors;                                 \
 		 cursor < (scan)->cursors + (scan)->count; cursor++)                   \
 		if (cursor->has_word)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* segment_writer.c */
 typedef struct SegmentWriter SegmentWriter;
@@ -194,8 +198,8 @@ extern Segment *segments_merge(List *segments, BlockStore *store);
 typedef struct Inverter Inverter;
 
 extern Inverter *inverter_create(void);
-extern void inverter_add_word(const char *word, int length, void *inverter);
-extern void inverter_end_row(Inverter *inverter, const RowEntry *row);
+extern void inverter_add_word(const char *bytes, int length, void *arg);
+extern void inverter_end_row(Inverter *inverter, const RowEntry *entry);
 extern Size inverter_memory(const Inverter *inverter);
 extern Segment *inverter_flush(Inverter *inverter, BlockStore *store);
 extern uint32 inverter_row_count(const Inverter *inverter);
