@@ -10,6 +10,7 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
@@ -53,12 +54,10 @@ dependent_objects(Oid catalog, Oid object, int32 column, Oid dependent_catalog)
 	return found;
 }
 
-/* The other views and materialized views whose queries name a relation. */
-List *
-dependent_views(Oid relid, int32 column)
+/* The views that these rules define, except for one. */
+static List *
+views_of_rules(List *rules, Oid except)
 {
-	List *rules =
-		dependent_objects(RelationRelationId, relid, column, RewriteRelationId);
 	Relation pg_rewrite = table_open(RewriteRelationId, AccessShareLock);
 	List *views = NIL;
 	ListCell *cell;
@@ -72,10 +71,27 @@ dependent_views(Oid relid, int32 column)
 		if (!HeapTupleIsValid(tuple))
 			continue;
 		rule = (Form_pg_rewrite) GETSTRUCT(tuple);
-		if (rule->ev_class != relid &&
+		if (rule->ev_class != except &&
 			namestrcmp(&rule->rulename, ViewSelectRuleName) == 0)
 			views = lappend_oid(views, rule->ev_class);
 	}
 	table_close(pg_rewrite, AccessShareLock);
 	return views;
+}
+
+/* The other views and materialized views whose queries name a relation. */
+List *
+dependent_views(Oid relid, int32 column)
+{
+	return views_of_rules(
+		dependent_objects(RelationRelationId, relid, column, RewriteRelationId),
+		relid);
+}
+
+List *
+views_calling(Oid function)
+{
+	return views_of_rules(
+		dependent_objects(ProcedureRelationId, function, 0, RewriteRelationId),
+		InvalidOid);
 }

@@ -9,6 +9,7 @@
 
 extern List *dependent_objects(Oid catalog, Oid object, int32 column,
 							   Oid dependent_catalog);
+extern List *views_calling(Oid function);
 extern List *dependent_views(Oid relid, int32 column);
 
 #endif

@@ -86,9 +86,10 @@ check_no_user_views(const Derived *derived, List *objects)
 	{
 		ObjectAddress *object = lfirst(cell);
 		List *views =
-			object->classId == RelationRelationId
-				? list_difference_oid(dependent_views(object->objectId, 0), own)
-				: NIL;
+			list_difference_oid(object->classId == RelationRelationId
+									? dependent_views(object->objectId, 0)
+									: views_calling(object->objectId),
+								own);
 
 		if (views != NIL)
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),

@@ -10,6 +10,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/heap.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "commands/comment.h"
@@ -124,10 +125,35 @@ keeps_columns(const Derived *derived, Oid view, const char *query)
 	return kept;
 }
 
-static List *
-save_user_views(Oid view)
+/*
+ * The text of a query names the columns of a function's result by position.
+ * So drop from the doomed view those that will not keep their place in line,
+ * which no user needs, before its users' queries are turned into text.
+ */
+static void
+drop_departing_columns(Oid view, const char *query)
 {
-	List *relids = dependent_views(view, 0);
+	TupleDesc before = columns_of_view(view);
+	TupleDesc after = ExecCleanTypeFromTL(analyze_query(query)->targetList);
+	int kept = 0;
+
+	for (int i = 0; i < before->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(before, i);
+
+		if (kept < after->natts &&
+			namestrcmp(&TupleDescAttr(after, kept)->attname,
+					   NameStr(column->attname)) == 0)
+			kept++;
+		else
+			RemoveAttributeById(view, column->attnum);
+	}
+	CommandCounterIncrement();
+}
+
+static List *
+save_user_views(List *relids)
+{
 	List *saved = NIL;
 	ListCell *cell;
 
@@ -160,26 +186,64 @@ rebind_user_views(List *saved)
 	}
 }
 
+static void
+publish_row_function(Derived *derived, const RowFunction *function, Oid view)
+{
+	publish_function(derived, function->role,
+					 psprintf("(%s) RETURNS SETOF %s %s", function->arguments,
+							  relation_sql_name(view), function->body),
+					 function->comment);
+}
+
+/* A function cannot change its result type, so it is swapped with the view. */
 static Oid
-swap_view(Derived *derived, Oid old_view, const char *query)
+swap_view(Derived *derived, Oid old_view, const char *query,
+		  const RowFunction *function)
 {
 	char *sql_name = relation_sql_name(old_view);
 	char *name = get_rel_name(old_view);
+	Oid old_function =
+		function ? derived_part(derived, function->role) : InvalidOid;
+	List *users;
 	List *user_views;
+	Oid view;
 
 	derived_unwrite(derived);
-	user_views = save_user_views(old_view);
+	users = dependent_views(old_view, 0);
+	if (OidIsValid(old_function))
+	{
+		users = list_concat_unique_oid(users, views_calling(old_function));
+		drop_departing_columns(old_view, query);
+	}
+	user_views = save_user_views(users);
+
 	run_sql("ALTER VIEW %s RENAME TO gridindex_old_%u", sql_name, old_view);
 	run_sql("CREATE VIEW %s AS %s", sql_name, query);
+	view = get_relname_relid(name, get_rel_namespace(derived->source));
+	if (OidIsValid(old_function))
+	{
+		run_sql("ALTER FUNCTION %s RENAME TO gridindex_old_%u",
+				format_procedure_qualified(old_function), old_view);
+		derived_set_part(derived, function->role, ProcedureRelationId,
+						 InvalidOid);
+		publish_row_function(derived, function, view);
+	}
+
 	rebind_user_views(user_views);
+	if (OidIsValid(old_function))
+		run_sql("DROP FUNCTION %s", format_procedure_qualified(old_function));
 	run_sql("DROP VIEW %s", relation_sql_name(old_view));
-	return get_relname_relid(name, get_rel_namespace(derived->source));
+	return view;
 }
 
-/* The caller goes on to mirror the source's access and write the manifest. */
+/*
+ * The function may be NULL.  The caller goes on to mirror the source's access
+ * and write the manifest.
+ */
 void
-publish_view(Derived *derived, const char *role, const char *query,
-			 const char *comment)
+publish_view_with_function(Derived *derived, const char *role,
+						   const char *query, const char *comment,
+						   const RowFunction *function)
 {
 	Maintenance saved = maintenance_begin(installer_role());
 	Oid view = derived_part(derived, role);
@@ -197,11 +261,20 @@ publish_view(Derived *derived, const char *role, const char *query,
 	else
 	{
 		comment = GetComment(view, RelationRelationId, 0);
-		view = swap_view(derived, view, query);
+		view = swap_view(derived, view, query, function);
 		CreateComments(view, RelationRelationId, 0, comment);
 	}
 	derived_set_part(derived, role, RelationRelationId, view);
+	if (function)
+		publish_row_function(derived, function, view);
 	maintenance_end(saved);
+}
+
+void
+publish_view(Derived *derived, const char *role, const char *query,
+			 const char *comment)
+{
+	publish_view_with_function(derived, role, query, comment, NULL);
 }
 
 /* Until it is published again, make a view let go of the tables below it. */

@@ -15,6 +15,7 @@
 #define COUNTS_PART "counts"
 #define GRID_VIEW_PART "grid"
 #define MASTER_VIEW_PART "master"
+#define NEAREST_PART "nearest"
 
 /* Settings.  They say how to make a layout if there is none. */
 #define METHOD_SETTING "method"

@@ -43,8 +43,17 @@ master_view_query(const Derived *grid, int32 srid)
 void
 grid_publish(Derived *grid, const Layout *layout)
 {
-	publish_view(grid, GRID_VIEW_PART, grid_view_query(grid),
-				 "Each row of the source once, read from the grid's cells");
+	RowFunction nearest = {
+		.role = NEAREST_PART,
+		.arguments = psprintf("geom %s.geometry, k int", postgis_schema_name()),
+		.body = "AS 'gridindex', 'grid_nearest' LANGUAGE c "
+				"STABLE STRICT PARALLEL RESTRICTED ROWS 10",
+		.comment = "The k rows nearest to a geometry, nearest first",
+	};
+
+	publish_view_with_function(
+		grid, GRID_VIEW_PART, grid_view_query(grid),
+		"Each row of the source once, read from the grid's cells", &nearest);
 	if (layout)
 		publish_view(grid, MASTER_VIEW_PART,
 					 master_view_query(grid, layout->srid),

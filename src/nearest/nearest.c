@@ -1,0 +1,449 @@
+/*
+ * nearest.c
+ *		The rows nearest to a geometry, among tables that each cover a region.
+ *
+ * Tables are visited by the distance of their regions, and the rows of each by
+ * the distance of their boxes.  Both are lower bounds, so either loop ends at
+ * the first one that cannot beat the worst of the k best rows so far.
+ */
+#include "postgres.h"
+
+#include "access/attmap.h"
+#include "access/genam.h"
+#include "access/relscan.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_operator.h"
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "geometry/geom.h"
+#include "geometry/postgis.h"
+#include "nearest/nearest.h"
+
+/* Stands for a null distance, which sorts last. */
+#define NO_DISTANCE INFINITY
+
+/* Keeps a region's distance below PostGIS's, however each is rounded. */
+#define ROUNDING_MARGIN (1 - 1e-12)
+
+/* A table that the search has reached. */
+typedef struct Visit
+{
+	const Rect *region;
+	Relation table;
+	TupleTableSlot *row;
+	AttrNumber geom_column;
+	AttrMap *result_columns; /* NULL until one of its rows is returned */
+} Visit;
+
+/* Rows are fetched again at the end, so that a large k takes little memory. */
+typedef struct Candidate
+{
+	double distance;
+	Visit *visit;
+	ItemPointerData tid;
+} Candidate;
+
+typedef struct Search
+{
+	const NearestQuery *query;
+	Snapshot snapshot;
+	Datum geometry;
+	bool has_box;
+	Rect box;
+	Oid distance_operator;
+	FmgrInfo distance_function;
+	MemoryContext row_context;
+	List *visits;
+
+	Candidate *best;
+	int32 count;
+	int32 capacity;
+	binaryheap *worst_first; /* of pointers into best, once there are k */
+} Search;
+
+static int
+compare_distances(double a, double b)
+{
+	return (a > b) - (a < b);
+}
+
+static int
+compare_candidates(const void *a, const void *b)
+{
+	return compare_distances(((const Candidate *) a)->distance,
+							 ((const Candidate *) b)->distance);
+}
+
+static int
+farther_candidate(Datum a, Datum b, void *arg)
+{
+	return compare_candidates(DatumGetPointer(a), DatumGetPointer(b));
+}
+
+static Candidate *
+worst_candidate(const Search *search)
+{
+	return (Candidate *) DatumGetPointer(binaryheap_first(search->worst_first));
+}
+
+/* Would a row at this distance be among the best so far? */
+static bool
+is_wanted(const Search *search, double distance)
+{
+	return search->worst_first == NULL ||
+		   distance < worst_candidate(search)->distance;
+}
+
+static void
+keep_candidate(Search *search, Candidate candidate)
+{
+	int32 k = search->query->k;
+
+	if (search->worst_first)
+	{
+		Candidate *worst = worst_candidate(search);
+
+		*worst = candidate;
+		binaryheap_replace_first(search->worst_first, PointerGetDatum(worst));
+		return;
+	}
+
+	if (search->count == search->capacity)
+	{
+		search->capacity = (int32) Min((int64) search->capacity * 2, k);
+		search->best =
+			repalloc_huge(search->best, search->capacity * sizeof(Candidate));
+	}
+	search->best[search->count++] = candidate;
+	if (search->count < k)
+		return;
+
+	search->worst_first = binaryheap_allocate(k, farther_candidate, NULL);
+	for (int32 i = 0; i < k; i++)
+		binaryheap_add_unordered(search->worst_first,
+								 PointerGetDatum(&search->best[i]));
+	binaryheap_build(search->worst_first);
+}
+
+static bool
+range_holds(double low, double high, double value)
+{
+	return low <= value && (value < high || high == INFINITY);
+}
+
+/*
+ * Of a row's copies, only the one that holds a certain point of its box counts:
+ * a point nearest to the query's box.  That copy's region is no farther than
+ * the row, so it is visited if the row matters.
+ */
+static bool
+copy_counts(const Search *search, const Rect *region, const Rect *box)
+{
+	return range_holds(region->xmin, region->xmax,
+					   Min(Max(search->box.xmin, box->xmin), box->xmax)) &&
+		   range_holds(region->ymin, region->ymax,
+					   Min(Max(search->box.ymin, box->ymin), box->ymax));
+}
+
+static double
+exact_distance(Search *search, Datum geometry)
+{
+	LOCAL_FCINFO(call, 2);
+	Datum distance;
+
+	InitFunctionCallInfoData(*call, &search->distance_function, 2, InvalidOid,
+							 NULL, NULL);
+	call->args[0] = (NullableDatum){.value = geometry};
+	call->args[1] = (NullableDatum){.value = search->geometry};
+	distance = FunctionCallInvoke(call);
+	return call->isnull || isnan(DatumGetFloat8(distance))
+			   ? NO_DISTANCE
+			   : DatumGetFloat8(distance);
+}
+
+/* False if the current row is a copy that does not count. */
+static bool
+measure_row(Search *search, const Visit *visit, double *distance)
+{
+	bool isnull;
+	Datum value = slot_getattr(visit->row, visit->geom_column, &isnull);
+	Geom geom;
+	Rect box;
+
+	*distance = NO_DISTANCE;
+	if (isnull)
+		return true;
+	geom_open(&geom, value);
+	if (!geom_box(&geom, &box))
+		return true;
+	if (search->query->has_copies && !copy_counts(search, visit->region, &box))
+		return false;
+	if (search->has_box)
+		*distance = exact_distance(search, geom.value);
+	return true;
+}
+
+static void
+consider_row(Search *search, Visit *visit)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->row_context);
+	double distance;
+	bool counts = measure_row(search, visit, &distance);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(search->row_context);
+	if (counts && is_wanted(search, distance))
+		keep_candidate(search,
+					   (Candidate){distance, visit, visit->row->tts_tid});
+	CHECK_FOR_INTERRUPTS();
+}
+
+/* Does the index hold every row that we may see?  As in get_relation_info(). */
+static bool
+index_is_complete(Relation index)
+{
+	return index->rd_index->indisvalid &&
+		   RelationGetIndexPredicate(index) == NIL &&
+		   (!index->rd_index->indcheckxmin ||
+			TransactionIdPrecedes(
+				HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+				TransactionXmin));
+}
+
+/* An index that returns the table's rows by distance, or NULL. */
+static Relation
+open_distance_index(const Search *search, const Visit *visit)
+{
+	List *indexes = RelationGetIndexList(visit->table);
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if (index->rd_rel->relam == GIST_AM_OID &&
+			index->rd_index->indkey.values[0] == visit->geom_column &&
+			OidIsValid(get_op_opfamily_sortfamily(search->distance_operator,
+												  index->rd_opfamily[0])) &&
+			index_is_complete(index))
+			return index;
+		index_close(index, AccessShareLock);
+	}
+	return NULL;
+}
+
+static void
+scan_by_distance(Search *search, Visit *visit, Relation index)
+{
+	IndexScanDesc scan =
+		begin_index_scan(visit->table, index, search->snapshot, 0, 1);
+	ScanKeyData order;
+	int strategy;
+	Oid left_type;
+	Oid right_type;
+
+	get_op_opfamily_properties(search->distance_operator, index->rd_opfamily[0],
+							   true, &strategy, &left_type, &right_type);
+	ScanKeyEntryInitializeWithInfo(&order, SK_ORDER_BY, 1, strategy, right_type,
+								   InvalidOid, &search->distance_function,
+								   search->geometry);
+	index_rescan(scan, NULL, 0, &order, 1);
+
+	while (index_getnext_slot(scan, ForwardScanDirection, visit->row) &&
+		   is_wanted(search, scan->xs_orderbynulls[0]
+								 ? NO_DISTANCE
+								 : DatumGetFloat8(scan->xs_orderbyvals[0])))
+		consider_row(search, visit);
+	index_endscan(scan);
+}
+
+/* No row of the table is nearer than "bound". */
+static void
+scan_in_any_order(Search *search, Visit *visit, double bound)
+{
+	TableScanDesc scan =
+		table_beginscan(visit->table, search->snapshot, 0, NULL);
+
+	while (is_wanted(search, bound) &&
+		   table_scan_getnextslot(scan, ForwardScanDirection, visit->row))
+		consider_row(search, visit);
+	table_endscan(scan);
+}
+
+static void
+visit_table(Search *search, const NearestTable *table, double bound)
+{
+	Visit *visit = palloc0(sizeof(Visit));
+	Relation index;
+
+	visit->region = &table->region;
+	visit->table = table_open(table->relid, AccessShareLock);
+	visit->row = table_slot_create(visit->table, NULL);
+	visit->geom_column = get_attnum(table->relid, search->query->geom_column);
+	if (visit->geom_column <= 0)
+		elog(ERROR, "relation %u has no column \"%s\"", table->relid,
+			 search->query->geom_column);
+	search->visits = lappend(search->visits, visit);
+
+	index = bound < NO_DISTANCE ? open_distance_index(search, visit) : NULL;
+	if (index)
+	{
+		scan_by_distance(search, visit, index);
+		index_close(index, NoLock);
+	}
+	else
+		scan_in_any_order(search, visit, bound);
+	ExecClearTuple(visit->row);
+}
+
+static double
+gap_between(double a_min, double a_max, double b_min, double b_max)
+{
+	return a_min > b_max ? a_min - b_max : b_min > a_max ? b_min - a_max : 0;
+}
+
+static double
+region_distance(const Search *search, const Rect *region)
+{
+	const Rect *box = &search->box;
+	double x = gap_between(region->xmin, region->xmax, box->xmin, box->xmax);
+	double y = gap_between(region->ymin, region->ymax, box->ymin, box->ymax);
+
+	if (!search->has_box || rect_is_empty(region))
+		return NO_DISTANCE;
+	return sqrt(x * x + y * y) * ROUNDING_MARGIN;
+}
+
+static int
+nearer_table(Datum a, Datum b, void *arg)
+{
+	const double *bounds = arg;
+
+	return compare_distances(bounds[DatumGetInt32(b)],
+							 bounds[DatumGetInt32(a)]);
+}
+
+static void
+visit_tables(Search *search)
+{
+	const NearestQuery *query = search->query;
+	double *bounds = palloc(query->table_count * sizeof(double));
+	binaryheap *queue =
+		binaryheap_allocate(query->table_count, nearer_table, bounds);
+
+	for (int i = 0; i < query->table_count; i++)
+	{
+		bounds[i] = region_distance(search, &query->tables[i].region);
+		binaryheap_add_unordered(queue, Int32GetDatum(i));
+	}
+	binaryheap_build(queue);
+
+	while (!binaryheap_empty(queue))
+	{
+		int next = DatumGetInt32(binaryheap_remove_first(queue));
+
+		if (!is_wanted(search, bounds[next]))
+			break;
+		visit_table(search, &query->tables[next], bounds[next]);
+	}
+}
+
+static void
+return_rows(Search *search, ReturnSetInfo *result)
+{
+	TupleDesc columns = result->setDesc;
+	Datum *values = palloc0(columns->natts * sizeof(Datum));
+	bool *nulls = palloc(columns->natts * sizeof(bool));
+
+	qsort(search->best, search->count, sizeof(Candidate), compare_candidates);
+	for (int32 i = 0; i < search->count; i++)
+	{
+		Visit *visit = search->best[i].visit;
+		TupleTableSlot *row = visit->row;
+
+		CHECK_FOR_INTERRUPTS();
+		if (visit->result_columns == NULL)
+			visit->result_columns =
+				attribute_map_by_name(RelationGetDescr(visit->table), columns);
+		if (!table_tuple_fetch_row_version(visit->table, &search->best[i].tid,
+										   search->snapshot, row))
+			elog(ERROR, "could not fetch a row of \"%s\" again",
+				 RelationGetRelationName(visit->table));
+
+		for (int column = 0; column < columns->natts; column++)
+		{
+			AttrNumber from = visit->result_columns->attnums[column];
+
+			nulls[column] = true;
+			if (from != InvalidAttrNumber)
+				values[column] = slot_getattr(row, from, &nulls[column]);
+		}
+		tuplestore_putvalues(result->setResult, columns, values, nulls);
+		ExecClearTuple(row);
+	}
+}
+
+static Oid
+distance_operator(void)
+{
+	Datum geometry = ObjectIdGetDatum(postgis_geometry_type());
+	Oid found = GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid,
+								CStringGetDatum("<->"), geometry, geometry,
+								ObjectIdGetDatum(postgis_schema()));
+
+	if (!OidIsValid(found))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+				errmsg("PostGIS has no operator <->"));
+	return found;
+}
+
+/*
+ * Put the k nearest rows, nearest first, in a result that InitMaterializedSRF()
+ * has prepared.  Columns are matched by name.  The caller checks privileges.
+ */
+void
+nearest_search(const NearestQuery *query, ReturnSetInfo *result)
+{
+	Search search = {
+		.query = query, .snapshot = GetActiveSnapshot(), .capacity = 64};
+	Geom geom;
+	ListCell *cell;
+
+	if (query->k < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("k must not be negative"));
+	if (query->k == 0)
+		return;
+
+	search.geometry = PointerGetDatum(PG_DETOAST_DATUM(query->geometry));
+	geom_open(&geom, search.geometry);
+	search.has_box = geom_box(&geom, &search.box);
+	if (!search.has_box)
+		search.box = (Rect){0}; /* any point singles out one copy */
+	search.distance_operator = distance_operator();
+	fmgr_info(get_opcode(search.distance_operator), &search.distance_function);
+	search.row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex nearest row", ALLOCSET_DEFAULT_SIZES);
+	search.best = palloc(search.capacity * sizeof(Candidate));
+
+	visit_tables(&search);
+	return_rows(&search, result);
+
+	foreach(cell, search.visits)
+	{
+		Visit *visit = lfirst(cell);
+
+		ExecDropSingleTupleTableSlot(visit->row);
+		table_close(visit->table, NoLock);
+	}
+	MemoryContextDelete(search.row_context);
+}
