@@ -14,6 +14,7 @@ SELECT grid_name, source_name, method, cell_count, srid, x1, y1, x2, y2, row_cou
 FROM grid_tables ORDER BY 1;
 SELECT grid_name, cell_id, x1, y1, x2, y2, record_count, home_count FROM grid_master ORDER BY 1, 2;
 SELECT grid_layout_of('town.roads'), * FROM town.report;
+SELECT id FROM town.roads_nearest('SRID=4326;POINT(-1 -1)', 3);
 SQL
 
 $node->safe_psql( 'postgres',
