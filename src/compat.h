@@ -12,8 +12,11 @@
 #if PG_VERSION_NUM >= 160000
 #include "catalog/pg_class.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "varatt.h"
 
+#define function_aclcheck(function, role, mode)                                \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
 #define owns_relation(relid, role)                                             \
 	object_ownercheck(RelationRelationId, relid, role)
 #define schema_aclcheck(schema, role, mode)                                    \
@@ -26,6 +29,8 @@
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
 #else
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define function_aclcheck(function, role, mode)                                \
+	pg_proc_aclcheck(function, role, mode)
 #define schema_aclcheck(schema, role, mode)                                    \
 	pg_namespace_aclcheck(schema, role, mode)
 #define define_unbuilt_index(relid, stmt, parent_index)                        \

@@ -9,6 +9,7 @@
 
 #include "catalog/derived.h"
 #include "geometry/postgis.h"
+#include "join/join.h"
 #include "layout/hilbert.h"
 #include "planner/planner.h"
 #include "sync/capture.h"
@@ -24,6 +25,7 @@ _PG_init(void)
 	postgis_init();
 	derived_lookup_init();
 	planner_init();
+	join_init();
 	capture_init();
 	MarkGUCPrefixReserved("gridindex");
 }

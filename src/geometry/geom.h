@@ -71,6 +71,19 @@ vertex_ordinate(const Vertices *vertices, uint32 index, int axis)
 	return ordinate;
 }
 
+/* False unless the shape is a single point that is not empty. */
+static inline bool
+geom_point(const Geom *geom, double *x, double *y)
+{
+	const char *ordinates = geom->body + 2 * sizeof(uint32);
+
+	if (geom->type != GEOM_POINT || geom->end - ordinates < geom->stride)
+		return false;
+	memcpy(x, ordinates, sizeof(double));
+	memcpy(y, ordinates + sizeof(double), sizeof(double));
+	return true;
+}
+
 #define vertex_x(vertices, index) vertex_ordinate(vertices, index, 0)
 #define vertex_y(vertices, index) vertex_ordinate(vertices, index, 1)
 

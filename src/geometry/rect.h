@@ -61,8 +61,13 @@ static inline float
 float_at_or_below(double value)
 {
 	float nearest = (float) Max(Min(value, FLT_MAX), -FLT_MAX);
+	int32 bits;
 
-	return nearest <= value ? nearest : nextafterf(nearest, -INFINITY);
+	/* Step down like nextafterf(), but without a call or a branch. */
+	memcpy(&bits, &nearest, sizeof(bits));
+	bits += (nearest > value) * (bits < 0 ? 1 : -1);
+	memcpy(&nearest, &bits, sizeof(bits));
+	return nearest;
 }
 
 /* Halving first cannot overflow. */

@@ -45,7 +45,7 @@ extern void estimate_grid_rows(PlannerInfo *root, RelOptInfo *rel,
 
 /* scan_plan.c */
 extern const CustomScanMethods grid_scan_methods;
-extern bool can_use_grid_scan(PlannerInfo *root);
+extern bool rechecks_rows(PlannerInfo *root);
 extern void add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel,
 								GridRel *state);
 

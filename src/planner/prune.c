@@ -119,7 +119,7 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 		return state;
 	if (!narrowest_constant_window(windows, &window))
 	{
-		if (!can_use_grid_scan(root))
+		if (rechecks_rows(root))
 			return state;
 
 		/* GridScan will take the place of the one cell that this leaves. */
@@ -233,7 +233,7 @@ finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	scale_rows(rel->partial_pathlist, rel->rows / sum_of_cells);
 	if (!is_worth_workers(rel, state))
 		rel->partial_pathlist = NIL;
-	if (enable_pruning && can_use_grid_scan(root))
+	if (enable_pruning && !rechecks_rows(root))
 		add_grid_scan_paths(root, rel, state);
 
 	/* Keep the planner from making the paths anew out of the cells'. */

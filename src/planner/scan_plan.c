@@ -23,11 +23,12 @@ const CustomScanMethods grid_scan_methods = {
 	.CreateCustomScanState = create_grid_scan_state,
 };
 
-/* It cannot fetch a row again, as row locks and concurrent updates demand. */
+/* Row locks and updates may fetch a row again, which our nodes cannot. */
 bool
-can_use_grid_scan(PlannerInfo *root)
+rechecks_rows(PlannerInfo *root)
 {
-	return root->rowMarks == NIL && root->parse->commandType == CMD_SELECT;
+	return root->rowMarks != NIL || (root->parse->commandType != CMD_SELECT &&
+									 root->parse->commandType != CMD_INSERT);
 }
 
 static Plan *

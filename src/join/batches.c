@@ -1,0 +1,371 @@
+/*
+ * batches.c
+ *		Joining an inner side that does not fit in memory.
+ *
+ * The inner rows are sorted along a Hilbert curve and cut into batches that
+ * fit, so each batch is a compact cell and no skew can overfill it.  An outer
+ * row visits, in order, the batches that have a box near it, waiting on a tape
+ * for each.  As every inner row is in one batch, no pair is found twice.  As an
+ * outer row is in one place at a time, it can carry whether it has matched.
+ */
+#include "postgres.h"
+
+#include "commands/tablespace.h"
+#include "miscadmin.h"
+#include "utils/logtape.h"
+#include "utils/memutils.h"
+
+#include "build/sorter.h"
+#include "join/batches.h"
+#include "layout/hilbert.h"
+
+#define SORT_MEMORY_SHARE 0.35
+#define ROUTE_MEMORY_SHARE 0.12
+#define TAPE_MEMORY_SHARE 0.08
+#define MIN_QUEUES 4
+
+struct Batches
+{
+	MemoryContext context;
+	Side *inner;
+	Side *outer;
+	Size memory;
+	StringInfoData packed; /* a row on its way out */
+	StringInfoData loaded; /* and on its way in */
+
+	Sorter *sorter;
+	uint64 inner_count;
+	LogicalTapeSet *tapes;
+	LogicalTape *inner_rows; /* by batch */
+	List *lengths;			 /* of the batches, in rows */
+	int current;
+
+	/* Boxes around a few inner rows each, and their batches */
+	BoxIndex *routes;
+	uint32 *route_batches;
+
+	/* Outer rows for the batches from first_queued on, and for all later */
+	int first_queued;
+	int queue_count;
+	LogicalTape **queues;
+	LogicalTape *later;
+};
+
+/* Floats in order, as the curve needs them before the extent is known. */
+static uint32
+curve_ordinate(float low, float high)
+{
+	float middle = low / 2 + high / 2;
+	uint32 bits;
+
+	memcpy(&bits, &middle, sizeof(bits));
+	bits = (bits >> 31) ? ~bits : bits | 1U << 31;
+	return bits >> (32 - HILBERT_AXIS_BITS);
+}
+
+static void
+sort_inner(Batches *batches, const PackedRow *row, const FloatBox *box)
+{
+	sorter_add(batches->sorter,
+			   hilbert_encode(curve_ordinate(box->xmin, box->xmax),
+							  curve_ordinate(box->ymin, box->ymax)),
+			   row, row->size);
+	batches->inner_count++;
+}
+
+/* Takes over the rows of a table that has become too large, and frees it. */
+Batches *
+batches_create(Side *inner, Side *outer, JoinTable *full, Size memory)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex join batches", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Batches *batches = palloc(sizeof(Batches));
+
+	*batches = (Batches){.context = context,
+						 .inner = inner,
+						 .outer = outer,
+						 .memory = memory,
+						 .current = -1};
+	initStringInfo(&batches->packed);
+	initStringInfo(&batches->loaded);
+	batches->sorter =
+		sorter_begin((Size) ((double) memory * SORT_MEMORY_SHARE));
+	batches->queue_count =
+		(int) Max((double) memory * TAPE_MEMORY_SHARE / BLCKSZ, MIN_QUEUES);
+	for (uint32 id = 0; id < full->count; id++)
+		sort_inner(batches, table_row(full, id), &full->boxes[id]);
+	table_free(full);
+	MemoryContextSwitchTo(caller);
+	return batches;
+}
+
+static PackedRow *
+reserve(StringInfo buffer, Size size)
+{
+	if (size >= (Size) buffer->maxlen)
+		enlargeStringInfo(buffer, (int) size);
+	return (PackedRow *) buffer->data;
+}
+
+/* Add the inner side's current row. */
+void
+batches_add_inner(Batches *batches, Size packed_size)
+{
+	sort_inner(batches,
+			   side_pack(batches->inner, reserve(&batches->packed, packed_size),
+						 packed_size),
+			   &batches->inner->box);
+}
+
+static PackedRow *
+read_row(Batches *batches, LogicalTape *tape)
+{
+	PackedRow header;
+	PackedRow *row;
+
+	if (LogicalTapeRead(tape, &header, sizeof(header)) == 0)
+		return NULL;
+	row = reserve(&batches->loaded, header.size);
+	*row = header;
+	if (LogicalTapeRead(tape, row + 1, header.size - sizeof(header)) !=
+		header.size - sizeof(header))
+		elog(ERROR, "unexpected end of a join's temporary file");
+	return row;
+}
+
+typedef struct Cutter
+{
+	uint64 rows_per_route;
+	FloatBox *routes;
+	uint32 route_count;
+	uint32 route_capacity;
+	uint64 rows_in_route;
+	Size used; /* by the last batch */
+} Cutter;
+
+static void
+add_to_route(Batches *batches, Cutter *cutter, const FloatBox *box)
+{
+	FloatBox *route;
+
+	if (cutter->rows_in_route++ % cutter->rows_per_route == 0)
+	{
+		if (cutter->route_count == cutter->route_capacity)
+		{
+			cutter->route_capacity *= 2;
+			cutter->routes = repalloc(cutter->routes, cutter->route_capacity *
+														  sizeof(FloatBox));
+			batches->route_batches =
+				repalloc(batches->route_batches,
+						 cutter->route_capacity * sizeof(uint32));
+		}
+		batches->route_batches[cutter->route_count] =
+			list_length(batches->lengths) - 1;
+		cutter->routes[cutter->route_count++] = *box;
+	}
+	route = &cutter->routes[cutter->route_count - 1];
+	*route =
+		(FloatBox){Min(route->xmin, box->xmin), Min(route->ymin, box->ymin),
+				   Max(route->xmax, box->xmax), Max(route->ymax, box->ymax)};
+}
+
+static void
+cut_row(Batches *batches, Cutter *cutter, PackedRow *row)
+{
+	Size footprint;
+
+	side_unpack(batches->inner, row);
+	footprint = table_footprint(batches->inner, row->size);
+	if (batches->lengths == NIL ||
+		llast_int(batches->lengths) == MAX_TABLE_ROWS ||
+		(double) (cutter->used + footprint) >
+			(double) batches->memory * ROW_MEMORY_SHARE)
+	{
+		batches->lengths = lappend_int(batches->lengths, 0);
+		cutter->used = cutter->rows_in_route = 0;
+	}
+	llast_int(batches->lengths)++;
+	cutter->used += footprint;
+	add_to_route(batches, cutter, &batches->inner->box);
+	LogicalTapeWrite(batches->inner_rows, row, row->size);
+}
+
+/* Call this after the last inner row.  Returns the number of batches. */
+uint32
+batches_cut(Batches *batches)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batches->context);
+	Size route_memory = Min(
+		(Size) ((double) batches->memory * ROUTE_MEMORY_SHARE), MaxAllocSize);
+	Cutter cutter = {.rows_per_route =
+						 batches->inner_count /
+							 (route_memory / 3 / INDEX_BYTES_PER_BOX + 1) +
+						 1,
+					 .route_capacity = 64};
+	SortedItem item;
+
+	PrepareTempTablespaces();
+	batches->tapes = LogicalTapeSetCreate(false, NULL, -1);
+	batches->inner_rows = LogicalTapeCreate(batches->tapes);
+	cutter.routes = palloc(cutter.route_capacity * sizeof(FloatBox));
+	batches->route_batches = palloc(cutter.route_capacity * sizeof(uint32));
+
+	for (sorter_sort(batches->sorter); sorter_next(batches->sorter, &item);)
+	{
+		CHECK_FOR_INTERRUPTS();
+		cut_row(
+			batches, &cutter,
+			memcpy(reserve(&batches->loaded, item.size), item.data, item.size));
+	}
+	sorter_end(batches->sorter);
+	batches->sorter = NULL;
+	LogicalTapeRewindForRead(batches->inner_rows, BLCKSZ);
+
+	batches->routes = box_index_build(cutter.routes, cutter.route_count,
+									  route_memory / 3 * 2);
+	pfree(cutter.routes);
+	batches->queue_count =
+		Min(batches->queue_count, list_length(batches->lengths));
+	batches->queues = palloc0(batches->queue_count * sizeof(LogicalTape *));
+	MemoryContextSwitchTo(caller);
+	return list_length(batches->lengths);
+}
+
+static void
+enqueue(Batches *batches, PackedRow *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batches->context);
+	int position = (int) row->batch - batches->first_queued;
+	LogicalTape **tape = position < batches->queue_count
+							 ? &batches->queues[position]
+							 : &batches->later;
+
+	if (*tape == NULL)
+		*tape = LogicalTapeCreate(batches->tapes);
+	LogicalTapeWrite(*tape, row, row->size);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Each queue takes a buffer, so only so many batches have one at a time. */
+static void
+open_next_queues(Batches *batches)
+{
+	LogicalTape *waiting = batches->later;
+	PackedRow *row;
+
+	batches->first_queued = batches->current;
+	batches->later = NULL;
+	if (waiting == NULL)
+		return;
+	LogicalTapeRewindForRead(waiting, BLCKSZ);
+	while ((row = read_row(batches, waiting)))
+	{
+		CHECK_FOR_INTERRUPTS();
+		enqueue(batches, row);
+	}
+	LogicalTapeClose(waiting);
+}
+
+static LogicalTape **
+current_queue(Batches *batches)
+{
+	return &batches->queues[batches->current - batches->first_queued];
+}
+
+/* The first batch, then each that has outer rows waiting, then NULL. */
+JoinTable *
+batches_next_table(Batches *batches)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batches->context);
+	JoinTable *table = NULL;
+
+	while (table == NULL && ++batches->current < list_length(batches->lengths))
+	{
+		if (batches->current == batches->first_queued + batches->queue_count)
+			open_next_queues(batches);
+		if (*current_queue(batches))
+			LogicalTapeRewindForRead(*current_queue(batches), BLCKSZ);
+		if (*current_queue(batches) || batches->current == 0)
+			table = table_create();
+
+		for (int i = 0; i < list_nth_int(batches->lengths, batches->current);
+			 i++)
+		{
+			PackedRow *row = read_row(batches, batches->inner_rows);
+
+			CHECK_FOR_INTERRUPTS();
+			if (table == NULL)
+				continue;
+			side_unpack(batches->inner, row);
+			table_add(table, batches->inner, row->size);
+		}
+	}
+	if (table)
+		table_index(table,
+					(Size) ((double) batches->memory *
+							(1 - ROUTE_MEMORY_SHARE - TAPE_MEMORY_SHARE)));
+	MemoryContextSwitchTo(caller);
+	return table;
+}
+
+/* Pass the current outer row on to its next batch.  False if it has none. */
+bool
+batches_defer_outer(Batches *batches, bool has_matched)
+{
+	const uint32 *routes;
+	uint32 count;
+	uint32 next = PG_UINT32_MAX;
+	PackedRow *row;
+	Size size;
+
+	if (batches->current == list_length(batches->lengths) - 1)
+		return false;
+	count = box_index_search(batches->routes, &batches->outer->box, &routes);
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint32 batch = batches->route_batches[routes[i]];
+
+		if (batch > (uint32) batches->current)
+			next = Min(next, batch);
+	}
+	if (next == PG_UINT32_MAX)
+		return false;
+
+	size = side_packed_size(batches->outer);
+	row = side_pack(batches->outer, reserve(&batches->packed, size), size);
+	row->batch = next;
+	row->has_matched = has_matched;
+	enqueue(batches, row);
+	return true;
+}
+
+/* Make the next row that waits for this batch the outer side's current one. */
+bool
+batches_next_outer(Batches *batches, bool *has_matched)
+{
+	LogicalTape **queue = current_queue(batches);
+	MemoryContext caller = MemoryContextSwitchTo(batches->context);
+	PackedRow *row = read_row(batches, *queue);
+
+	MemoryContextSwitchTo(caller);
+	if (row == NULL)
+	{
+		LogicalTapeClose(*queue);
+		*queue = NULL;
+		return false;
+	}
+	side_unpack(batches->outer, row);
+	*has_matched = row->has_matched;
+	return true;
+}
+
+void
+batches_free(Batches *batches)
+{
+	if (batches->sorter)
+		sorter_end(batches->sorter);
+	if (batches->tapes)
+		LogicalTapeSetClose(batches->tapes);
+	MemoryContextDelete(batches->context);
+}

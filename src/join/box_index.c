@@ -1,0 +1,220 @@
+/*
+ * box_index.c
+ *		Finding which of many boxes meet another.
+ *
+ * An R-tree in Hilbert order copes with any data, but a uniform grid is several
+ * times faster for small queries.  So a grid caches the tree's answers: the
+ * first query to fall into a square lists the boxes that meet the square.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "join/box_index.h"
+#include "layout/hilbert.h"
+
+#define SEARCHES_BEFORE_CACHE 1000
+#define MIN_SQUARES 65536
+#define SQUARES_PER_BOX 8
+
+/* A square is UNLISTED, CROWDED, or a place in "listed" and a length. */
+#define LENGTH_BITS 5
+#define MAX_LISTED ((1 << LENGTH_BITS) - 1)
+#define UNLISTED 0
+#define CROWDED 1
+#define FIRST_PLACE 1
+
+typedef struct ListedBox
+{
+	FloatBox box;
+	uint32 id;
+} ListedBox;
+
+struct BoxIndex
+{
+	MemoryContext context;
+	BoxTree tree;
+	uint32 *ids; /* by the tree's item */
+	uint32 *found;
+	Rect extent;
+	uint64 searches;
+
+	Size cache_memory;
+	uint32 *squares; /* NULL until it pays */
+	int32 columns;
+	int32 rows;
+	double columns_per_unit;
+	double rows_per_unit;
+	ListedBox *listed;
+	uint32 listed_count;
+	uint32 listed_capacity;
+	uint32 listed_limit;
+};
+
+#define ST_SORT sort_codes
+#define ST_ELEMENT_TYPE uint64
+#define ST_COMPARE(a, b) (*(a) < *(b) ? -1 : *(a) > *(b))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* A box's id is its place in "boxes". */
+BoxIndex *
+box_index_build(const FloatBox *boxes, uint32 count, Size cache_memory)
+{
+	BoxIndex *index = palloc0(sizeof(BoxIndex));
+	uint64 *order = palloc_extended(count * sizeof(uint64), MCXT_ALLOC_HUGE);
+	int id_bits = pg_leftmost_one_pos32(count | 1) + 1;
+
+	index->context = CurrentMemoryContext;
+	index->cache_memory = Min(cache_memory, MaxAllocSize);
+	index->extent = EMPTY_RECT;
+	for (uint32 i = 0; i < count; i++)
+	{
+		Rect box = rect_of(&boxes[i]);
+
+		if (fabs(box.xmin) < FLT_MAX && fabs(box.ymin) < FLT_MAX &&
+			fabs(box.xmax) < FLT_MAX && fabs(box.ymax) < FLT_MAX)
+			rect_extend(&index->extent, &box);
+	}
+	for (uint32 i = 0; i < count; i++)
+	{
+		Rect box = rect_of(&boxes[i]);
+
+		order[i] = hilbert_code(&index->extent, &box)
+						   << (64 - HILBERT_CODE_BITS) >>
+					   id_bits << id_bits |
+				   i;
+	}
+	sort_codes(order, count);
+
+	index->ids = palloc_extended(count * sizeof(uint32), MCXT_ALLOC_HUGE);
+	index->found =
+		palloc_extended((count + 1) * sizeof(uint32), MCXT_ALLOC_HUGE);
+	box_tree_begin(&index->tree, count);
+	for (uint32 i = 0; i < count; i++)
+	{
+		index->ids[i] = (uint32) (order[i] & ((UINT64CONST(1) << id_bits) - 1));
+		set_node_box(index->tree.nodes, i, boxes[index->ids[i]]);
+	}
+	box_tree_finish(&index->tree);
+	pfree(order);
+	return index;
+}
+
+static void
+start_cache(BoxIndex *index)
+{
+	double width = index->extent.xmax - index->extent.xmin;
+	double height = index->extent.ymax - index->extent.ymin;
+	double squares =
+		Max((double) index->tree.count * SQUARES_PER_BOX, MIN_SQUARES);
+
+	squares = Min(squares, (double) index->cache_memory / 4 / sizeof(uint32));
+	if (!(width > 0 && height > 0 && squares >= 1))
+		return;
+	index->columns =
+		(int32) Max(1, Min(sqrt(squares * width / height), squares));
+	index->rows = (int32) Max(1, squares / index->columns);
+	index->columns_per_unit = index->columns / width;
+	index->rows_per_unit = index->rows / height;
+	index->squares = MemoryContextAllocZero(
+		index->context, (Size) index->columns * index->rows * sizeof(uint32));
+
+	index->listed_count = FIRST_PLACE;
+	index->listed_capacity = 1024;
+	index->listed_limit =
+		(uint32) (index->cache_memory / 4 * 3 / sizeof(ListedBox));
+	index->listed = MemoryContextAlloc(index->context, index->listed_capacity *
+														   sizeof(ListedBox));
+}
+
+static uint32
+list_square(BoxIndex *index, int32 column, int32 row)
+{
+	/* Wider than the rounding errors of finding a square. */
+	const double margin = 0.001;
+	Rect square = {
+		index->extent.xmin + (column - margin) / index->columns_per_unit,
+		index->extent.ymin + (row - margin) / index->rows_per_unit,
+		index->extent.xmin + (column + 1 + margin) / index->columns_per_unit,
+		index->extent.ymin + (row + 1 + margin) / index->rows_per_unit};
+	uint32 place = index->listed_count;
+	uint32 length = 0;
+	BoxCursor cursor;
+	uint32 item;
+
+	if (place + MAX_LISTED > index->listed_limit)
+		return CROWDED;
+	if (place + MAX_LISTED > index->listed_capacity)
+	{
+		index->listed_capacity =
+			Min(2 * index->listed_capacity, index->listed_limit);
+		index->listed =
+			repalloc(index->listed, index->listed_capacity * sizeof(ListedBox));
+	}
+
+	box_cursor_begin(&cursor, &index->tree, float_box(&square));
+	while (box_cursor_next(&cursor, &item))
+	{
+		if (length == MAX_LISTED)
+			return CROWDED;
+		index->listed[place + length++] =
+			(ListedBox){node_box(index->tree.nodes, item), index->ids[item]};
+	}
+	index->listed_count += length;
+	return place << LENGTH_BITS | length;
+}
+
+/* The square that holds all of a query, or CROWDED. */
+static inline uint32
+square_of(BoxIndex *index, const FloatBox *query)
+{
+	double left = (query->xmin - index->extent.xmin) * index->columns_per_unit;
+	double right = (query->xmax - index->extent.xmin) * index->columns_per_unit;
+	double bottom = (query->ymin - index->extent.ymin) * index->rows_per_unit;
+	double top = (query->ymax - index->extent.ymin) * index->rows_per_unit;
+	uint32 *square;
+
+	if (!(left >= 0 && bottom >= 0 && right < index->columns &&
+		  top < index->rows) ||
+		(int32) left != (int32) right || (int32) bottom != (int32) top)
+		return CROWDED;
+	square = &index->squares[(int32) bottom * index->columns + (int32) left];
+	if (*square == UNLISTED)
+		*square = list_square(index, (int32) left, (int32) bottom);
+	return *square;
+}
+
+/* Returns how many ids there are in "found", which lasts until the next call.
+ */
+uint32
+box_index_search(BoxIndex *index, const FloatBox *query, const uint32 **found)
+{
+	uint32 square = index->squares ? square_of(index, query) : CROWDED;
+	uint32 count = 0;
+	BoxCursor cursor;
+	uint32 item;
+
+	*found = index->found;
+	if (square != CROWDED)
+	{
+		const ListedBox *listed = &index->listed[square >> LENGTH_BITS];
+
+		for (uint32 i = 0; i < (square & MAX_LISTED); i++)
+		{
+			index->found[count] = listed[i].id;
+			count += boxes_meet(&listed[i].box, query);
+		}
+		return count;
+	}
+
+	if (++index->searches == SEARCHES_BEFORE_CACHE)
+		start_cache(index);
+	box_cursor_begin(&cursor, &index->tree, *query);
+	while (box_cursor_next(&cursor, &item))
+		index->found[count++] = index->ids[item];
+	return count;
+}

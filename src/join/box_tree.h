@@ -1,0 +1,173 @@
+/*
+ * box_tree.h
+ *		A read-only R-tree over boxes that come in a useful order.
+ */
+#ifndef GRIDINDEX_BOX_TREE_H
+#define GRIDINDEX_BOX_TREE_H
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "port/pg_bitutils.h"
+
+#include "geometry/rect.h"
+
+#define BOX_FANOUT 8
+#define MAX_BOX_LEVELS 11 /* enough for any uint32 count */
+
+typedef struct FloatBox
+{
+	float xmin;
+	float ymin;
+	float xmax;
+	float ymax;
+} FloatBox;
+
+/* Each side in an array of its own, to be compared all at once. */
+typedef struct BoxNode
+{
+	float xmin[BOX_FANOUT];
+	float ymin[BOX_FANOUT];
+	float xmax[BOX_FANOUT];
+	float ymax[BOX_FANOUT];
+} BoxNode;
+
+/* Slot i of node n stands for node, or on level 0 item, n * BOX_FANOUT + i. */
+typedef struct BoxTree
+{
+	int height;
+	uint32 count;
+	uint32 level_starts[MAX_BOX_LEVELS];
+	BoxNode *nodes;
+} BoxTree;
+
+typedef struct BoxCursor
+{
+	const BoxTree *tree;
+	FloatBox query;
+	int level;
+	uint32 node;
+	uint32 unvisited[MAX_BOX_LEVELS]; /* masks of slots */
+} BoxCursor;
+
+extern void box_tree_begin(BoxTree *tree, uint32 count);
+extern void box_tree_finish(BoxTree *tree);
+
+/* The smallest box of floats around a rectangle. */
+static inline FloatBox
+float_box(const Rect *rect)
+{
+	return (FloatBox){
+		float_at_or_below(rect->xmin), float_at_or_below(rect->ymin),
+		-float_at_or_below(-rect->xmax), -float_at_or_below(-rect->ymax)};
+}
+
+static inline Rect
+rect_of(const FloatBox *box)
+{
+	return (Rect){box->xmin, box->ymin, box->xmax, box->ymax};
+}
+
+static inline bool
+boxes_meet(const FloatBox *a, const FloatBox *b)
+{
+	return (a->xmin <= b->xmax) & (b->xmin <= a->xmax) & (a->ymin <= b->ymax) &
+		   (b->ymin <= a->ymax);
+}
+
+static inline FloatBox
+node_box(const BoxNode *nodes, uint32 item)
+{
+	const BoxNode *node = &nodes[item / BOX_FANOUT];
+	uint32 slot = item % BOX_FANOUT;
+
+	return (FloatBox){node->xmin[slot], node->ymin[slot], node->xmax[slot],
+					  node->ymax[slot]};
+}
+
+static inline void
+set_node_box(BoxNode *nodes, uint32 item, FloatBox box)
+{
+	BoxNode *node = &nodes[item / BOX_FANOUT];
+	uint32 slot = item % BOX_FANOUT;
+
+	node->xmin[slot] = box.xmin;
+	node->ymin[slot] = box.ymin;
+	node->xmax[slot] = box.xmax;
+	node->ymax[slot] = box.ymax;
+}
+
+static inline uint32
+slots_meeting(const BoxNode *node, const FloatBox *query)
+{
+	uint32 mask = 0;
+
+#ifdef __SSE2__
+	for (int i = 0; i < BOX_FANOUT; i += 4)
+	{
+		__m128 x = _mm_and_ps(_mm_cmple_ps(_mm_loadu_ps(node->xmin + i),
+										   _mm_set1_ps(query->xmax)),
+							  _mm_cmpge_ps(_mm_loadu_ps(node->xmax + i),
+										   _mm_set1_ps(query->xmin)));
+		__m128 y = _mm_and_ps(_mm_cmple_ps(_mm_loadu_ps(node->ymin + i),
+										   _mm_set1_ps(query->ymax)),
+							  _mm_cmpge_ps(_mm_loadu_ps(node->ymax + i),
+										   _mm_set1_ps(query->ymin)));
+
+		mask |= (uint32) _mm_movemask_ps(_mm_and_ps(x, y)) << i;
+	}
+#else
+	for (int i = 0; i < BOX_FANOUT; i++)
+	{
+		FloatBox box = node_box(node, i);
+
+		mask |= (uint32) boxes_meet(&box, query) << i;
+	}
+#endif
+	return mask;
+}
+
+static inline void
+box_cursor_enter(BoxCursor *cursor, int level, uint32 node)
+{
+	cursor->level = level;
+	cursor->node = node;
+	cursor->unvisited[level] = slots_meeting(
+		&cursor->tree->nodes[cursor->tree->level_starts[level] + node],
+		&cursor->query);
+}
+
+static inline void
+box_cursor_begin(BoxCursor *cursor, const BoxTree *tree, FloatBox query)
+{
+	cursor->tree = tree;
+	cursor->query = query;
+	box_cursor_enter(cursor, tree->height - 1, 0);
+}
+
+/* The items whose boxes meet the query's, ascending. */
+static inline bool
+box_cursor_next(BoxCursor *cursor, uint32 *item)
+{
+	for (;;)
+	{
+		uint32 *slots = &cursor->unvisited[cursor->level];
+
+		if (*slots == 0)
+		{
+			if (cursor->level + 1 == cursor->tree->height)
+				return false;
+			cursor->level++;
+			cursor->node /= BOX_FANOUT;
+			continue;
+		}
+		*item = cursor->node * BOX_FANOUT + pg_rightmost_one_pos32(*slots);
+		*slots &= *slots - 1;
+		if (cursor->level == 0)
+			return true;
+		box_cursor_enter(cursor, cursor->level - 1, *item);
+	}
+}
+
+#endif

@@ -1,0 +1,265 @@
+/*
+ * exec.c
+ *		Running a GridJoin: index the inner rows, and probe with each outer one.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "join/join.h"
+
+void
+grid_join_note_memory(GridJoinState *join)
+{
+	join->counters[MOST_MEMORY] =
+		Max(join->counters[MOST_MEMORY],
+			MemoryContextMemAllocated(join->context, true));
+}
+
+/* Forget the inner side. */
+void
+grid_join_release(GridJoinState *join)
+{
+	grid_join_note_memory(join);
+	if (join->batches)
+		batches_free(join->batches);
+	MemoryContextReset(join->context);
+	join->batches = NULL;
+	join->table = NULL;
+}
+
+static void
+add_inner_row(GridJoinState *join, Size memory)
+{
+	MemoryContext caller = MemoryContextSwitchTo(join->outer_memory.context);
+	Size size = side_packed_size(&join->inner);
+	JoinTable *table = join->table;
+
+	MemoryContextSwitchTo(join->context);
+	if (table && table->count > 0 &&
+		(table->count == MAX_TABLE_ROWS ||
+		 (double) (table->used + table_footprint(&join->inner, size)) >
+			 (double) memory * ROW_MEMORY_SHARE))
+	{
+		join->batches =
+			batches_create(&join->inner, &join->outer, table, memory);
+		join->table = NULL;
+	}
+	if (join->batches)
+		batches_add_inner(join->batches, size);
+	else
+		table_add(table, &join->inner, size);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+read_inner_side(GridJoinState *join)
+{
+	MemoryContext caller = MemoryContextSwitchTo(join->context);
+	MemoryContext scratch = join->outer_memory.context;
+	Size memory = get_hash_memory_limit();
+	uint32 batch_count = 1;
+
+	join->table = table_create();
+	MemoryContextSwitchTo(caller);
+	for (; side_next(&join->inner, scratch); MemoryContextReset(scratch))
+	{
+		if (join->inner.can_match)
+			add_inner_row(join, memory);
+	}
+
+	if (join->batches)
+	{
+		batch_count = batches_cut(join->batches);
+		join->table = batches_next_table(join->batches);
+	}
+	else
+		table_index(join->table, memory);
+	join->counters[MOST_BATCHES] =
+		Max(join->counters[MOST_BATCHES], batch_count);
+}
+
+/* The input meets the first batch, and each later batch has its queue. */
+static bool
+next_outer_row(GridJoinState *join)
+{
+	MemoryContextReset(join->outer_memory.context);
+	join->outer_memory.spare = (Size) work_mem * 1024 / 16;
+	join->has_matched = false;
+
+	if (!join->input_is_read &&
+		side_next(&join->outer, join->outer_memory.context))
+		return true;
+	if (join->batches == NULL)
+		return false;
+
+	for (bool is_queued = join->input_is_read;; is_queued = true)
+	{
+		join->input_is_read = true;
+		if (is_queued && batches_next_outer(join->batches, &join->has_matched))
+			return true;
+		grid_join_note_memory(join);
+		table_free(join->table);
+		if ((join->table = batches_next_table(join->batches)) == NULL)
+			return false;
+	}
+}
+
+static bool
+ask_postgis(GridJoinState *join, const Shape *left, const Shape *right,
+			double distance)
+{
+	LOCAL_FCINFO(call, 3);
+	ExprContext *context = join->node.ss.ps.ps_ExprContext;
+	MemoryContext caller =
+		MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	Datum result;
+
+	InitFunctionCallInfoData(*call, &join->function, join->function.fn_nargs,
+							 InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){left->value, false};
+	call->args[1] = (NullableDatum){right->value, false};
+	call->args[2] = (NullableDatum){Float8GetDatum(distance), false};
+	result = FunctionCallInvoke(call);
+	join->counters[COUNT_ASKED_POSTGIS]++;
+
+	MemoryContextSwitchTo(caller);
+	ResetExprContext(context);
+	return !call->isnull && DatumGetBool(result);
+}
+
+static inline bool
+shapes_match(GridJoinState *join, uint32 id)
+{
+	Operand outer = {&join->outer.shape, &join->outer_memory};
+	Operand inner = {&join->table->shapes[id], &join->table->memory};
+	Operand left = join->outer_is_left ? outer : inner;
+	Operand right = join->outer_is_left ? inner : outer;
+	double distance =
+		join->inner.distance_column < 0
+			? join->outer.distance
+			: side_packed_distance(&join->inner, table_row(join->table, id));
+	Verdict verdict = enable_join_kernels
+						  ? decide(join->outer.predicate, left, right, distance)
+						  : VERDICT_ASK_POSTGIS;
+
+	join->counters[COUNT_CANDIDATES]++;
+	if (verdict == VERDICT_ASK_POSTGIS)
+		return ask_postgis(join, left.shape, right.shape, distance);
+	return verdict == VERDICT_YES;
+}
+
+static inline bool
+passes(GridJoinState *join, ExprState *conditions)
+{
+	ExprContext *context = join->node.ss.ps.ps_ExprContext;
+
+	if (conditions == NULL)
+		return true;
+	ResetExprContext(context);
+	return ExecQual(conditions, context);
+}
+
+/* Find the outer row's next partner, and put its columns in the scan tuple. */
+static inline bool
+next_match(GridJoinState *join)
+{
+	while (join->candidates_left > 0)
+	{
+		uint32 id = *join->candidates++;
+
+		CHECK_FOR_INTERRUPTS();
+		join->candidates_left--;
+		if (!shapes_match(join, id))
+			continue;
+		if (join->inner.kept_count > 0)
+			side_unpack_columns(&join->inner, table_row(join->table, id));
+		if (passes(join, join->join_conditions))
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the outer row is due with nulls for the inner side. */
+static bool
+finish_outer_row(GridJoinState *join)
+{
+	join->has_outer = false;
+	if (join->batches && join->outer.can_match)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(join->outer_memory.context);
+		bool is_deferred =
+			batches_defer_outer(join->batches, join->has_matched);
+
+		MemoryContextSwitchTo(caller);
+		if (is_deferred)
+			return false;
+	}
+	if (join->has_matched ||
+		(join->type != JOIN_LEFT && join->type != JOIN_ANTI))
+		return false;
+	side_set_nulls(&join->inner);
+	return true;
+}
+
+/* Fill the scan tuple with the next joined row. */
+static bool
+next_joined_row(GridJoinState *join)
+{
+	while (!join->is_finished)
+	{
+		if (!join->has_outer)
+		{
+			CHECK_FOR_INTERRUPTS();
+			join->is_finished = !next_outer_row(join);
+			if (join->is_finished)
+				break;
+			join->has_outer = true;
+			join->candidates_left =
+				join->outer.can_match
+					? box_index_search(join->table->index, &join->outer.box,
+									   &join->candidates)
+					: 0;
+		}
+
+		if (next_match(join))
+		{
+			join->has_matched = true;
+			if (join->type == JOIN_SEMI || join->type == JOIN_ANTI)
+				join->has_outer = false;
+			if (join->type != JOIN_ANTI)
+				return true;
+		}
+		else if (finish_outer_row(join))
+			return true;
+	}
+	return false;
+}
+
+TupleTableSlot *
+grid_join_next(CustomScanState *node)
+{
+	GridJoinState *join = (GridJoinState *) node;
+	PlanState *plan = &node->ss.ps;
+
+	if (join->table == NULL && !join->is_finished)
+	{
+		read_inner_side(join);
+		join->is_finished =
+			join->table->count == 0 &&
+			(join->type == JOIN_INNER || join->type == JOIN_SEMI);
+	}
+
+	ResetExprContext(plan->ps_ExprContext);
+	while (next_joined_row(join))
+	{
+		if (passes(join, plan->qual))
+			return plan->ps_ProjInfo ? ExecProject(plan->ps_ProjInfo)
+									 : node->ss.ss_ScanTupleSlot;
+		InstrCountFiltered1(join, 1);
+	}
+	return NULL;
+}

@@ -1,0 +1,277 @@
+/*
+ * kernels.c
+ *		Settling the clear cases of a spatial predicate without PostGIS.
+ *
+ * A kernel answers only where every sound algorithm must agree.  Whatever
+ * turns on rounding, or on how boundaries count, is left to PostGIS.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "join/kernels.h"
+
+#define MAX_ORDINATE 1e30
+#define DISTANCE_MARGIN 1e-12
+
+static inline float
+clamp_to_finite(float value)
+{
+	return Max(Min(value, FLT_MAX), -FLT_MAX);
+}
+
+/* The box that PostGIS's && compares. */
+static bool
+postgis_float_box(const Geom *geom, Rect *box)
+{
+	float sides[4];
+
+	if (geom->cached_box == NULL)
+		return geom_box(geom, box);
+	memcpy(sides, geom->cached_box, sizeof(sides));
+	*box = (Rect){sides[0], sides[2], sides[1], sides[3]};
+	return !rect_is_empty(box);
+}
+
+/*
+ * Read a value, and find the box within which it can have partners.  Returns
+ * false if it can have none.  Pass the distance for one side only.
+ */
+bool
+shape_read(Shape *shape, FloatBox *box, Datum value, Predicate predicate,
+		   double distance)
+{
+	Vertex point;
+	Geom geom;
+	Rect rect;
+
+	geom_open(&geom, value);
+	*shape = (Shape){
+		.value = geom.value, .srid = geom.srid, .kind = SHAPE_UNEXAMINED};
+	if (geom_point(&geom, &point.x, &point.y) &&
+		fabs(point.x) + fabs(point.y) < MAX_ORDINATE)
+	{
+		shape->kind = SHAPE_POINT;
+		shape->point = point;
+		rect = (Rect){point.x, point.y, point.x, point.y};
+	}
+	else if (!postgis_float_box(&geom, &rect))
+	{
+		/* Empty shapes equal each other, so they meet in a far corner. */
+		*box = (FloatBox){FLT_MAX, FLT_MAX, FLT_MAX, FLT_MAX};
+		shape->kind = SHAPE_OTHER;
+		return predicate == PREDICATE_EQUALS;
+	}
+
+	if (distance != 0)
+	{
+		double margin = fabs(distance) * (1 + FLT_EPSILON);
+
+		rect = (Rect){rect.xmin - margin, rect.ymin - margin,
+					  rect.xmax + margin, rect.ymax + margin};
+		if (rect_is_empty(&rect))
+			rect = WHOLE_PLANE;
+	}
+	*box = float_box(&rect);
+	if (shape->kind != SHAPE_POINT)
+		*box =
+			(FloatBox){clamp_to_finite(box->xmin), clamp_to_finite(box->ymin),
+					   clamp_to_finite(box->xmax), clamp_to_finite(box->ymax)};
+	return true;
+}
+
+/* NULL if the shape has none. */
+static inline Outline *
+outline_of(Operand operand)
+{
+	Shape *shape = operand.shape;
+
+	if (unlikely(shape->kind == SHAPE_UNEXAMINED))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(operand.memory->context);
+		Geom geom;
+
+		geom_open(&geom, shape->value);
+		shape->outline = outline_create(&geom);
+		shape->kind = shape->outline ? SHAPE_OUTLINED : SHAPE_OTHER;
+		MemoryContextSwitchTo(caller);
+	}
+	return shape->kind == SHAPE_OUTLINED ? shape->outline : NULL;
+}
+
+static inline Location
+locate(Operand area, Vertex point)
+{
+	return locate_point(area.shape->outline, point, &area.memory->spare);
+}
+
+static inline Verdict
+area_holds_point(Operand area, Vertex point)
+{
+	Outline *outline = outline_of(area);
+	Location location =
+		outline && outline->is_area ? locate(area, point) : LOCATION_UNSURE;
+
+	if (location == LOCATION_UNSURE)
+		return VERDICT_ASK_POSTGIS;
+	return location == LOCATION_INSIDE ? VERDICT_YES : VERDICT_NO;
+}
+
+#define FOUND(location) (1 << (location))
+
+/*
+ * Where the strokes of a shape lie, as a mask, if none touches the area's
+ * edges.  Stops at the first stroke that is "decisive".
+ */
+static int
+locate_strokes(const Outline *shape, Operand area, Location decisive)
+{
+	int found = 0;
+
+	if (!area.shape->outline->is_area)
+		return FOUND(LOCATION_OUTSIDE);
+	for (uint32 i = 0; i < shape->stroke_count && !(found & FOUND(decisive));
+		 i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found |= FOUND(locate(area, vertex_at(&shape->strokes[i].vertices, 0)));
+	}
+	return found;
+}
+
+static Verdict
+intersects(Operand a, Operand b)
+{
+	Contact contact;
+	int found;
+
+	if (a.shape->kind == SHAPE_POINT && b.shape->kind == SHAPE_POINT)
+		return a.shape->point.x == b.shape->point.x &&
+					   a.shape->point.y == b.shape->point.y
+				   ? VERDICT_YES
+				   : VERDICT_NO;
+	if (a.shape->kind == SHAPE_POINT)
+		return area_holds_point(b, a.shape->point);
+	if (b.shape->kind == SHAPE_POINT)
+		return area_holds_point(a, b.shape->point);
+	if (!outline_of(a) || !outline_of(b))
+		return VERDICT_ASK_POSTGIS;
+
+	contact = outlines_contact(a.shape->outline, b.shape->outline);
+	if (contact == CONTACT_CERTAIN)
+		return VERDICT_YES;
+	found = locate_strokes(a.shape->outline, b, LOCATION_INSIDE);
+	if (!(found & FOUND(LOCATION_INSIDE)))
+		found |= locate_strokes(b.shape->outline, a, LOCATION_INSIDE);
+
+	if (found & FOUND(LOCATION_INSIDE))
+		return VERDICT_YES;
+	return contact == CONTACT_NONE && found == FOUND(LOCATION_OUTSIDE)
+			   ? VERDICT_NO
+			   : VERDICT_ASK_POSTGIS;
+}
+
+static bool
+has_vertex_outside(const Outline *shape, Operand area)
+{
+	for (uint32 i = 0; i < shape->stroke_count; i++)
+	{
+		const Vertices *vertices = &shape->strokes[i].vertices;
+
+		for (uint32 j = 0; j < vertices->count; j++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (locate(area, vertex_at(vertices, j)) == LOCATION_OUTSIDE)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* In the clear cases, containing and covering are the same. */
+static Verdict
+contains(Operand area, Operand part)
+{
+	int found;
+
+	if (part.shape->kind == SHAPE_POINT)
+		return area_holds_point(area, part.shape->point);
+	if (!outline_of(area) || !area.shape->outline->is_area || !outline_of(part))
+		return VERDICT_ASK_POSTGIS;
+	if (!rect_contains(&area.shape->outline->box, &part.shape->outline->box))
+		return VERDICT_NO;
+	if (outlines_contact(area.shape->outline, part.shape->outline) !=
+		CONTACT_NONE)
+		return has_vertex_outside(part.shape->outline, area)
+				   ? VERDICT_NO
+				   : VERDICT_ASK_POSTGIS;
+
+	found = locate_strokes(part.shape->outline, area, LOCATION_OUTSIDE);
+	if (found & FOUND(LOCATION_OUTSIDE))
+		return VERDICT_NO;
+	if (found == FOUND(LOCATION_INSIDE) &&
+		locate_strokes(area.shape->outline, part, LOCATION_INSIDE) ==
+			FOUND(LOCATION_OUTSIDE))
+		return VERDICT_YES;
+	return VERDICT_ASK_POSTGIS;
+}
+
+static inline Verdict
+is_within_distance(const Shape *a, const Shape *b, double distance)
+{
+	double squared;
+
+	/* Squares of other distances could underflow or overflow. */
+	if (a->kind != SHAPE_POINT || b->kind != SHAPE_POINT ||
+		!(distance > 1 / MAX_ORDINATE && distance < MAX_ORDINATE))
+		return VERDICT_ASK_POSTGIS;
+	squared = (a->point.x - b->point.x) * (a->point.x - b->point.x) +
+			  (a->point.y - b->point.y) * (a->point.y - b->point.y);
+	if (squared < distance * distance * (1 - DISTANCE_MARGIN))
+		return VERDICT_YES;
+	return squared > distance * distance * (1 + DISTANCE_MARGIN)
+			   ? VERDICT_NO
+			   : VERDICT_ASK_POSTGIS;
+}
+
+bool
+predicate_uses_outlines(Predicate predicate)
+{
+	return predicate == PREDICATE_INTERSECTS ||
+		   predicate == PREDICATE_CONTAINS || predicate == PREDICATE_COVERS ||
+		   predicate == PREDICATE_WITHIN || predicate == PREDICATE_COVERED_BY;
+}
+
+bool
+predicate_has_kernel(Predicate predicate)
+{
+	return predicate_uses_outlines(predicate) ||
+		   predicate == PREDICATE_BOXES_OVERLAP ||
+		   predicate == PREDICATE_DWITHIN;
+}
+
+/* For two shapes whose boxes from shape_read() meet. */
+Verdict
+decide(Predicate predicate, Operand left, Operand right, double distance)
+{
+	if (predicate == PREDICATE_BOXES_OVERLAP)
+		return VERDICT_YES;
+	if (left.shape->srid != right.shape->srid)
+		return VERDICT_ASK_POSTGIS;
+
+	switch (predicate)
+	{
+		case PREDICATE_INTERSECTS:
+			return intersects(left, right);
+		case PREDICATE_CONTAINS:
+		case PREDICATE_COVERS:
+			return contains(left, right);
+		case PREDICATE_WITHIN:
+		case PREDICATE_COVERED_BY:
+			return contains(right, left);
+		case PREDICATE_DWITHIN:
+			return is_within_distance(left.shape, right.shape, distance);
+		default:
+			return VERDICT_ASK_POSTGIS;
+	}
+}

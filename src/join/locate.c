@@ -1,0 +1,190 @@
+/*
+ * locate.c
+ *		Is a point inside a polygon?
+ *
+ * PostGIS takes each ring's winding number, and subtracts holes from shells.
+ * GEOS counts crossings over all rings.  For valid polygons the two agree; we
+ * work out both, and are unsure where they differ.
+ */
+#include "postgres.h"
+
+#include "join/outline.h"
+
+#define UNKNOWN_SQUARE 0
+#define FIRST_RASTER_SIDE 8
+#define MAX_RASTER_SIDE 2048
+
+/* A raster grows once it has let this many tests through per square. */
+#define TESTS_PER_SQUARE 0.25
+
+/* Follows a ray from the point to the right, ring by ring. */
+typedef struct Ray
+{
+	const Stroke *ring;
+	int winding; /* of that ring */
+	int rings_around;
+	uint32 polygon;	 /* the last whose shell is around the point */
+	bool in_polygon; /* and no hole of it so far */
+	int polygons_around;
+	bool is_ambiguous;
+} Ray;
+
+static void
+finish_ring(Ray *ray)
+{
+	if (ray->winding == 0)
+		return;
+	ray->is_ambiguous |= abs(ray->winding) > 1;
+	ray->rings_around++;
+	ray->winding = 0;
+
+	if (ray->ring->vertices.ring == 0)
+	{
+		ray->polygon = ray->ring->polygon;
+		ray->in_polygon = true;
+		ray->polygons_around++;
+	}
+	else if (ray->in_polygon && ray->polygon == ray->ring->polygon)
+	{
+		ray->in_polygon = false;
+		ray->polygons_around--;
+	}
+	else
+		ray->is_ambiguous = true;
+}
+
+/* False if the point may be on an edge. */
+static inline bool
+cross_chain(Ray *ray, const Outline *area, const Chain *chain, Vertex point)
+{
+	const Vertices *vertices = chain_vertices(area, chain);
+	Vertex to = vertex_at(vertices, chain->first_vertex);
+
+	for (uint32 i = chain->first_vertex, end = chain_end(area, chain); i < end;
+		 i++)
+	{
+		Vertex from = to;
+		int side;
+
+		to = vertex_at(vertices, i + 1);
+		if (((from.y < point.y) & (to.y < point.y)) |
+			((from.y > point.y) & (to.y > point.y)))
+			continue;
+		if (Max(from.x, to.x) < point.x - area->margin)
+			continue;
+		if (from.y == to.y && Min(from.x, to.x) > point.x + area->margin)
+			continue;
+
+		side = side_of(from, to, point);
+		if (side == 0)
+			return false;
+		ray->winding += (side > 0 && point.y < to.y && from.y <= point.y) -
+						(side < 0 && point.y < from.y && to.y <= point.y);
+	}
+	return true;
+}
+
+static Location
+cast_ray(const Outline *area, Vertex point)
+{
+	Ray ray = {0};
+	BoxCursor cursor;
+	uint32 item;
+
+	box_cursor_begin(
+		&cursor, &area->tree,
+		float_box(&(Rect){point.x - area->margin, point.y, FLT_MAX, point.y}));
+	while (box_cursor_next(&cursor, &item))
+	{
+		const Chain *chain = &area->chains[item];
+
+		if (ray.ring != &area->strokes[chain->stroke])
+			finish_ring(&ray);
+		ray.ring = &area->strokes[chain->stroke];
+		if (!cross_chain(&ray, area, chain, point))
+			return LOCATION_UNSURE;
+	}
+	finish_ring(&ray);
+
+	if (ray.is_ambiguous || ray.polygons_around > 1)
+		return LOCATION_UNSURE;
+	return ray.polygons_around == 1 ? LOCATION_INSIDE : LOCATION_OUTSIDE;
+}
+
+/* Halve the squares.  What was known of a whole one holds for its quarters. */
+static void
+grow_raster(Outline *area, Size *spare_memory)
+{
+	int32 old_side = area->raster_side;
+	int32 side = Max(2 * old_side, FIRST_RASTER_SIDE);
+	Size size = (Size) side * side;
+	uint8 *raster;
+
+	area->slow_tests = 0;
+	if (side > MAX_RASTER_SIDE || size > *spare_memory)
+		return;
+	*spare_memory -= size - (Size) old_side * old_side;
+	raster = MemoryContextAllocZero(area->context, size);
+	for (int32 row = 0; area->raster && row < side; row++)
+	{
+		for (int32 column = 0; column < side; column++)
+		{
+			uint8 known = area->raster[row / 2 * old_side + column / 2];
+
+			raster[row * side + column] =
+				known == LOCATION_UNSURE ? UNKNOWN_SQUARE : known;
+		}
+	}
+	if (area->raster)
+		pfree(area->raster);
+
+	area->raster = raster;
+	area->raster_side = side;
+	area->columns_per_unit = side / (area->box.xmax - area->box.xmin);
+	area->rows_per_unit = side / (area->box.ymax - area->box.ymin);
+}
+
+static bool
+edges_near_square(const Outline *area, int32 column, int32 row)
+{
+	const Rect *box = &area->box;
+
+	return outline_comes_near(
+		area,
+		&(Rect){box->xmin + column / area->columns_per_unit - area->margin,
+				box->ymin + row / area->rows_per_unit - area->margin,
+				box->xmin + (column + 1) / area->columns_per_unit +
+					area->margin,
+				box->ymin + (row + 1) / area->rows_per_unit + area->margin});
+}
+
+/* The raster may take from "spare_memory". */
+Location
+locate_point(Outline *area, Vertex point, Size *spare_memory)
+{
+	double side = Max(area->raster_side, FIRST_RASTER_SIDE);
+
+	if (!rect_contains(&area->box, &(Rect){point.x, point.y, point.x, point.y}))
+		return LOCATION_OUTSIDE;
+
+	if (area->raster)
+	{
+		int32 last = area->raster_side - 1;
+		int32 column = (int32) Min(
+			(point.x - area->box.xmin) * area->columns_per_unit, last);
+		int32 row =
+			(int32) Min((point.y - area->box.ymin) * area->rows_per_unit, last);
+		uint8 *square = &area->raster[row * area->raster_side + column];
+
+		if (*square == UNKNOWN_SQUARE)
+			*square = edges_near_square(area, column, row)
+						  ? LOCATION_UNSURE
+						  : cast_ray(area, point);
+		if (*square != LOCATION_UNSURE)
+			return (Location) *square;
+	}
+
+	if (++area->slow_tests > side * side * TESTS_PER_SQUARE)
+		grow_raster(area, spare_memory);
+	return cast_ray(area, point);
+}

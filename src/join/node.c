@@ -1,0 +1,278 @@
+/*
+ * node.c
+ *		A GridJoin's life as an executor node, and what EXPLAIN says of it.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/sysattr.h"
+#include "catalog/objectaccess.h"
+#include "commands/explain.h"
+#include "executor/executor.h"
+#include "jit/jit.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "storage/spin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/ruleutils.h"
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+#include "compat.h"
+#include "join/join.h"
+
+typedef struct SharedCounters
+{
+	slock_t mutex;
+	uint64 counters[JOIN_COUNTERS];
+} SharedCounters;
+
+static Bitmapset *
+needed_columns(const CustomScan *plan)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos((Node *) plan->scan.plan.targetlist, INDEX_VAR, &columns);
+	pull_varattnos((Node *) plan->scan.plan.qual, INDEX_VAR, &columns);
+	pull_varattnos((Node *) list_copy_tail(plan->custom_exprs, 1), INDEX_VAR,
+				   &columns);
+	return columns;
+}
+
+static void
+begin_side(GridJoinState *join, Side *side, bool is_outer, int flags)
+{
+	CustomScan *plan = castNode(CustomScan, join->node.ss.ps.plan);
+	List *private = plan->custom_private;
+	TupleTableSlot *joined = join->node.ss.ss_ScanTupleSlot;
+	int outer_columns = list_nth_int(private, JOIN_PRIVATE_OUTER_COLUMNS);
+	int end = is_outer ? outer_columns : joined->tts_tupleDescriptor->natts;
+	Bitmapset *needed = needed_columns(plan);
+
+	side->input = ExecInitNode(list_nth(plan->custom_plans, is_outer ? 0 : 1),
+							   join->node.ss.ps.state, flags);
+	join->node.custom_ps = lappend(join->node.custom_ps, side->input);
+	side->predicate = (Predicate) list_nth_int(private, JOIN_PRIVATE_PREDICATE);
+	side->geom_column = list_nth_int(
+		private, is_outer ? JOIN_PRIVATE_OUTER_GEOM : JOIN_PRIVATE_INNER_GEOM);
+	side->distance_column =
+		list_nth_int(private, is_outer ? JOIN_PRIVATE_OUTER_DISTANCE
+									   : JOIN_PRIVATE_INNER_DISTANCE);
+	side->columns_read = Max(side->geom_column, side->distance_column) + 1;
+	side->joined = joined;
+	side->kept = palloc(end * sizeof(KeptColumn));
+
+	for (int output = is_outer ? 0 : outer_columns; output < end; output++)
+	{
+		Form_pg_attribute type =
+			TupleDescAttr(joined->tts_tupleDescriptor, output);
+		int input = list_nth_int(private, JOIN_PRIVATE_FIRST_COLUMN + output);
+
+		if (!bms_is_member(output + 1 - FirstLowInvalidHeapAttributeNumber,
+						   needed))
+			continue;
+		side->kept[side->kept_count++] =
+			(KeptColumn){input, output, type->attlen, type->attbyval};
+		side->columns_read = Max(side->columns_read, input + 1);
+	}
+}
+
+/* With the checks that calling it from an expression would make. */
+static void
+look_up_function(GridJoinState *join, Node *clause)
+{
+	SpatialClause spatial;
+
+	if (!match_spatial_clause(clause, &spatial))
+		elog(ERROR, "GridJoin has no spatial clause");
+	if (function_aclcheck(spatial.function, GetUserId(), ACL_EXECUTE) !=
+		ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION,
+					   get_func_name(spatial.function));
+	InvokeFunctionExecuteHook(spatial.function);
+	fmgr_info(spatial.function, &join->function);
+}
+
+static void
+begin_join(CustomScanState *node, EState *estate, int flags)
+{
+	GridJoinState *join = (GridJoinState *) node;
+	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
+
+	/* PostGIS's row estimates would start a compiler with nothing to gain. */
+	estate->es_jit_flags = PGJIT_NONE;
+
+	join->type =
+		(JoinType) list_nth_int(plan->custom_private, JOIN_PRIVATE_TYPE);
+	join->outer_is_left =
+		list_nth_int(plan->custom_private, JOIN_PRIVATE_OUTER_IS_LEFT);
+	begin_side(join, &join->outer, true, flags);
+	begin_side(join, &join->inner, false, flags);
+	look_up_function(join, linitial(plan->custom_exprs));
+	join->join_conditions =
+		ExecInitQual(list_copy_tail(plan->custom_exprs, 1), &node->ss.ps);
+
+	join->context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex join", ALLOCSET_SMALL_SIZES);
+	join->outer_memory.context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex join row", ALLOCSET_DEFAULT_SIZES);
+	node->ss.ps.ps_ExprContext->ecxt_scantuple =
+		ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
+}
+
+static void
+restart_input(PlanState *input, Bitmapset *changed, bool is_needed)
+{
+	if (changed)
+		UpdateChangedParamSet(input, changed);
+
+	/* With changed parameters, it restarts itself at the first row. */
+	if (is_needed && input->chgParam == NULL)
+		ExecReScan(input);
+}
+
+static void
+restart_join(CustomScanState *node)
+{
+	GridJoinState *join = (GridJoinState *) node;
+	bool inner_is_lost = join->batches != NULL;
+
+	restart_input(join->outer.input, node->ss.ps.chgParam, true);
+	restart_input(join->inner.input, node->ss.ps.chgParam, inner_is_lost);
+	if (inner_is_lost || join->inner.input->chgParam)
+		grid_join_release(join);
+	join->input_is_read = join->is_finished = join->has_outer = false;
+}
+
+static void
+end_join(CustomScanState *node)
+{
+	GridJoinState *join = (GridJoinState *) node;
+
+	grid_join_release(join);
+	ExecEndNode(join->outer.input);
+	ExecEndNode(join->inner.input);
+}
+
+static Size
+estimate_shared(CustomScanState *node, ParallelContext *parallel)
+{
+	return sizeof(SharedCounters);
+}
+
+static void
+create_shared(CustomScanState *node, ParallelContext *parallel, void *memory)
+{
+	SharedCounters *shared = memset(memory, 0, sizeof(SharedCounters));
+
+	SpinLockInit(&shared->mutex);
+	((GridJoinState *) node)->shared = shared;
+}
+
+static void
+attach_shared(CustomScanState *node, shm_toc *toc, void *memory)
+{
+	((GridJoinState *) node)->shared = memory;
+}
+
+static void
+move_counters(uint64 *to, uint64 *from)
+{
+	for (int i = 0; i < JOIN_COUNTERS; i++)
+	{
+		to[i] = i < MOST_BATCHES ? to[i] + from[i] : Max(to[i], from[i]);
+		from[i] = 0;
+	}
+}
+
+/* Workers come here before they finish, and the leader after. */
+static void
+share_counters(CustomScanState *node)
+{
+	GridJoinState *join = (GridJoinState *) node;
+	SharedCounters *shared = join->shared;
+
+	grid_join_note_memory(join);
+	if (shared == NULL)
+		return;
+	SpinLockAcquire(&shared->mutex);
+	if (IsParallelWorker())
+		move_counters(shared->counters, join->counters);
+	else
+		move_counters(join->counters, shared->counters);
+	SpinLockRelease(&shared->mutex);
+	join->shared = NULL;
+}
+
+static void
+explain_clauses(const char *label, List *clauses, Plan *plan, List *ancestors,
+				ExplainState *state)
+{
+	if (clauses != NIL)
+		ExplainPropertyText(
+			label,
+			deparse_expression(
+				(Node *) make_ands_explicit(clauses),
+				set_deparse_context_plan(state->deparse_cxt, plan, ancestors),
+				true, false),
+			state);
+}
+
+static void
+explain_join(CustomScanState *node, List *ancestors, ExplainState *state)
+{
+	static const char *const type_names[] = {[JOIN_INNER] = "Inner",
+											 [JOIN_LEFT] = "Left",
+											 [JOIN_SEMI] = "Semi",
+											 [JOIN_ANTI] = "Anti"};
+	GridJoinState *join = (GridJoinState *) node;
+	Plan *plan = node->ss.ps.plan;
+	List *clauses = castNode(CustomScan, plan)->custom_exprs;
+
+	ExplainPropertyText("Join Type", type_names[join->type], state);
+	explain_clauses("Spatial Cond", list_make1(linitial(clauses)), plan,
+					ancestors, state);
+	explain_clauses("Join Filter", list_copy_tail(clauses, 1), plan, ancestors,
+					state);
+	if (!state->analyze)
+		return;
+
+	grid_join_note_memory(join);
+	ExplainPropertyUInteger("Batches", NULL, join->counters[MOST_BATCHES],
+							state);
+	ExplainPropertyUInteger("Peak Memory Usage", "kB",
+							(join->counters[MOST_MEMORY] + 1023) / 1024, state);
+	ExplainPropertyUInteger("Candidates", NULL,
+							join->counters[COUNT_CANDIDATES], state);
+	ExplainPropertyUInteger("Sent to PostGIS", NULL,
+							join->counters[COUNT_ASKED_POSTGIS], state);
+}
+
+static const CustomExecMethods methods = {
+	.CustomName = "GridJoin",
+	.BeginCustomScan = begin_join,
+	.ExecCustomScan = grid_join_next,
+	.ReScanCustomScan = restart_join,
+	.EndCustomScan = end_join,
+	.EstimateDSMCustomScan = estimate_shared,
+	.InitializeDSMCustomScan = create_shared,
+	.InitializeWorkerCustomScan = attach_shared,
+	.ShutdownCustomScan = share_counters,
+	.ExplainCustomScan = explain_join,
+};
+
+Node *
+create_grid_join_state(CustomScan *plan)
+{
+	CustomScanState *node =
+		(CustomScanState *) newNode(sizeof(GridJoinState), T_CustomScanState);
+
+	node->methods = &methods;
+	return (Node *) node;
+}

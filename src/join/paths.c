@@ -1,0 +1,228 @@
+/*
+ * paths.c
+ *		Offering the planner a GridJoin.
+ */
+#include "postgres.h"
+
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/tlist.h"
+#include "utils/guc.h"
+
+#include "join/join.h"
+#include "planner/planner.h"
+
+/* One way of joining two relations. */
+typedef struct Offer
+{
+	PlannerInfo *root;
+	RelOptInfo *join;
+	JoinType type;
+	List *conditions;
+	JoinClause clause;
+	double pairs; /* whose boxes meet */
+} Offer;
+
+bool enable_join_kernels = true;
+static bool enable_join = true;
+static set_join_pathlist_hook_type next_set_join_pathlist;
+
+static const CustomPathMethods path_methods = {
+	.CustomName = "GridJoin",
+	.PlanCustomPath = plan_grid_join,
+};
+
+static bool
+comes_from(PlannerInfo *root, Expr *expression, const RelOptInfo *rel)
+{
+	return bms_is_subset(pull_varnos(root, (Node *) expression), rel->relids);
+}
+
+static bool
+match_join_clause(Offer *offer, RestrictInfo *info, RelOptInfo *outer,
+				  RelOptInfo *inner)
+{
+	PlannerInfo *root = offer->root;
+	JoinClause *clause = &offer->clause;
+	SpatialClause *spatial = &clause->spatial;
+
+	if (info->pseudoconstant ||
+		!match_spatial_clause((Node *) info->clause, spatial) ||
+		(IS_OUTER_JOIN(offer->type) &&
+		 RINFO_IS_PUSHED_DOWN(info, offer->join->relids)) ||
+		contain_volatile_functions((Node *) info->clause) ||
+		contain_subplans((Node *) info->clause))
+		return false;
+
+	clause->info = info;
+	clause->outer_is_left = comes_from(root, spatial->left, outer) &&
+							comes_from(root, spatial->right, inner);
+	clause->outer_has_distance = !comes_from(root, spatial->distance, inner);
+	return (clause->outer_is_left ||
+			(comes_from(root, spatial->right, outer) &&
+			 comes_from(root, spatial->left, inner))) &&
+		   (!clause->outer_has_distance ||
+			comes_from(root, spatial->distance, outer));
+}
+
+/* An exact predicate is preferred, since PostGIS must evaluate the others. */
+static bool
+choose_clause(Offer *offer, RelOptInfo *outer, RelOptInfo *inner)
+{
+	RestrictInfo *best = NULL;
+	ListCell *cell;
+
+	foreach(cell, offer->conditions)
+	{
+		if (match_join_clause(offer, lfirst(cell), outer, inner) &&
+			(best == NULL ||
+			 offer->clause.spatial.predicate > PREDICATE_BOX_CONTAINS))
+			best = lfirst(cell);
+	}
+	return best && match_join_clause(offer, best, outer, inner);
+}
+
+/* Its position in the target, to which it is added if need be; -1 for NULL. */
+static int
+position_in(PathTarget *target, Expr *expression)
+{
+	ListCell *cell;
+
+	if (expression == NULL)
+		return -1;
+	foreach(cell, target->exprs)
+	{
+		if (equal(lfirst(cell), expression))
+			return foreach_current_index(cell);
+	}
+	add_column_to_pathtarget(target, expression, 0);
+	return list_length(target->exprs) - 1;
+}
+
+/* Have an input compute its arguments of the clause, and note their places. */
+static Path *
+with_arguments(const Offer *offer, Path *input, bool is_outer, List **private)
+{
+	const JoinClause *clause = &offer->clause;
+	PathTarget *target = copy_pathtarget(input->pathtarget);
+
+	*private = lappend_int(*private,
+						   position_in(target, is_outer == clause->outer_is_left
+												   ? clause->spatial.left
+												   : clause->spatial.right));
+	*private = lappend_int(
+		*private, position_in(target, is_outer == clause->outer_has_distance
+										  ? clause->spatial.distance
+										  : NULL));
+	if (list_length(target->exprs) == list_length(input->pathtarget->exprs))
+		return input;
+	return (Path *) create_projection_path(
+		offer->root, input->parent, input,
+		set_pathtarget_cost_width(offer->root, target));
+}
+
+static Path *
+make_path(const Offer *offer, Path *outer, Path *inner)
+{
+	CustomPath *join = makeNode(CustomPath);
+	Path *path = &join->path;
+	List *private = list_make3_int(offer->type, offer->clause.spatial.predicate,
+								   offer->clause.outer_is_left);
+	double share = Min(outer->rows / outer->parent->rows, 1);
+
+	outer = with_arguments(offer, outer, true, &private);
+	inner = with_arguments(offer, inner, false, &private);
+	if (outer->parallel_workers == 0)
+		share = 1;
+
+	path->pathtype = T_CustomScan;
+	path->parent = offer->join;
+	path->pathtarget = offer->join->reltarget;
+	path->parallel_safe = offer->join->consider_parallel &&
+						  outer->parallel_safe && inner->parallel_safe;
+	path->parallel_workers = outer->parallel_workers;
+	path->rows = clamp_row_est(offer->join->rows * share);
+	cost_grid_join(offer->root, path, outer, inner, &offer->clause,
+				   offer->conditions, offer->pairs * share);
+
+	join->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	join->custom_paths = list_make2(outer, inner);
+	join->custom_private =
+		list_make3(private, offer->clause.info, offer->conditions);
+	join->methods = &path_methods;
+#if PG_VERSION_NUM >= 170000
+	join->custom_restrictinfo = offer->conditions;
+#endif
+#if PG_VERSION_NUM >= 180000
+	path->disabled_nodes = outer->disabled_nodes + inner->disabled_nodes;
+#endif
+	return path;
+}
+
+/* Each worker takes a part of the outer side, and indexes all of the inner. */
+static void
+add_parallel_path(const Offer *offer, RelOptInfo *outer, RelOptInfo *inner)
+{
+	Path *whole_inner = get_cheapest_parallel_safe_total_inner(inner->pathlist);
+	Path *path;
+
+	if (!offer->join->consider_parallel || outer->partial_pathlist == NIL ||
+		whole_inner == NULL)
+		return;
+	path = make_path(offer, linitial(outer->partial_pathlist), whole_inner);
+
+	/* Only so that workers can report to EXPLAIN. */
+	path->parallel_aware = true;
+	if (path->parallel_safe)
+		add_partial_path(offer->join, path);
+}
+
+static void
+add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
+			   RelOptInfo *inner, JoinType type, JoinPathExtraData *extra)
+{
+	Offer offer = {.root = root,
+				   .join = join,
+				   .type = type,
+				   .conditions = extra->restrictlist};
+
+	if (next_set_join_pathlist)
+		next_set_join_pathlist(root, join, outer, inner, type, extra);
+
+	if (!enable_join || rechecks_rows(root) ||
+		(type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI &&
+		 type != JOIN_ANTI) ||
+		!bms_is_empty(join->lateral_relids) ||
+		outer->cheapest_total_path->param_info ||
+		inner->cheapest_total_path->param_info ||
+		!choose_clause(&offer, outer, inner))
+		return;
+
+	offer.pairs =
+		estimate_pairs(root, outer, inner, &offer.clause, extra->sjinfo);
+	if (index_join_is_faster(outer, inner, type, &offer.clause, offer.pairs))
+		return;
+	add_path(join, make_path(&offer, outer->cheapest_total_path,
+							 inner->cheapest_total_path));
+	add_parallel_path(&offer, outer, inner);
+}
+
+void
+join_init(void)
+{
+	DefineCustomBoolVariable("gridindex.enable_join",
+							 "Lets the planner use GridJoin for spatial joins.",
+							 NULL, &enable_join, true, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"gridindex.enable_join_kernels",
+		"Lets GridJoin settle clear cases itself.",
+		"When off, PostGIS tests every pair whose boxes meet.",
+		&enable_join_kernels, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	RegisterCustomScanMethods(&grid_join_methods);
+	next_set_join_pathlist = set_join_pathlist_hook;
+	set_join_pathlist_hook = add_join_paths;
+}

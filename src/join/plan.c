@@ -1,0 +1,131 @@
+/*
+ * plan.c
+ *		Turning a GridJoin path into a plan.
+ *
+ * The scan tuple has the columns of both inputs.  From PostgreSQL 16 on, a
+ * column is marked differently above and below an outer join, and only joins
+ * may mix the two.  So every clause is made to use the output's version.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+
+#include "join/join.h"
+
+const CustomScanMethods grid_join_methods = {
+	.CustomName = "GridJoin",
+	.CreateCustomScanState = create_grid_join_state,
+};
+
+static bool
+is_column(const Node *node)
+{
+	return IsA(node, Var) || IsA(node, PlaceHolderVar);
+}
+
+static TargetEntry *
+entry_for(const Node *column, List *entries)
+{
+	ListCell *cell;
+
+	foreach(cell, is_column(column) ? entries : NIL)
+	{
+		Node *other = (Node *) lfirst_node(TargetEntry, cell)->expr;
+
+		if (nodeTag(other) != nodeTag(column))
+			continue;
+		if (IsA(other, Var)
+				? ((Var *) other)->varno == ((const Var *) column)->varno &&
+					  ((Var *) other)->varattno ==
+						  ((const Var *) column)->varattno
+				: ((PlaceHolderVar *) other)->phid ==
+					  ((const PlaceHolderVar *) column)->phid)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static bool
+adopt_versions(Node *node, List *entries)
+{
+	TargetEntry *entry = node ? entry_for(node, entries) : NULL;
+
+	if (entry == NULL)
+		return expression_tree_walker(node, adopt_versions, entries);
+	entry->expr = (Expr *) copyObject(node);
+	return false;
+}
+
+static Node *
+use_versions(Node *node, List *entries)
+{
+	TargetEntry *entry = node ? entry_for(node, entries) : NULL;
+
+	return entry ? (Node *) copyObject(entry->expr)
+				 : expression_tree_mutator(node, use_versions, entries);
+}
+
+/* Computed keys stay out, or an output expression could be taken for one. */
+static void
+add_input_columns(CustomScan *plan, const Plan *input)
+{
+	ListCell *cell;
+
+	foreach(cell, input->targetlist)
+	{
+		Expr *column = lfirst_node(TargetEntry, cell)->expr;
+
+		if (!is_column((Node *) column))
+			continue;
+		plan->custom_scan_tlist =
+			lappend(plan->custom_scan_tlist,
+					makeTargetEntry(
+						copyObject(column),
+						(AttrNumber) (list_length(plan->custom_scan_tlist) + 1),
+						NULL, false));
+		plan->custom_private =
+			lappend_int(plan->custom_private, foreach_current_index(cell));
+	}
+}
+
+/* A path's custom_private has the start of the plan's, and all join clauses. */
+Plan *
+plan_grid_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
+			   List *targets, List *clauses, List *inputs)
+{
+	CustomScan *plan = makeNode(CustomScan);
+	RestrictInfo *spatial = lsecond(path->custom_private);
+	List *others =
+		list_delete_ptr(list_copy(lthird(path->custom_private)), spatial);
+	List *join_conditions;
+	List *filters = NIL;
+
+	plan->custom_private =
+		lappend_int(list_copy(linitial(path->custom_private)), 0);
+	add_input_columns(plan, linitial(inputs));
+	lfirst_int(
+		list_nth_cell(plan->custom_private, JOIN_PRIVATE_OUTER_COLUMNS)) =
+		list_length(plan->custom_scan_tlist);
+	add_input_columns(plan, lsecond(inputs));
+	adopt_versions((Node *) rel->reltarget->exprs, plan->custom_scan_tlist);
+
+	if (IS_OUTER_JOIN(list_nth_int(plan->custom_private, JOIN_PRIVATE_TYPE)))
+		extract_actual_join_clauses(others, rel->relids, &join_conditions,
+									&filters);
+	else
+		join_conditions = extract_actual_clauses(others, false);
+
+	plan->scan.plan.targetlist = targets;
+	plan->scan.plan.qual =
+		(List *) use_versions((Node *) filters, plan->custom_scan_tlist);
+	plan->custom_exprs =
+		(List *) use_versions((Node *) lcons(spatial->clause, join_conditions),
+							  plan->custom_scan_tlist);
+	plan->custom_plans = inputs;
+	plan->flags = path->flags;
+	plan->methods = &grid_join_methods;
+	return &plan->scan.plan;
+}

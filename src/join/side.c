@@ -1,0 +1,182 @@
+/*
+ * side.c
+ *		Reading one input of a join, and packing its rows.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "executor/executor.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "join/side.h"
+
+/* Make the input's next row the current one.  It may use "row_context". */
+bool
+side_next(Side *side, MemoryContext row_context)
+{
+	TupleTableSlot *row = ExecProcNode(side->input);
+	int distance = side->distance_column;
+	MemoryContext caller;
+
+	if (TupIsNull(row))
+		return false;
+	slot_getsomeattrs(row, side->columns_read);
+	for (const KeptColumn *column = side->kept;
+		 column < side->kept + side->kept_count; column++)
+	{
+		side->joined->tts_values[column->output] =
+			row->tts_values[column->input];
+		side->joined->tts_isnull[column->output] =
+			row->tts_isnull[column->input];
+	}
+
+	side->can_match = !row->tts_isnull[side->geom_column] &&
+					  (distance < 0 || !row->tts_isnull[distance]);
+	if (!side->can_match)
+		return true;
+	side->distance =
+		distance < 0 ? 0 : DatumGetFloat8(row->tts_values[distance]);
+	caller = MemoryContextSwitchTo(row_context);
+	side->can_match =
+		shape_read(&side->shape, &side->box, row->tts_values[side->geom_column],
+				   side->predicate, side->distance);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+static inline Size
+geometry_size(Datum value)
+{
+	return VARHDRSZ + VARSIZE_ANY_EXHDR(DatumGetPointer(value));
+}
+
+static inline Size
+distance_offset(Datum geometry)
+{
+	return sizeof(PackedRow) + MAXALIGN(geometry_size(geometry));
+}
+
+static inline Size
+values_offset(const Side *side, Datum geometry)
+{
+	return distance_offset(geometry) +
+		   (side->distance_column < 0 ? 0 : sizeof(double));
+}
+
+static inline Size
+bytes_offset(const Side *side, Datum geometry)
+{
+	return MAXALIGN(values_offset(side, geometry) +
+					side->kept_count * (sizeof(Datum) + sizeof(bool)));
+}
+
+/* Values toasted on disk stay there, but those that point to memory cannot. */
+static Size
+column_bytes(const Side *side, const KeptColumn *column)
+{
+	Datum *value = &side->joined->tts_values[column->output];
+
+	if (column->by_value || side->joined->tts_isnull[column->output])
+		return 0;
+	if (column->length == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(*value)) &&
+		!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(*value)))
+		*value = PointerGetDatum(
+			detoast_external_attr((struct varlena *) DatumGetPointer(*value)));
+	return datumGetSize(*value, false, column->length);
+}
+
+/* Of the current row.  May allocate in the current memory context. */
+Size
+side_packed_size(const Side *side)
+{
+	Size size = bytes_offset(side, side->shape.value);
+
+	for (int i = 0; i < side->kept_count; i++)
+		size += MAXALIGN(column_bytes(side, &side->kept[i]));
+	if (!AllocSizeIsValid(size))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("row is too large for a spatial join"),
+				errhint("Set gridindex.enable_join to off."));
+	return size;
+}
+
+PackedRow *
+side_pack(const Side *side, void *memory, Size size)
+{
+	Datum geometry = side->shape.value;
+	char *start = memset(memory, 0, size);
+	PackedRow *row = memory;
+	Datum *values = (Datum *) (start + values_offset(side, geometry));
+	bool *nulls = (bool *) (values + side->kept_count);
+	Size offset = bytes_offset(side, geometry);
+
+	row->size = (uint32) size;
+	SET_VARSIZE(row + 1, geometry_size(geometry));
+	memcpy(VARDATA(row + 1), VARDATA_ANY(DatumGetPointer(geometry)),
+		   geometry_size(geometry) - VARHDRSZ);
+	if (side->distance_column >= 0)
+		*(double *) (start + distance_offset(geometry)) = side->distance;
+
+	for (int i = 0; i < side->kept_count; i++)
+	{
+		const KeptColumn *column = &side->kept[i];
+		Size bytes = column_bytes(side, column);
+		Datum value = side->joined->tts_values[column->output];
+
+		nulls[i] = side->joined->tts_isnull[column->output];
+		values[i] = column->by_value ? value : UInt64GetDatum(offset);
+		if (bytes > 0)
+			memcpy(start + offset, DatumGetPointer(value), bytes);
+		offset += MAXALIGN(bytes);
+	}
+	return row;
+}
+
+double
+side_packed_distance(const Side *side, const PackedRow *row)
+{
+	return side->distance_column < 0
+			   ? 0
+			   : *(const double *) ((const char *) row +
+									distance_offset(packed_geometry(row)));
+}
+
+/* The values point into the packed row. */
+void
+side_unpack_columns(const Side *side, const PackedRow *row)
+{
+	const char *start = (const char *) row;
+	const Datum *values =
+		(const Datum *) (start + values_offset(side, packed_geometry(row)));
+	const bool *nulls = (const bool *) (values + side->kept_count);
+
+	for (int i = 0; i < side->kept_count; i++)
+	{
+		const KeptColumn *column = &side->kept[i];
+
+		side->joined->tts_values[column->output] =
+			column->by_value
+				? values[i]
+				: PointerGetDatum(start + DatumGetUInt64(values[i]));
+		side->joined->tts_isnull[column->output] = nulls[i];
+	}
+}
+
+/* Make a packed row the current one. */
+void
+side_unpack(Side *side, const PackedRow *row)
+{
+	side->distance = side_packed_distance(side, row);
+	side->can_match = shape_read(&side->shape, &side->box, packed_geometry(row),
+								 side->predicate, side->distance);
+	side_unpack_columns(side, row);
+}
+
+void
+side_set_nulls(const Side *side)
+{
+	for (int i = 0; i < side->kept_count; i++)
+		side->joined->tts_isnull[side->kept[i].output] = true;
+}
