@@ -43,6 +43,10 @@ extern void finish_grid_paths(PlannerInfo *root, RelOptInfo *rel,
 extern void estimate_grid_rows(PlannerInfo *root, RelOptInfo *rel,
 							   GridRel *state);
 
+/* shortcut.c */
+extern void add_interior_shortcuts(RelOptInfo *rel, AttrNumber column,
+								   int32 srid);
+
 /* scan_plan.c */
 extern const CustomScanMethods grid_scan_methods;
 extern bool rechecks_rows(PlannerInfo *root);

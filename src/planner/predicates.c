@@ -44,8 +44,8 @@ predicates_init(void)
 	CacheRegisterSyscacheCallback(PROCOID, forget_functions, 0);
 }
 
-static Predicate
-predicate_of(Oid function)
+Oid
+predicate_function(Predicate predicate)
 {
 	if (!functions_are_known)
 	{
@@ -58,9 +58,15 @@ predicate_of(Oid function)
 				(Oid[]){geometry, geometry, FLOAT8OID});
 		functions_are_known = true;
 	}
+	return functions[predicate];
+}
+
+static Predicate
+predicate_of(Oid function)
+{
 	for (size_t i = PREDICATE_NONE + 1; i < lengthof(functions); i++)
 	{
-		if (functions[i] == function)
+		if (predicate_function((Predicate) i) == function)
 			return (Predicate) i;
 	}
 	return PREDICATE_NONE;

@@ -40,6 +40,7 @@ typedef struct SpatialClause
 } SpatialClause;
 
 extern void predicates_init(void);
+extern Oid predicate_function(Predicate predicate);
 extern bool match_spatial_clause(Node *clause, SpatialClause *match);
 
 #endif

@@ -219,6 +219,23 @@ is_worth_workers(const RelOptInfo *rel, const GridRel *state)
 	return state->pages * share_read >= min_parallel_table_scan_size;
 }
 
+static void
+add_shortcuts(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state)
+{
+	Oid boxless = grid_cell_table(state->grid, BOXLESS_CELL);
+	const char *column = grid_geom_column(state->grid);
+
+	for (int i = -1; (i = bms_next_member(rel->live_parts, i)) >= 0;)
+	{
+		RelOptInfo *cell = rel->part_rels[i];
+		Oid table = root->simple_rte_array[cell->relid]->relid;
+
+		if (table != boxless && grid_layout(state->grid))
+			add_interior_shortcuts(cell, get_attnum(table, column),
+								   grid_layout(state->grid)->srid);
+	}
+}
+
 /* Called when the parent has its Append paths. */
 void
 finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
@@ -233,6 +250,8 @@ finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	scale_rows(rel->partial_pathlist, rel->rows / sum_of_cells);
 	if (!is_worth_workers(rel, state))
 		rel->partial_pathlist = NIL;
+	if (state->visits)
+		add_shortcuts(root, rel, state);
 	if (enable_pruning && !rechecks_rows(root))
 		add_grid_scan_paths(root, rel, state);
 
