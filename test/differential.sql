@@ -66,7 +66,7 @@ DECLARE
 BEGIN
     -- For these, PostGIS's index and its functions disagree on empty shapes.
     IF form IN ('%s @ %s', '%s ~ %s', '%s ~= %s', '%s << %s', 'ST_Equals(%s, %s)') THEN
-        form := '(' || form || ' AND NOT ST_IsEmpty(t.geom))';
+        form := '(' || form || ' AND NOT ST_IsEmpty(%1$s) AND NOT ST_IsEmpty(%2$s))';
     END IF;
     RETURN CASE WHEN random() < 0.5 THEN format(form, 't.geom', other)
                 ELSE format(form, other, 't.geom') END;

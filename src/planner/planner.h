@@ -23,7 +23,7 @@ typedef struct GridRel
 
 	List *visits;		 /* the cells that are left; NIL for all */
 	Window *late_window; /* a fixed one whose value comes at run time */
-	bool has_empty_window;
+	bool has_boxless_window;
 
 	bool has_conditions;
 	List *conditions; /* the user's own restrictions */

@@ -9,7 +9,8 @@
 
 /*
  * Each is strict, and true only if the boxes of its arguments meet (within the
- * distance, for PREDICATE_DWITHIN) or if neither argument has a box.
+ * distance, for PREDICATE_DWITHIN) or if neither argument has a box.  The
+ * exceptions are @ and ~, which can be true whenever either argument has none.
  */
 typedef enum Predicate
 {

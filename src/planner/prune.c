@@ -125,7 +125,8 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 		/* GridScan will take the place of the one cell that this leaves. */
 		state->late_window = linitial(windows);
 	}
-	state->has_empty_window = window.kind == WINDOW_EMPTY;
+	state->has_boxless_window =
+		window.kind == WINDOW_EMPTY || window.kind == WINDOW_UNBOUNDED;
 	state->visits = grid_visits(grid, &window);
 	rel->baserestrictinfo = list_make1(restriction(
 		root, cell_id_is_any_of(search.relid, cells, state->visits)));
@@ -177,14 +178,17 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 		state->conditions = users_conditions(rel, state);
 	state->has_conditions = true;
 
-	/* Empty shapes are equal, but PostGIS's index does not find them so. */
-	if (state->has_empty_window)
+	/* For such a window, PostGIS's index disagrees with its functions. */
+	if (state->has_boxless_window)
 		cell->indexlist = NIL;
 
-	/* With enable_partition_pruning off, the other cells come here too. */
+	/*
+	 * With enable_partition_pruning off, the other cells come here too.  A bare
+	 * false, if left on the parent by the last of them, would exclude it too.
+	 */
 	if (visit == NULL)
-		tests =
-			list_make1(restriction(root, (Expr *) makeBoolConst(false, false)));
+		tests = list_make1(restriction(
+			root, make_notclause((Expr *) makeBoolConst(true, false))));
 	if (visit && visit->needs_starts_x)
 		tests =
 			lappend(tests, restriction(root, linitial(state->marker->args)));

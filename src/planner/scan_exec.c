@@ -42,6 +42,7 @@ typedef struct GridScanState
 	CustomScanState node;
 	Derived *grid;
 	List *window; /* the shape, and any distance */
+	bool accepts_boxless;
 	AttrNumber starts_x;
 	AttrNumber starts_y;
 	Bitmapset *cells_read;
@@ -71,6 +72,8 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	scan->grid = derived_for_target(&grid_kind, parent);
 	scan->window = ExecInitExprList(
 		castNode(CustomScan, node->ss.ps.plan)->custom_exprs, &node->ss.ps);
+	scan->accepts_boxless = boolVal(
+		linitial(castNode(CustomScan, node->ss.ps.plan)->custom_private));
 	scan->starts_x = get_attnum(parent, STARTS_X_COLUMN);
 	scan->starts_y = get_attnum(parent, STARTS_Y_COLUMN);
 	scan->cell_context = AllocSetContextCreate(
@@ -140,7 +143,8 @@ enter_cell(GridScanState *scan, const CellVisit *visit)
 	MemoryContext caller = MemoryContextSwitchTo(scan->cell_context);
 	OpenCell *cell = open_cell(scan, visit->table);
 
-	if (scan->index_key && cell->index)
+	if (scan->index_key && cell->index &&
+		!(scan->accepts_boxless && visit->cell == BOXLESS_CELL))
 	{
 		/* GiST looks up the function by the strategy. */
 		ScanKeyData key = {.sk_attno = 1,
@@ -191,7 +195,7 @@ evaluate_window(GridScanState *scan)
 
 		value->value = ExecEvalExpr(lfirst(item), context, &value->isnull);
 	}
-	window = window_box(values[0], values[1]);
+	window = window_value(scan->accepts_boxless, values[0], values[1]);
 	scan->visits =
 		window.kind == WINDOW_NULL ? NIL : grid_visits(scan->grid, &window);
 	scan->index_key =

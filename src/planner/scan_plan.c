@@ -41,7 +41,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	plan->scan.plan.qual = extract_actual_clauses(conditions, false);
 	plan->scan.scanrelid = rel->relid;
 	plan->flags = path->flags;
-	plan->custom_exprs = path->custom_private;
+	plan->custom_exprs = linitial(path->custom_private);
+	plan->custom_private = list_make1(lsecond(path->custom_private));
 	plan->methods = &grid_scan_methods;
 	return &plan->scan.plan;
 }
@@ -104,9 +105,10 @@ add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 	cost_path(root, path, state);
 
 	scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	scan->custom_private = window->distance
-							   ? list_make2(window->shape, window->distance)
-							   : list_make1(window->shape);
+	scan->custom_private = list_make2(
+		window->distance ? list_make2(window->shape, window->distance)
+						 : list_make1(window->shape),
+		makeBoolean(window->accepts_boxless));
 	scan->methods = &path_methods;
 	add_path(rel, path);
 }

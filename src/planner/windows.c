@@ -62,6 +62,8 @@ window_in_clause(Node *clause, int relid, AttrNumber column)
 	window->shape =
 		is_column(match.left, relid, column) ? match.right : match.left;
 	window->distance = match.distance;
+	window->accepts_boxless = match.predicate == PREDICATE_BOX_WITHIN ||
+							  match.predicate == PREDICATE_BOX_CONTAINS;
 	return window;
 }
 
@@ -150,6 +152,17 @@ find_fixed_windows(Query *query, int relid, AttrNumber column)
 	return search.windows;
 }
 
+/* The box of a Window whose expressions have these values. */
+WindowBox
+window_value(bool accepts_boxless, NullableDatum shape, NullableDatum distance)
+{
+	WindowBox window = window_box(shape, distance);
+
+	if (accepts_boxless && window.kind == WINDOW_EMPTY)
+		return (WindowBox){WINDOW_UNBOUNDED, WHOLE_PLANE};
+	return window;
+}
+
 static double
 window_size(const WindowBox *window)
 {
@@ -171,17 +184,19 @@ narrowest_constant_window(List *windows, WindowBox *box)
 
 	foreach(cell, windows)
 	{
-		Const *shape = (Const *) ((Window *) lfirst(cell))->shape;
-		Const *distance = (Const *) ((Window *) lfirst(cell))->distance;
+		const Window *window = lfirst(cell);
+		Const *shape = (Const *) window->shape;
+		Const *distance = (Const *) window->distance;
 		WindowBox candidate;
 
 		if (!IsA(shape, Const) || (distance && !IsA(distance, Const)))
 			continue;
 		candidate =
-			window_box((NullableDatum){shape->constvalue, shape->constisnull},
-					   distance ? (NullableDatum){distance->constvalue,
-												  distance->constisnull}
-								: NO_DISTANCE);
+			window_value(window->accepts_boxless,
+						 (NullableDatum){shape->constvalue, shape->constisnull},
+						 distance ? (NullableDatum){distance->constvalue,
+													distance->constisnull}
+								  : NO_DISTANCE);
 		if (!found || window_size(&candidate) < window_size(box))
 			*box = candidate;
 		found = true;

@@ -13,11 +13,14 @@
 typedef struct Window
 {
 	Expr *shape;
-	Expr *distance; /* may be NULL */
+	Expr *distance;		  /* may be NULL */
+	bool accepts_boxless; /* a shape without a box may match any other */
 } Window;
 
 extern Window *window_in_clause(Node *clause, int relid, AttrNumber column);
 extern List *find_fixed_windows(Query *query, int relid, AttrNumber column);
+extern WindowBox window_value(bool accepts_boxless, NullableDatum shape,
+							  NullableDatum distance);
 extern bool narrowest_constant_window(List *windows, WindowBox *box);
 
 #endif

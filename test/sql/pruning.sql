@@ -66,6 +66,12 @@ FROM unnest(ARRAY[
         'geom && ST_Point(6 + 0 * random(), 5)']) condition,
      try('SELECT id FROM spots_grid WHERE ' || condition) t;
 
+-- Some versions of PostGIS find that an empty box holds, and is in, every other.
+SELECT sum(wrong) AS wrong
+FROM unnest('{@,~}'::text[]) operator,
+     unnest(ARRAY['''POINT EMPTY''::geometry', '(SELECT ''POINT EMPTY''::geometry)']) empty,
+     try(format('SELECT id FROM spots_grid WHERE geom %s %s', operator, empty));
+
 -- Another SRID gives no rows or PostGIS's error.
 SELECT count(*) FROM spots_grid WHERE ST_Intersects(geom, 'SRID=4326;POINT(500 500)');
 
