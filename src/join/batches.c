@@ -24,6 +24,9 @@
 #define TAPE_MEMORY_SHARE 0.08
 #define MIN_QUEUES 4
 
+/* A batch of this size stays in the processor's cache. */
+#define IDEAL_BATCH_BYTES (1024.0 * 1024)
+
 struct Batches
 {
 	MemoryContext context;
@@ -35,10 +38,12 @@ struct Batches
 
 	Sorter *sorter;
 	uint64 inner_count;
+	double inner_bytes;
 	LogicalTapeSet *tapes;
 	LogicalTape *inner_rows; /* by batch */
 	List *lengths;			 /* of the batches, in rows */
 	int current;
+	bool is_last_visit; /* of the current outer row */
 
 	/* Boxes around a few inner rows each, and their batches */
 	BoxIndex *routes;
@@ -86,6 +91,7 @@ batches_create(Side *inner, Side *outer, JoinTable *full, Size memory)
 						 .inner = inner,
 						 .outer = outer,
 						 .memory = memory,
+						 .inner_bytes = (double) full->used,
 						 .current = -1};
 	initStringInfo(&batches->packed);
 	initStringInfo(&batches->loaded);
@@ -112,6 +118,8 @@ reserve(StringInfo buffer, Size size)
 void
 batches_add_inner(Batches *batches, Size packed_size)
 {
+	batches->inner_bytes +=
+		(double) table_footprint(batches->inner, packed_size);
 	sort_inner(batches,
 			   side_pack(batches->inner, reserve(&batches->packed, packed_size),
 						 packed_size),
@@ -136,6 +144,7 @@ read_row(Batches *batches, LogicalTape *tape)
 
 typedef struct Cutter
 {
+	double batch_bytes;
 	uint64 rows_per_route;
 	FloatBox *routes;
 	uint32 route_count;
@@ -179,8 +188,7 @@ cut_row(Batches *batches, Cutter *cutter, PackedRow *row)
 	footprint = table_footprint(batches->inner, row->size);
 	if (batches->lengths == NIL ||
 		llast_int(batches->lengths) == MAX_TABLE_ROWS ||
-		(double) (cutter->used + footprint) >
-			(double) batches->memory * ROW_MEMORY_SHARE)
+		(double) (cutter->used + footprint) > cutter->batch_bytes)
 	{
 		batches->lengths = lappend_int(batches->lengths, 0);
 		cutter->used = cutter->rows_in_route = 0;
@@ -204,6 +212,12 @@ batches_cut(Batches *batches)
 						 1,
 					 .route_capacity = 64};
 	SortedItem item;
+
+	/* Ideal, or so large that each has a queue, as far as memory allows. */
+	cutter.batch_bytes =
+		Min(Max(IDEAL_BATCH_BYTES,
+				1.25 * batches->inner_bytes / batches->queue_count),
+			(double) batches->memory * ROW_MEMORY_SHARE);
 
 	PrepareTempTablespaces();
 	batches->tapes = LogicalTapeSetCreate(false, NULL, -1);
@@ -316,10 +330,12 @@ batches_defer_outer(Batches *batches, bool has_matched)
 	const uint32 *routes;
 	uint32 count;
 	uint32 next = PG_UINT32_MAX;
+	uint32 last = 0;
 	PackedRow *row;
 	Size size;
 
-	if (batches->current == list_length(batches->lengths) - 1)
+	if (batches->is_last_visit ||
+		batches->current == list_length(batches->lengths) - 1)
 		return false;
 	count = box_index_search(batches->routes, &batches->outer->box, &routes);
 	for (uint32 i = 0; i < count; i++)
@@ -328,6 +344,7 @@ batches_defer_outer(Batches *batches, bool has_matched)
 
 		if (batch > (uint32) batches->current)
 			next = Min(next, batch);
+		last = Max(last, batch);
 	}
 	if (next == PG_UINT32_MAX)
 		return false;
@@ -335,6 +352,7 @@ batches_defer_outer(Batches *batches, bool has_matched)
 	size = side_packed_size(batches->outer);
 	row = side_pack(batches->outer, reserve(&batches->packed, size), size);
 	row->batch = next;
+	row->is_last_visit = next == last;
 	row->has_matched = has_matched;
 	enqueue(batches, row);
 	return true;
@@ -357,6 +375,7 @@ batches_next_outer(Batches *batches, bool *has_matched)
 	}
 	side_unpack(batches->outer, row);
 	*has_matched = row->has_matched;
+	batches->is_last_visit = row->is_last_visit;
 	return true;
 }
 

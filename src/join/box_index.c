@@ -4,7 +4,7 @@
  *
  * An R-tree in Hilbert order copes with any data, but a uniform grid is several
  * times faster for small queries.  So a grid caches the tree's answers: the
- * first query to fall into a square lists the boxes that meet the square.
+ * first query to fall into a square lists the leaves with a box that meets it.
  */
 #include "postgres.h"
 
@@ -25,12 +25,6 @@
 #define CROWDED 1
 #define FIRST_PLACE 1
 
-typedef struct ListedBox
-{
-	FloatBox box;
-	uint32 id;
-} ListedBox;
-
 struct BoxIndex
 {
 	MemoryContext context;
@@ -46,7 +40,7 @@ struct BoxIndex
 	int32 rows;
 	double columns_per_unit;
 	double rows_per_unit;
-	ListedBox *listed;
+	uint32 *listed;
 	uint32 listed_count;
 	uint32 listed_capacity;
 	uint32 listed_limit;
@@ -112,7 +106,7 @@ start_cache(BoxIndex *index)
 	double squares =
 		Max((double) index->tree.count * SQUARES_PER_BOX, MIN_SQUARES);
 
-	squares = Min(squares, (double) index->cache_memory / 4 / sizeof(uint32));
+	squares = Min(squares, (double) index->cache_memory / 2 / sizeof(uint32));
 	if (!(width > 0 && height > 0 && squares >= 1))
 		return;
 	index->columns =
@@ -125,10 +119,9 @@ start_cache(BoxIndex *index)
 
 	index->listed_count = FIRST_PLACE;
 	index->listed_capacity = 1024;
-	index->listed_limit =
-		(uint32) (index->cache_memory / 4 * 3 / sizeof(ListedBox));
-	index->listed = MemoryContextAlloc(index->context, index->listed_capacity *
-														   sizeof(ListedBox));
+	index->listed_limit = (uint32) (index->cache_memory / 2 / sizeof(uint32));
+	index->listed = MemoryContextAlloc(index->context,
+									   index->listed_capacity * sizeof(uint32));
 }
 
 static uint32
@@ -153,16 +146,18 @@ list_square(BoxIndex *index, int32 column, int32 row)
 		index->listed_capacity =
 			Min(2 * index->listed_capacity, index->listed_limit);
 		index->listed =
-			repalloc(index->listed, index->listed_capacity * sizeof(ListedBox));
+			repalloc(index->listed, index->listed_capacity * sizeof(uint32));
 	}
 
 	box_cursor_begin(&cursor, &index->tree, float_box(&square));
 	while (box_cursor_next(&cursor, &item))
 	{
+		if (length > 0 &&
+			index->listed[place + length - 1] == item / BOX_FANOUT)
+			continue;
 		if (length == MAX_LISTED)
 			return CROWDED;
-		index->listed[place + length++] =
-			(ListedBox){node_box(index->tree.nodes, item), index->ids[item]};
+		index->listed[place + length++] = item / BOX_FANOUT;
 	}
 	index->listed_count += length;
 	return place << LENGTH_BITS | length;
@@ -201,12 +196,15 @@ box_index_search(BoxIndex *index, const FloatBox *query, const uint32 **found)
 	*found = index->found;
 	if (square != CROWDED)
 	{
-		const ListedBox *listed = &index->listed[square >> LENGTH_BITS];
+		const uint32 *leaves = &index->listed[square >> LENGTH_BITS];
 
 		for (uint32 i = 0; i < (square & MAX_LISTED); i++)
 		{
-			index->found[count] = listed[i].id;
-			count += boxes_meet(&listed[i].box, query);
+			const uint32 *ids = &index->ids[leaves[i] * BOX_FANOUT];
+			uint32 slots = slots_meeting(&index->tree.nodes[leaves[i]], query);
+
+			for (; slots != 0; slots &= slots - 1)
+				index->found[count++] = ids[pg_rightmost_one_pos32(slots)];
 		}
 		return count;
 	}

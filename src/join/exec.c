@@ -28,6 +28,7 @@ grid_join_release(GridJoinState *join)
 	MemoryContextReset(join->context);
 	join->batches = NULL;
 	join->table = NULL;
+	join->reorder = NULL;
 }
 
 static void
@@ -62,6 +63,8 @@ read_inner_side(GridJoinState *join)
 	Size memory = get_hash_memory_limit();
 	uint32 batch_count = 1;
 
+	join->reorder = reorder_create(&join->outer, reorder_memory(memory));
+	memory -= reorder_memory(memory);
 	join->table = table_create();
 	MemoryContextSwitchTo(caller);
 	for (; side_next(&join->inner, scratch); MemoryContextReset(scratch))
@@ -85,12 +88,12 @@ read_inner_side(GridJoinState *join)
 static bool
 next_outer_row(GridJoinState *join)
 {
-	MemoryContextReset(join->outer_memory.context);
+	reset_if_used(join->outer_memory.context);
 	join->outer_memory.spare = (Size) work_mem * 1024 / 16;
 	join->has_matched = false;
 
 	if (!join->input_is_read &&
-		side_next(&join->outer, join->outer_memory.context))
+		reorder_next(join->reorder, join->outer_memory.context))
 		return true;
 	if (join->batches == NULL)
 		return false;
@@ -253,7 +256,7 @@ grid_join_next(CustomScanState *node)
 			(join->type == JOIN_INNER || join->type == JOIN_SEMI);
 	}
 
-	ResetExprContext(plan->ps_ExprContext);
+	reset_if_used(plan->ps_ExprContext->ecxt_per_tuple_memory);
 	while (next_joined_row(join))
 	{
 		if (passes(join, plan->qual))

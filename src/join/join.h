@@ -9,6 +9,7 @@
 #include "nodes/pathnodes.h"
 
 #include "join/batches.h"
+#include "join/reorder.h"
 
 extern bool enable_join_kernels;
 
@@ -63,6 +64,7 @@ typedef struct GridJoinState
 	MemoryContext context; /* of the table and the batches */
 	JoinTable *table;	   /* NULL before it is built */
 	Batches *batches;	   /* NULL if the inner side fits in memory */
+	Reorder *reorder;	   /* reads the outer input */
 	bool input_is_read;
 	bool is_finished;
 

@@ -20,6 +20,33 @@ clamp_to_finite(float value)
 	return Max(Min(value, FLT_MAX), -FLT_MAX);
 }
 
+/* What float_box() gives, for ordinates that are known to be in range. */
+static inline FloatBox
+point_box(Vertex point)
+{
+#ifdef __SSE2__
+	__m128d exact = _mm_set_pd(point.y, point.x);
+	__m128 nearest = _mm_cvtpd_ps(exact);
+	__m128d rounded = _mm_cvtps_pd(nearest);
+	__m128i bits = _mm_castps_si128(_mm_movelh_ps(nearest, nearest));
+
+	/* Sides that were rounded inward go one float outward. */
+	__m128i is_inward = _mm_castps_si128(_mm_shuffle_ps(
+		_mm_castpd_ps(_mm_cmpgt_pd(rounded, exact)),
+		_mm_castpd_ps(_mm_cmplt_pd(rounded, exact)), _MM_SHUFFLE(2, 0, 2, 0)));
+	__m128i step = _mm_or_si128(
+		_mm_xor_si128(_mm_srai_epi32(bits, 31), _mm_set_epi32(0, 0, -1, -1)),
+		_mm_set1_epi32(1));
+	FloatBox box;
+
+	_mm_storeu_si128((__m128i *) &box,
+					 _mm_add_epi32(bits, _mm_and_si128(step, is_inward)));
+	return box;
+#else
+	return float_box(&(Rect){point.x, point.y, point.x, point.y});
+#endif
+}
+
 /* The box that PostGIS's && compares. */
 static bool
 postgis_float_box(const Geom *geom, Rect *box)
@@ -54,6 +81,11 @@ shape_read(Shape *shape, FloatBox *box, Datum value, Predicate predicate,
 		shape->kind = SHAPE_POINT;
 		shape->point = point;
 		rect = (Rect){point.x, point.y, point.x, point.y};
+		if (distance == 0)
+		{
+			*box = point_box(point);
+			return true;
+		}
 	}
 	else if (!postgis_float_box(&geom, &rect))
 	{

@@ -15,7 +15,7 @@
 #define MAX_RASTER_SIDE 2048
 
 /* A raster grows once it has let this many tests through per square. */
-#define TESTS_PER_SQUARE 0.25
+#define TESTS_PER_SQUARE 0.125
 
 /* Follows a ray from the point to the right, ring by ring. */
 typedef struct Ray

@@ -147,6 +147,8 @@ restart_join(CustomScanState *node)
 	restart_input(join->inner.input, node->ss.ps.chgParam, inner_is_lost);
 	if (inner_is_lost || join->inner.input->chgParam)
 		grid_join_release(join);
+	if (join->reorder)
+		reorder_restart(join->reorder);
 	join->input_is_read = join->is_finished = join->has_outer = false;
 }
 

@@ -6,6 +6,7 @@
 #define GRIDINDEX_SIDE_H
 
 #include "nodes/execnodes.h"
+#include "utils/memutils.h"
 
 #include "join/kernels.h"
 
@@ -43,7 +44,8 @@ typedef struct Side
 typedef struct PackedRow
 {
 	uint32 size; /* aligned */
-	uint32 batch : 31;
+	uint32 batch : 30;
+	uint32 is_last_visit : 1;
 	uint32 has_matched : 1;
 } PackedRow;
 
@@ -54,6 +56,14 @@ extern void side_unpack(Side *side, const PackedRow *row);
 extern void side_unpack_columns(const Side *side, const PackedRow *row);
 extern double side_packed_distance(const Side *side, const PackedRow *row);
 extern void side_set_nulls(const Side *side);
+
+/* Most rows allocate nothing, and then even the call would show. */
+static inline void
+reset_if_used(MemoryContext context)
+{
+	if (!context->isReset)
+		MemoryContextReset(context);
+}
 
 static inline Datum
 packed_geometry(const PackedRow *row)
