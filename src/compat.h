@@ -21,6 +21,7 @@
 	object_ownercheck(RelationRelationId, relid, role)
 #define schema_aclcheck(schema, role, mode)                                    \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define assume_new_storage(rel) RelationAssumeNewRelfilelocator(rel)
 #define define_unbuilt_index(relid, stmt, parent_index)                        \
 	DefineIndex(relid, stmt, InvalidOid, parent_index, InvalidOid, -1, false,  \
 				false, false, true, true)
@@ -29,6 +30,7 @@
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
 #else
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define assume_new_storage(rel) RelationAssumeNewRelfilenode(rel)
 #define function_aclcheck(function, role, mode)                                \
 	pg_proc_aclcheck(function, role, mode)
 #define schema_aclcheck(schema, role, mode)                                    \
@@ -50,6 +52,8 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#define is_virtual_column(column)                                              \
+	((column)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 #define has_virtual_columns(desc)                                              \
 	((desc)->constr && (desc)->constr->has_generated_virtual)
 #define begin_index_scan(heap, index, snapshot, nkeys, norderbys)              \
@@ -58,6 +62,7 @@
 #define begin_index_scan(heap, index, snapshot, nkeys, norderbys)              \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
 #define has_virtual_columns(desc) false
+#define is_virtual_column(column) false
 #endif
 
 #endif

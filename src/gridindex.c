@@ -13,6 +13,7 @@
 #include "layout/hilbert.h"
 #include "planner/planner.h"
 #include "sync/capture.h"
+#include "sync/ddl.h"
 
 PG_MODULE_MAGIC;
 
@@ -27,5 +28,6 @@ _PG_init(void)
 	planner_init();
 	join_init();
 	capture_init();
+	drop_init();
 	MarkGUCPrefixReserved("gridindex");
 }

@@ -10,8 +10,6 @@
 #include "postgres.h"
 
 #include "access/gist_private.h"
-#include "catalog/pg_am.h"
-#include "commands/defrem.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -37,11 +35,8 @@ struct GistPacker
 bool
 gist_can_pack(Relation index, AttrNumber sorted_column)
 {
-	return index->rd_rel->relam == GIST_AM_OID && index_is_blank(index) &&
-		   index->rd_index->indkey.values[0] == sorted_column &&
-
-		   index->rd_opfamily[0] == get_opclass_family(GetDefaultOpClass(
-										postgis_geometry_type(), GIST_AM_OID));
+	return postgis_is_default_index(index, sorted_column) &&
+		   index_is_blank(index);
 }
 
 static BlockNumber

@@ -24,9 +24,6 @@
 #include "build/statistics.h"
 #include "catalog/source.h"
 
-/* Queries are estimated by the parent, so less detail does for the rest. */
-#define MINOR_DETAIL 0.1
-
 /* Unlike ANALYZE, this does not go on to a parent's partitions. */
 static void
 analyze(Oid relid, List *columns, double detail)
@@ -43,11 +40,11 @@ analyze(Oid relid, List *columns, double detail)
 	maintenance_end(saved);
 }
 
-/* "share" is its part of the parent's rows. */
+/* "detail" scales the statistics target. */
 void
-analyze_partition(Oid relid, double share)
+analyze_table(Oid relid, double detail)
 {
-	analyze(relid, NIL, share * MINOR_DETAIL);
+	analyze(relid, NIL, detail);
 }
 
 static HeapTuple

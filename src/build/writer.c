@@ -24,7 +24,7 @@
 #include "build/sorter.h"
 #include "build/statistics.h"
 #include "build/writer.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "compat.h"
 #include "layout/hilbert.h"
 
@@ -286,8 +286,9 @@ build_other_indexes(Oid relid, List *packed, bool has_rows)
 	table_close(table, NoLock);
 }
 
+/* Each table gets its share of the statistics' detail. */
 void
-cell_writer_finish(CellWriter *writer, Progress *progress)
+cell_writer_finish(CellWriter *writer, double detail, Progress *progress)
 {
 	MemoryContext table_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex cell", ALLOCSET_DEFAULT_SIZES);
@@ -318,8 +319,9 @@ cell_writer_finish(CellWriter *writer, Progress *progress)
 		int64 rows = writer->row_counts[i];
 
 		build_other_indexes(writer->tables[i], list_nth(packed, i), rows > 0);
-		analyze_partition(writer->tables[i],
-						  (double) rows / (double) Max(writer->total_rows, 1));
+		analyze_table(writer->tables[i],
+					  detail * (double) rows /
+						  (double) Max(writer->total_rows, 1));
 		progress_advance(progress, rows);
 		MemoryContextReset(table_context);
 	}

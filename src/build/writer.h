@@ -15,6 +15,7 @@ extern CellWriter *cell_writer_begin(TupleDesc columns, AttrNumber geom_column,
 									 const Oid *tables, int table_count);
 extern void cell_writer_add(CellWriter *writer, int table, uint64 hilbert,
 							Datum *values, bool *nulls);
-extern void cell_writer_finish(CellWriter *writer, Progress *progress);
+extern void cell_writer_finish(CellWriter *writer, double detail,
+							   Progress *progress);
 
 #endif

@@ -193,7 +193,8 @@ derived_list_for_query(const DerivedKind *kind)
 	{
 		Derived *derived = lfirst(cell);
 
-		if (derived->kind == kind && derived_is_readable(derived) &&
+		if (kinds_are_alike(derived->kind, kind) &&
+			derived_is_readable(derived) &&
 			(derived = derived_lock(derived, AccessShareLock)) &&
 			derived_is_visible(derived, GetActiveSnapshot()))
 			readable = lappend(readable, derived);

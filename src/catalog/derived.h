@@ -18,11 +18,15 @@ struct SourceChange;
 /* What grids and word indexes do differently. */
 typedef struct DerivedKind
 {
-	const char *name; /* as stored; also starts its functions' names */
+	const char *stored_name;
+	const char *name; /* starts the names of the functions that take it */
 	const char *noun; /* for messages */
 
 	/* The table that every query on the views reads, and that users may too. */
 	const char *main_part;
+
+	/* The source's partitions are ours, and it cannot do without us. */
+	bool is_in_place;
 
 	/* Bring storage and views in line with the source, from scratch. */
 	void (*refresh)(Derived *derived);
@@ -33,7 +37,12 @@ typedef struct DerivedKind
 	/* These two run as the owner. */
 	void (*apply)(Derived *derived, struct ChangeLog *changes);
 	void (*follow_columns)(Derived *derived, const struct SourceChange *change);
+
+	/* Optional: after any other DDL on the source or its partitions. */
+	void (*follow_table)(Derived *derived);
 } DerivedKind;
+
+#define kinds_are_alike(a, b) (strcmp((a)->name, (b)->name) == 0)
 
 /* A relation or function that belongs to a Derived. */
 typedef struct Part
@@ -76,12 +85,16 @@ typedef enum Standing
 	STANDING_STALE
 } Standing;
 
+/* Has the unique indexes of a table partitioned in place. */
+#define KEYS_PART "keys"
+
 #define GEOM_COLUMN_SETTING "geom_column"
 
 /* Holds an OID, which the manifest stores as a regdictionary. */
 #define DICTIONARY_SETTING "dictionary"
 
 extern const DerivedKind grid_kind;
+extern const DerivedKind converted_kind;
 extern const DerivedKind word_kind;
 
 /* manifest.c */
@@ -101,6 +114,7 @@ extern List *derived_relations(const Derived *derived);
 /* lookup.c */
 extern void derived_lookup_init(void);
 extern List *derived_from_source(Oid source);
+extern Derived *converted_table(Oid relid);
 extern Derived *derived_with_part(Oid relid);
 extern Derived *derived_with_relation(Oid relid);
 extern List *derived_in_database(void);
@@ -131,6 +145,7 @@ extern void derived_move(const Derived *derived);
 
 /* lifetime.c */
 extern void derived_record_dependencies(const Derived *derived);
+extern void derived_check_no_user_views(const Derived *derived);
 extern void derived_drop(const Derived *derived, DropBehavior behavior);
 
 /* names.c */

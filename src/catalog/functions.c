@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "catalog/access.h"
+#include "catalog/maintenance.h"
 #include "catalog/source.h"
 
 static Derived *
@@ -25,8 +26,10 @@ PG_FUNCTION_INFO_V1(grid_refresh);
 Datum
 grid_refresh(PG_FUNCTION_ARGS)
 {
-	grid_kind.refresh(target_for_change(fcinfo, &grid_kind, "grid_refresh()",
-										ShareRowExclusiveLock));
+	Derived *grid = target_for_change(fcinfo, &grid_kind, "grid_refresh()",
+									  ShareRowExclusiveLock);
+
+	grid->kind->refresh(grid);
 	PG_RETURN_VOID();
 }
 
@@ -34,9 +37,17 @@ PG_FUNCTION_INFO_V1(grid_drop);
 Datum
 grid_drop(PG_FUNCTION_ARGS)
 {
-	derived_drop(target_for_change(fcinfo, &grid_kind, "grid_drop()",
-								   AccessExclusiveLock),
-				 DROP_RESTRICT);
+	Derived *grid = target_for_change(fcinfo, &grid_kind, "grid_drop()",
+									  AccessExclusiveLock);
+
+	if (grid->kind->is_in_place)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("%s is partitioned in place",
+				   relation_sql_name(grid->source)),
+			errhint(
+				"Use grid_revert to make it a plain table, or DROP TABLE."));
+	derived_drop(grid, DROP_RESTRICT);
 	PG_RETURN_VOID();
 }
 

@@ -10,6 +10,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/policy.h"
@@ -221,6 +222,7 @@ derived_mirror_access(const Derived *derived, Oid owner)
 	List *relations = derived_relations(derived);
 	RowSecurity security = {true, false};
 	List *readers = NIL;
+	List *cells = NIL; /* of a table in place, which backups must read */
 	ListCell *cell;
 
 	if (!OidIsValid(derived->manifest))
@@ -231,6 +233,10 @@ derived_mirror_access(const Derived *derived, Oid owner)
 		readers = source_readers(derived->source);
 	}
 
+	if (derived->kind->is_in_place)
+		cells = find_inheritance_children(derived->source, NoLock);
+	relations = list_concat(relations, cells);
+
 	foreach(cell, relations)
 	{
 		Oid relid = lfirst_oid(cell);
@@ -240,7 +246,11 @@ derived_mirror_access(const Derived *derived, Oid owner)
 			set_readers(relid, list_make1_oid(ACL_ID_PUBLIC), owner);
 		else
 		{
-			set_readers(relid, relid == main_table ? readers : NIL, owner);
+			set_readers(relid,
+						relid == main_table || list_member_oid(cells, relid)
+							? readers
+							: NIL,
+						owner);
 			if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE)
 				set_row_security(relid, security);
 		}

@@ -76,9 +76,10 @@ derived_record_dependencies(const Derived *derived)
 }
 
 /* The server's own message would suggest a CASCADE that we do not take. */
-static void
-check_no_user_views(const Derived *derived, List *objects)
+void
+derived_check_no_user_views(const Derived *derived)
 {
+	List *objects = objects_of(derived);
 	List *own = lappend_oid(derived_relations(derived), derived->manifest);
 	ListCell *cell;
 
@@ -108,7 +109,7 @@ derived_drop(const Derived *derived, DropBehavior behavior)
 	ListCell *cell;
 
 	if (behavior == DROP_RESTRICT)
-		check_no_user_views(derived, objects);
+		derived_check_no_user_views(derived);
 	foreach(cell, objects)
 		add_exact_object_address(lfirst(cell), doomed);
 	performMultipleDeletions(doomed, behavior, PERFORM_DELETION_INTERNAL);

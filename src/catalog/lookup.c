@@ -134,6 +134,21 @@ derived_from_source(Oid source)
 	return found;
 }
 
+/* NULL unless the table was partitioned in place. */
+Derived *
+converted_table(Oid relid)
+{
+	List *all = derived_from_source(relid);
+	ListCell *cell;
+
+	foreach(cell, all)
+	{
+		if (((Derived *) lfirst(cell))->kind->is_in_place)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
 /* The Derived whose manifest names this relation as a part, or NULL. */
 Derived *
 derived_with_part(Oid relid)
@@ -190,7 +205,8 @@ derived_named(const DerivedKind *kind, Oid schema, const char *name)
 	{
 		Derived *derived = lfirst(cell);
 
-		if (derived->kind == kind && strcmp(derived->name, name) == 0 &&
+		if (kinds_are_alike(derived->kind, kind) &&
+			strcmp(derived->name, name) == 0 &&
 			get_rel_namespace(derived->source) == schema)
 			return derived;
 	}
@@ -206,7 +222,7 @@ derived_for_target(const DerivedKind *kind, Oid target)
 	List *candidates;
 	ListCell *cell;
 
-	if (found && found->kind == kind)
+	if (found && kinds_are_alike(found->kind, kind))
 		return found;
 
 	found = NULL;
@@ -215,7 +231,7 @@ derived_for_target(const DerivedKind *kind, Oid target)
 	{
 		Derived *derived = lfirst(cell);
 
-		if (derived->kind != kind)
+		if (!kinds_are_alike(derived->kind, kind))
 			continue;
 		if (found)
 			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),

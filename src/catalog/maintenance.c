@@ -243,6 +243,30 @@ visit_query(const char *query, RowVisitor visit, void *arg)
 	SPI_finish();
 }
 
+/* A small result, as Lists of C strings or NULLs.  It sees our own changes. */
+List *
+query_rows(const char *query)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	List *rows = NIL;
+
+	SPI_connect();
+	if (SPI_execute(query, false, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not execute \"%s\"", query);
+	MemoryContextSwitchTo(caller);
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		List *row = NIL;
+
+		for (int column = 1; column <= SPI_tuptable->tupdesc->natts; column++)
+			row = lappend(row, SPI_getvalue(SPI_tuptable->vals[i],
+											SPI_tuptable->tupdesc, column));
+		rows = lappend(rows, row);
+	}
+	SPI_finish();
+	return rows;
+}
+
 /*
  * Is this session running pg_dump's output?  Every dump begins with these
  * three settings.  Anyone can make them, so they must never grant access.

@@ -38,6 +38,7 @@ extern void run_sql_as_installer(const char *format, ...)
 extern bool running_generated_sql(void);
 extern void visit_plan(SPIPlanPtr plan, ParamListInfo parameters,
 					   RowVisitor visit, void *arg);
+extern List *query_rows(const char *query);
 extern void visit_query(const char *query, RowVisitor visit, void *arg);
 
 extern bool restoring_dump(void);

@@ -33,7 +33,8 @@ enum
 	MANIFEST_FIXED_COLUMNS
 };
 
-static const DerivedKind *const kinds[] = {&grid_kind, &word_kind};
+static const DerivedKind *const kinds[] = {&grid_kind, &converted_kind,
+										   &word_kind};
 
 /* A Derived that exists in memory only, until derived_write(). */
 Derived *
@@ -169,7 +170,7 @@ kind_named(const char *name)
 {
 	for (size_t i = 0; i < lengthof(kinds); i++)
 	{
-		if (strcmp(name, kinds[i]->name) == 0)
+		if (strcmp(name, kinds[i]->stored_name) == 0)
 			return kinds[i];
 	}
 	return NULL;
@@ -302,7 +303,7 @@ derived_write(Derived *derived)
 	run_sql_as_installer(
 		"CREATE VIEW %s AS SELECT %d AS gridindex_format, '%s'::text AS kind, "
 		"%s::text AS name, '%u'::regclass AS source, %s AS live%s",
-		name, MANIFEST_VERSION, derived->kind->name,
+		name, MANIFEST_VERSION, derived->kind->stored_name,
 		quote_literal_cstr(derived->name), derived->source,
 		derived->live ? "true" : "false", columns.data);
 	derived->manifest = get_relname_relid(derived->store_name, store_schema());

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/catalog.h"
@@ -175,31 +176,91 @@ declared_srid(Oid relid, const char *name)
 	return postgis_declared_srid(typmod);
 }
 
+/* Read from the catalog, so it takes no lock. */
+List *
+column_names(Oid relid)
+{
+	List *names = NIL;
+	char *name;
+
+	for (AttrNumber number = 1; (name = get_attname(relid, number, true));
+		 number++)
+	{
+		if (get_attnum(relid, name) != InvalidAttrNumber)
+			names = lappend(names, name);
+	}
+	return names;
+}
+
+/* InvalidOid if there is none. */
+Oid
+primary_key_index(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	List *indexes = RelationGetIndexList(relation);
+	ListCell *cell;
+
+	relation_close(relation, NoLock);
+	foreach(cell, indexes)
+	{
+		HeapTuple tuple =
+			SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+		if (HeapTupleIsValid(tuple) &&
+			((Form_pg_index) GETSTRUCT(tuple))->indisprimary)
+			return lfirst_oid(cell);
+	}
+	return InvalidOid;
+}
+
+/* The table that has a source's unique indexes: itself, unless converted. */
+Oid
+key_holder_of(Oid source)
+{
+	Derived *converted = converted_table(source);
+
+	return converted && OidIsValid(derived_part(converted, KEYS_PART))
+			   ? derived_part(converted, KEYS_PART)
+			   : source;
+}
+
 /* NIL if there is no primary key. */
 List *
 primary_key_names(Oid relid)
 {
-	Relation relation = relation_open(relid, AccessShareLock);
-	List *indexes = RelationGetIndexList(relation);
+	Oid holder = key_holder_of(relid);
+	HeapTuple tuple = SearchSysCacheCopy1(
+		INDEXRELID, ObjectIdGetDatum(primary_key_index(holder)));
+	Form_pg_index index =
+		HeapTupleIsValid(tuple) ? (Form_pg_index) GETSTRUCT(tuple) : NULL;
 	List *names = NIL;
+
+	for (int i = 0; index && i < index->indnkeyatts; i++)
+		names =
+			lappend(names, get_attname(holder, index->indkey.values[i], false));
+	return names;
+}
+
+/* A whole, valid index of PostGIS's default kind on a column, or InvalidOid. */
+Oid
+geometry_index_of(Oid relid, const char *column)
+{
+	Relation table = relation_open(relid, AccessShareLock);
+	List *indexes = RelationGetIndexList(table);
+	Oid found = InvalidOid;
 	ListCell *cell;
 
 	foreach(cell, indexes)
 	{
-		HeapTuple tuple =
-			SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
-		Form_pg_index index;
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		if (!HeapTupleIsValid(tuple))
-			continue;
-		index = (Form_pg_index) GETSTRUCT(tuple);
-		for (int i = 0; index->indisprimary && i < index->indnkeyatts; i++)
-			names = lappend(names,
-							get_attname(relid, index->indkey.values[i], false));
-		ReleaseSysCache(tuple);
+		if (index->rd_index->indisvalid &&
+			postgis_is_default_index(index, get_attnum(relid, column)))
+			found = lfirst_oid(cell);
+		index_close(index, NoLock);
 	}
-	relation_close(relation, NoLock);
-	return names;
+	relation_close(table, NoLock);
+	return found;
 }
 
 /* A list of C strings as SQL: a, "B" */
@@ -254,6 +315,15 @@ check_source(Oid source)
 					   get_namespace_name(schema));
 }
 
+const char *
+checked_prefix(const char *name)
+{
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("name must have 1 to %d bytes", NAMEDATALEN - 1));
+	return name;
+}
+
 /*
  * The locked Derived that a build is to fill: a new one, or with "replace" the
  * one of that name.
@@ -264,11 +334,8 @@ derived_for_build(const DerivedKind *kind, Oid source, const char *name,
 {
 	Derived *existing;
 
-	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("name must have 1 to %d bytes", NAMEDATALEN - 1));
-
-	existing = derived_named(kind, get_rel_namespace(source), name);
+	existing =
+		derived_named(kind, get_rel_namespace(source), checked_prefix(name));
 	if (existing == NULL)
 	{
 		/* Look again, since another build may have held the lock. */
@@ -278,6 +345,11 @@ derived_for_build(const DerivedKind *kind, Oid source, const char *name,
 	if (existing == NULL)
 		return derived_new(kind, source, name, live);
 
+	if (existing->kind->is_in_place)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+				errmsg("%s is partitioned in place under that name",
+					   relation_sql_name(existing->source)),
+				errhint("Pass name =>, or use grid_revert."));
 	if (!replace || existing->source != source)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("%s %s already exists", kind->noun,

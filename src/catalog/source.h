@@ -21,9 +21,14 @@ extern Form_pg_attribute geometry_column(Oid relid, const char *name);
 extern List *geometry_column_names(Oid relid);
 extern int32 declared_srid(Oid relid, const char *name);
 extern List *primary_key_names(Oid relid);
+extern Oid primary_key_index(Oid relid);
+extern Oid key_holder_of(Oid source);
+extern Oid geometry_index_of(Oid relid, const char *column);
+extern List *column_names(Oid relid);
 extern char *quoted_names(List *names);
 
 extern bool relation_is_table(Oid relid);
+extern const char *checked_prefix(const char *name);
 extern void check_source(Oid source);
 extern Derived *derived_for_build(const DerivedKind *kind, Oid source,
 								  const char *name, bool live, bool replace);

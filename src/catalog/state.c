@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/derived.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 
 static const char *const marks[] = {
 	[STANDING_CURRENT] = NULL,

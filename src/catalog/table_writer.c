@@ -9,7 +9,7 @@
 #include "executor/executor.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "catalog/table_writer.h"
 #include "compat.h"
 

@@ -28,7 +28,7 @@
 
 #include "catalog/dependents.h"
 #include "catalog/maintenance.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "catalog/views.h"
 
 typedef struct UserView

@@ -11,12 +11,15 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "geometry/postgis.h"
@@ -165,4 +168,16 @@ postgis_box(Datum geometry)
 		sides[i] = DatumGetFloat8(OidFunctionCall1(known.side_of[i], box));
 	}
 	return (Rect){sides[0], sides[1], sides[2], sides[3]};
+}
+
+/* Is it a GiST index with PostGIS's default operators, on all of one column? */
+bool
+postgis_is_default_index(Relation index, AttrNumber column)
+{
+	return index->rd_rel->relam == GIST_AM_OID &&
+		   index->rd_index->indnatts == 1 &&
+		   index->rd_index->indkey.values[0] == column &&
+		   RelationGetIndexPredicate(index) == NIL &&
+		   index->rd_opfamily[0] == get_opclass_family(GetDefaultOpClass(
+										postgis_geometry_type(), GIST_AM_OID));
 }

@@ -5,6 +5,9 @@
 #ifndef GRIDINDEX_POSTGIS_H
 #define GRIDINDEX_POSTGIS_H
 
+#include "access/attnum.h"
+#include "utils/relcache.h"
+
 #include "geometry/rect.h"
 
 extern void postgis_init(void);
@@ -19,5 +22,7 @@ extern Oid postgis_find_function(const char *name, int nargs,
 extern Oid postgis_function(const char *name, int nargs, const Oid *argtypes);
 extern int32 postgis_declared_srid(int32 typmod);
 extern Rect postgis_box(Datum geometry);
+
+extern bool postgis_is_default_index(Relation index, AttrNumber column);
 
 #endif

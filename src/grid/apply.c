@@ -8,22 +8,18 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/nbtree.h"
-#include "access/sysattr.h"
 #include "access/tupconvert.h"
 #include "access/xact.h"
-#include "catalog/index.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
+#include "catalog/row_finder.h"
 #include "catalog/source.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "catalog/table_writer.h"
 #include "compat.h"
 #include "grid/grid.h"
@@ -31,17 +27,6 @@
 #include "sync/changes.h"
 
 #define INSERT_GROUP 64
-
-/* Equal copies can change hands during a search, so a miss is tried again. */
-#define REMOVAL_ATTEMPTS 4
-
-/* Which of the equal copies a search may delete. */
-typedef enum Claim
-{
-	CLAIM_OWN,	/* those that this transaction added */
-	CLAIM_FREE, /* those that no one else is deleting */
-	CLAIM_ANY	/* those too, if the other transaction aborts */
-} Claim;
 
 typedef struct Copy
 {
@@ -115,161 +100,6 @@ insert_copies(OpenCell *cell, const Copy *copies, int count)
 }
 
 static bool
-rows_equal(TupleTableSlot *a, TupleTableSlot *b)
-{
-	TupleDesc columns = a->tts_tupleDescriptor;
-
-	slot_getallattrs(a);
-	slot_getallattrs(b);
-	for (int i = 0; i < columns->natts; i++)
-	{
-		if (!TupleDescAttr(columns, i)->attisdropped &&
-			!slot_values_equal(a, b, (AttrNumber) (i + 1)))
-			return false;
-	}
-	return true;
-}
-
-/* Finds copies through a cell's key index. */
-typedef struct Finder
-{
-	OpenCell *cell;
-	Relation index;
-	IndexInfo *index_info;
-	IndexScanDesc scan;
-	ScanKey keys;
-	TupleTableSlot *found;
-	bool keyless;	/* may the source have equal rows? */
-	bool saw_newer; /* an equal copy that our snapshot lacks */
-} Finder;
-
-static Finder
-begin_finder(OpenCell *cell)
-{
-	ResultRelInfo *target = cell->writer->target;
-	Relation table = cell->writer->table;
-	Oid key_index = grid_cell_index(RelationGetRelid(table), KEY_INDEX);
-	Finder finder = {.cell = cell,
-					 .keyless =
-						 primary_key_names(cell->batch->grid->source) == NIL};
-	int key_count;
-
-	for (int i = 0; i < target->ri_NumIndices; i++)
-	{
-		if (RelationGetRelid(target->ri_IndexRelationDescs[i]) == key_index)
-		{
-			finder.index = target->ri_IndexRelationDescs[i];
-			finder.index_info = target->ri_IndexRelationInfo[i];
-		}
-	}
-	if (finder.index == NULL)
-	{
-		report_damage(cell->batch, cell->id, "its key index");
-		pg_unreachable();
-	}
-
-	key_count = IndexRelationGetNumberOfKeyAttributes(finder.index);
-	finder.keys = palloc(key_count * sizeof(ScanKeyData));
-	for (int i = 0; i < key_count; i++)
-	{
-		Oid type = finder.index->rd_opcintype[i];
-
-		ScanKeyInit(
-			&finder.keys[i], (AttrNumber) (i + 1), BTEqualStrategyNumber,
-			get_opcode(get_opfamily_member(finder.index->rd_opfamily[i], type,
-										   type, BTEqualStrategyNumber)),
-			0);
-		finder.keys[i].sk_collation = finder.index->rd_indcollation[i];
-	}
-
-	/* Not an MVCC snapshot, so the search takes no predicate locks. */
-	finder.scan =
-		begin_index_scan(table, finder.index, SnapshotSelf, key_count, 0);
-	finder.found = table_slot_create(table, NULL);
-	return finder;
-}
-
-static void
-start_search(Finder *finder, TupleTableSlot *row)
-{
-	EState *estate = finder->cell->writer->estate;
-	int key_count = IndexRelationGetNumberOfKeyAttributes(finder->index);
-	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
-
-	ResetPerTupleExprContext(estate);
-	GetPerTupleExprContext(estate)->ecxt_scantuple = row;
-	FormIndexDatum(finder->index_info, row, estate, values, nulls);
-	for (int i = 0; i < key_count; i++)
-	{
-		finder->keys[i].sk_argument = values[i];
-		finder->keys[i].sk_flags = nulls[i] ? SK_ISNULL | SK_SEARCHNULL : 0;
-	}
-	index_rescan(finder->scan, finder->keys, key_count, NULL, 0);
-}
-
-static bool
-is_own_copy(TupleTableSlot *copy)
-{
-	bool isnull;
-
-	return TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
-		slot_getsysattr(copy, MinTransactionIdAttributeNumber, &isnull)));
-}
-
-/* Delete up to "wanted" copies that equal the row.  Returns how many. */
-static int
-delete_equal(Finder *finder, TupleTableSlot *row, int wanted, Claim claim)
-{
-	Relation table = finder->cell->writer->table;
-	int deleted = 0;
-
-	start_search(finder, row);
-	while (
-		deleted < wanted &&
-		index_getnext_slot(finder->scan, ForwardScanDirection, finder->found))
-	{
-		CHECK_FOR_INTERRUPTS();
-		if ((claim == CLAIM_OWN && !is_own_copy(finder->found)) ||
-			!rows_equal(finder->found, row))
-			continue;
-		if (!storage_row_is_ours_to_delete(table, finder->found))
-			finder->saw_newer = true;
-		else if (table_writer_delete(table, &finder->found->tts_tid,
-									 claim == CLAIM_ANY))
-			deleted++;
-	}
-	return deleted;
-}
-
-/*
- * Our lock on the source's row entitles us to one copy, but not to a certain
- * one among equals.  Our own come first, as no one else can use them.  If the
- * free ones are too new for our snapshot, we fail rather than wait.
- */
-static void
-remove_row(Finder *finder, TupleTableSlot *row, int count)
-{
-	finder->saw_newer = false;
-	if (finder->keyless)
-		count -= delete_equal(finder, row, count, CLAIM_OWN);
-	for (int attempt = 0; attempt < REMOVAL_ATTEMPTS && count > 0; attempt++)
-		count -= delete_equal(finder, row, count,
-							  attempt < 2 || finder->saw_newer ? CLAIM_FREE
-															   : CLAIM_ANY);
-
-	if (count > 0 && finder->saw_newer)
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("could not serialize access due to concurrent update "
-					   "of grid %s",
-					   derived_sql_name(finder->cell->batch->grid)),
-				errhint("The transaction might succeed if retried."));
-	if (count > 0)
-		report_damage(finder->cell->batch, finder->cell->id,
-					  "a row of the source");
-}
-
-static bool
 same_bytes(HeapTuple a, HeapTuple b)
 {
 	return a->t_len == b->t_len && memcmp(a->t_data, b->t_data, a->t_len) == 0;
@@ -279,7 +109,11 @@ same_bytes(HeapTuple a, HeapTuple b)
 static void
 remove_copies(OpenCell *cell, const Copy *copies, int count)
 {
-	Finder finder = begin_finder(cell);
+	const Derived *grid = cell->batch->grid;
+	RowFinder *finder = row_finder_begin(
+		grid, cell->writer,
+		grid_cell_index(RelationGetRelid(cell->writer->table), KEY_INDEX),
+		primary_key_names(grid->source) == NIL);
 
 	for (int first = 0, end; first < count; first = end)
 	{
@@ -289,11 +123,10 @@ remove_copies(OpenCell *cell, const Copy *copies, int count)
 			 end < count && same_bytes(copies[first].row, copies[end].row);)
 			end++;
 		row = row_for_cell(cell, &copies[first]);
-		remove_row(&finder, row, end - first);
+		row_finder_remove(finder, row, end - first);
 		ExecDropSingleTupleTableSlot(row);
 	}
-	ExecDropSingleTupleTableSlot(finder.found);
-	index_endscan(finder.scan);
+	row_finder_end(finder);
 }
 
 static void

@@ -12,7 +12,7 @@
 #include "build/writer.h"
 #include "catalog/access.h"
 #include "catalog/source.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "geometry/postgis.h"
 #include "grid/grid.h"
 #include "layout/hilbert.h"
@@ -155,7 +155,7 @@ load_cells(const Derived *grid, const Layout *layout, int32 cell_count,
 	progress_phase(progress, "assigning rows", estimated_rows(rows_from));
 	scan_relation(rows_from, quoted_names(names), progress, load_row, &loader);
 	row_count = progress->done;
-	cell_writer_finish(loader.writer, progress);
+	cell_writer_finish(loader.writer, MINOR_DETAIL, progress);
 	counts_append(grid, loader.counts, length);
 	progress_phase(progress, "publishing", 0);
 	analyze_like(cells, rows_from, row_count);
@@ -169,9 +169,7 @@ create_tables(Derived *grid, Oid like)
 	storage_create_table(
 		grid, STATE_PART,
 		psprintf("layout %s.grid_layout", extension_schema_name()));
-	storage_create_table(grid, COUNTS_PART,
-						 "cell_id int NOT NULL, copies bigint NOT NULL, "
-						 "homes bigint NOT NULL");
+	storage_create_table(grid, COUNTS_PART, COUNTS_COLUMNS_SQL);
 	derived_mirror_access(grid, GetUserId());
 }
 

@@ -18,7 +18,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_utilcmd.h"
-#include "parser/parser.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
 #include "storage/lmgr.h"
@@ -30,7 +29,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/source.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "compat.h"
 #include "grid/grid.h"
 
@@ -212,20 +211,11 @@ grid_cell_index(Oid table, const char *suffix)
 static void
 define_index(Oid table, const char *suffix, const char *definition)
 {
-	char *sql;
-	Node *statement;
-
-	if (OidIsValid(grid_cell_index(table, suffix)))
-		return;
-	sql = psprintf("CREATE INDEX %s ON %s %s",
-				   quote_identifier(index_name(table, suffix)),
-				   relation_sql_name(table), definition);
-	statement =
-		linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt;
-	define_unbuilt_index(
-		table, transformIndexStmt(table, castNode(IndexStmt, statement), sql),
-		InvalidOid);
-	CommandCounterIncrement();
+	if (!OidIsValid(grid_cell_index(table, suffix)))
+		storage_define_index(
+			table, psprintf("CREATE INDEX %s ON %s %s",
+							quote_identifier(index_name(table, suffix)),
+							relation_sql_name(table), definition));
 }
 
 /*
@@ -246,23 +236,6 @@ create_cell_indexes(const Derived *grid, Oid cell_table, List *key)
 		define_index(cell_table, KEY_INDEX,
 					 psprintf("(%s.row_hash(ROW(%s)))", INTERNAL_SCHEMA,
 							  quoted_names(grid_source_columns(grid))));
-}
-
-static void
-drop_relations(List *relids)
-{
-	ObjectAddresses *doomed = new_object_addresses();
-	ListCell *cell;
-
-	foreach(cell, relids)
-	{
-		ObjectAddress table;
-
-		ObjectAddressSet(table, RelationRelationId, lfirst_oid(cell));
-		add_exact_object_address(&table, doomed);
-	}
-	performMultipleDeletions(doomed, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-	CommandCounterIncrement();
 }
 
 /* Is one of a cell's indexes on these columns?  NIL means an expression. */

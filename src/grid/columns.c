@@ -9,7 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/source.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "catalog/views.h"
 #include "geometry/postgis.h"
 #include "grid/grid.h"

@@ -13,9 +13,10 @@
 #include "common/pg_prng.h"
 #include "executor/executor.h"
 #include "storage/bufmgr.h"
+#include "utils/geo_decls.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "catalog/table_writer.h"
 #include "grid/grid.h"
 
@@ -27,6 +28,7 @@ enum
 	COUNTS_CELL,
 	COUNTS_COPIES,
 	COUNTS_HOMES,
+	COUNTS_BOX,
 	COUNTS_COLUMNS
 };
 
@@ -44,6 +46,13 @@ add_row(CellCount *counts, int32 length, TupleTableSlot *row)
 			errhint("Run grid_refresh."));
 	counts[cell].copies += DatumGetInt64(row->tts_values[COUNTS_COPIES]);
 	counts[cell].homes += DatumGetInt64(row->tts_values[COUNTS_HOMES]);
+	if (!row->tts_isnull[COUNTS_BOX])
+	{
+		const BOX *box = DatumGetBoxP(row->tts_values[COUNTS_BOX]);
+
+		cell_count_cover(&counts[cell], &(Rect){box->low.x, box->low.y,
+												box->high.x, box->high.y});
+	}
 }
 
 static int
@@ -54,13 +63,19 @@ append_rows(Relation table, const CellCount *counts, int32 length)
 
 	for (int32 cell = 0; cell < length; cell++)
 	{
-		if (counts[cell].copies == 0 && counts[cell].homes == 0)
+		const Rect *box = &counts[cell].box;
+
+		if (counts[cell].copies == 0 && counts[cell].homes == 0 &&
+			!counts[cell].has_box)
 			continue;
-		storage_insert_values(table,
-							  (Datum[]){Int32GetDatum(cell),
-										Int64GetDatum(counts[cell].copies),
-										Int64GetDatum(counts[cell].homes)},
-							  nulls);
+		nulls[COUNTS_BOX] = !counts[cell].has_box;
+		storage_insert_values(
+			table,
+			(Datum[]){Int32GetDatum(cell), Int64GetDatum(counts[cell].copies),
+					  Int64GetDatum(counts[cell].homes),
+					  PointerGetDatum(&((BOX){{box->xmax, box->ymax},
+											  {box->xmin, box->ymin}}))},
+			nulls);
 		appended++;
 	}
 	return appended;
@@ -125,4 +140,24 @@ counts_read(const Derived *grid, int32 length, Snapshot snapshot)
 	table_endscan(scan);
 	table_close(table, NoLock);
 	return counts;
+}
+
+/* The caller keeps all writers out. */
+void
+counts_forget(const Derived *grid, int32 cell)
+{
+	Relation table =
+		table_open(derived_part(grid, COUNTS_PART), AccessExclusiveLock);
+	TableScanDesc scan = table_beginscan(table, SnapshotSelf, 0, NULL);
+	TupleTableSlot *row = table_slot_create(table, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		slot_getallattrs(row);
+		if (DatumGetInt32(row->tts_values[COUNTS_CELL]) == cell)
+			table_writer_delete(table, &row->tts_tid, true);
+	}
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	table_close(table, NoLock);
 }

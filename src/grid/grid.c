@@ -29,6 +29,7 @@ restore(Derived *grid, TupleTableSlot *state)
 }
 
 const DerivedKind grid_kind = {
+	.stored_name = "grid",
 	.name = "grid",
 	.noun = "grid",
 	.main_part = CELLS_PART,

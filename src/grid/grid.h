@@ -41,7 +41,30 @@ typedef struct CellCount
 {
 	int64 copies;
 	int64 homes;
+	bool has_box; /* only a table partitioned in place has these */
+	Rect box;
 } CellCount;
+
+#define COUNTS_COLUMNS_SQL                                                     \
+	"cell_id int NOT NULL, copies bigint NOT NULL, homes bigint NOT NULL, box box"
+
+/* A row of a master view. */
+typedef struct CellSummary
+{
+	int32 id;
+	Oid table;
+	Rect bounds; /* empty if it has none */
+	CellCount count;
+} CellSummary;
+
+static inline void
+cell_count_cover(CellCount *count, const Rect *box)
+{
+	if (!count->has_box)
+		count->box = *box;
+	count->has_box = true;
+	rect_extend(&count->box, box);
+}
 
 static inline void
 cell_count_add(CellCount *count, const Placement *placement, int sign)
@@ -131,13 +154,19 @@ extern bool copies_next(CopyMaker *maker);
 /* counts.c */
 extern void counts_append(const Derived *grid, const CellCount *counts,
 						  int32 length);
+extern void counts_forget(const Derived *grid, int32 cell);
 extern CellCount *counts_read(const Derived *grid, int32 length,
 							  Snapshot snapshot);
 
 /* visits.c */
 extern List *grid_visits(Derived *grid, const WindowBox *window);
 
+/* master.c */
+extern List *grid_summaries(Derived *grid);
+
 /* publish.c */
+extern const struct RowFunction *nearest_function(void);
+extern void publish_master(Derived *grid, int32 srid);
 extern void grid_publish(Derived *grid, const Layout *layout);
 
 #endif

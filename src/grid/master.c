@@ -15,7 +15,7 @@
 #include "catalog/access.h"
 #include "catalog/source.h"
 #include "compat.h"
-#include "grid/grid.h"
+#include "convert/convert.h"
 
 /* Four float8 columns; all null for an empty rectangle. */
 static void
@@ -42,39 +42,93 @@ static Derived *
 open_grid(Oid part)
 {
 	return derived_open_for_query(
-		derived_part(derived_for_target(&grid_kind, part), CELLS_PART));
+		derived_part(derived_for_target(&grid_kind, part), STATE_PART));
+}
+
+/* A CellSummary for each cell, in the active snapshot. */
+List *
+grid_summaries(Derived *grid)
+{
+	const Layout *layout;
+	List *tables;
+	CellCount *counts;
+	List *summaries = NIL;
+
+	if (grid->kind->is_in_place)
+		return converted_summaries(grid);
+	layout = grid_layout(grid);
+	tables = grid_cell_tables(grid);
+	counts = counts_read(grid, list_length(tables), GetActiveSnapshot());
+	for (int32 cell = 0; cell < list_length(tables); cell++)
+	{
+		CellSummary *summary = palloc(sizeof(CellSummary));
+
+		*summary = (CellSummary){cell, list_nth_oid(tables, cell),
+								 layout && cell != BOXLESS_CELL
+									 ? layout_cell_bounds(layout, cell)
+									 : EMPTY_RECT,
+								 counts[cell]};
+		summaries = lappend(summaries, summary);
+	}
+	return summaries;
 }
 
 PG_FUNCTION_INFO_V1(grid_master_rows);
 Datum
 grid_master_rows(PG_FUNCTION_ARGS)
 {
-	Derived *grid = open_grid(PG_GETARG_OID(0));
-	const Layout *layout = grid_layout(grid);
-	List *tables = grid_cell_tables(grid);
-	CellCount *counts =
-		counts_read(grid, list_length(tables), GetActiveSnapshot());
+	List *summaries = grid_summaries(open_grid(PG_GETARG_OID(0)));
+	ListCell *item;
 
 	InitMaterializedSRF(fcinfo, 0);
-	for (int32 cell = 0; cell < list_length(tables); cell++)
+	foreach(item, summaries)
 	{
-		Oid table = list_nth_oid(tables, cell);
-		Datum values[9] = {Int32GetDatum(cell)};
+		CellSummary *cell = lfirst(item);
+		Datum values[9] = {Int32GetDatum(cell->id)};
 		bool nulls[lengthof(values)] = {0};
 
-		if (counts[cell].copies == 0)
+		if (cell->count.copies == 0)
 			continue;
-		set_bounds(values + 1, nulls + 1,
-				   layout && cell != BOXLESS_CELL
-					   ? layout_cell_bounds(layout, cell)
-					   : EMPTY_RECT);
-		values[5] = Int64GetDatum(counts[cell].copies);
-		values[6] = Int64GetDatum(counts[cell].homes);
-		values[7] = ObjectIdGetDatum(table);
-		values[8] = CStringGetTextDatum(relation_sql_name(table));
+		set_bounds(values + 1, nulls + 1, cell->bounds);
+		values[5] = Int64GetDatum(cell->count.copies);
+		values[6] = Int64GetDatum(cell->count.homes);
+		values[7] = ObjectIdGetDatum(cell->table);
+		values[8] = CStringGetTextDatum(relation_sql_name(cell->table));
 		put_row(fcinfo, values, nulls);
 	}
 	return (Datum) 0;
+}
+
+/* What grid_tables says of a grid's cells. */
+typedef struct Tiling
+{
+	const char *method;
+	int32 cell_count;
+	bool has_srid;
+	int32 srid;
+	Rect extent;
+} Tiling;
+
+static Tiling
+tiling_of(Derived *grid)
+{
+	const Layout *layout = grid->kind->is_in_place ? NULL : grid_layout(grid);
+	Tiling tiling = {"hilbert", 0, true, 0, EMPTY_RECT};
+	List *summaries;
+	ListCell *cell;
+
+	if (!grid->kind->is_in_place)
+		return (Tiling){derived_setting(grid, METHOD_SETTING),
+						list_length(grid_cell_tables(grid)) - 1, layout != NULL,
+						layout ? layout->srid : 0,
+						layout ? layout->extent : EMPTY_RECT};
+
+	summaries = grid_summaries(grid);
+	tiling.cell_count = list_length(summaries) - 1;
+	tiling.srid = pg_strtoint32(derived_setting(grid, SRID_SETTING));
+	foreach(cell, summaries)
+		rect_extend(&tiling.extent, &((CellSummary *) lfirst(cell))->bounds);
+	return tiling;
 }
 
 /* The grids that the caller may read and that its snapshot includes. */
@@ -89,20 +143,20 @@ grid_list(PG_FUNCTION_ARGS)
 	foreach(cell, grids)
 	{
 		Derived *grid = lfirst(cell);
-		const Layout *layout = grid_layout(grid);
+		Tiling tiling = tiling_of(grid);
 		Datum values[12] = {
-			ObjectIdGetDatum(derived_part(grid, CELLS_PART)),
+			ObjectIdGetDatum(derived_part(grid, STATE_PART)),
 			CStringGetTextDatum(derived_sql_name(grid)),
 			CStringGetTextDatum(relation_sql_name(grid->source)),
-			CStringGetTextDatum(derived_setting(grid, METHOD_SETTING)),
-			Int32GetDatum(list_length(grid_cell_tables(grid)) - 1),
-			Int32GetDatum(layout ? layout->srid : 0),
+			CStringGetTextDatum(tiling.method),
+			Int32GetDatum(tiling.cell_count),
+			Int32GetDatum(tiling.srid),
 		};
 		bool nulls[lengthof(values)] = {
-			[0] = derived_is_adrift(grid), [5] = layout == NULL};
+			[0] = derived_is_adrift(grid), [5] = !tiling.has_srid};
 
-		set_bounds(values + 6, nulls + 6, layout ? layout->extent : EMPTY_RECT);
-		values[10] = BoolGetDatum(false);
+		set_bounds(values + 6, nulls + 6, tiling.extent);
+		values[10] = BoolGetDatum(grid->kind->is_in_place);
 		values[11] = BoolGetDatum(grid->live && !derived_is_adrift(grid));
 		put_row(fcinfo, values, nulls);
 	}
@@ -114,9 +168,15 @@ Datum
 grid_layout_of(PG_FUNCTION_ARGS)
 {
 	Derived *grid = open_grid(PG_GETARG_OID(0));
-	const Layout *layout = grid_layout(grid);
+	const Layout *layout;
 
-	if (layout == NULL)
+	if (grid->kind->is_in_place)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg(
+				"%s is partitioned in place, along a curve, and has no layout",
+				relation_sql_name(grid->source)));
+	if ((layout = grid_layout(grid)) == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("grid %s was restored without its layout",
 					   derived_sql_name(grid)),

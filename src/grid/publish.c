@@ -36,6 +36,28 @@ master_view_query(const Derived *grid, int32 srid)
 		derived_part(grid, STATE_PART));
 }
 
+void
+publish_master(Derived *grid, int32 srid)
+{
+	publish_view(grid, MASTER_VIEW_PART, master_view_query(grid, srid),
+				 "The bounds, counts and size of each non-empty cell");
+}
+
+const RowFunction *
+nearest_function(void)
+{
+	RowFunction *nearest = palloc(sizeof(RowFunction));
+
+	*nearest = (RowFunction){
+		.role = NEAREST_PART,
+		.arguments = psprintf("geom %s.geometry, k int", postgis_schema_name()),
+		.body = "AS 'gridindex', 'grid_nearest' LANGUAGE c "
+				"STABLE STRICT PARALLEL RESTRICTED ROWS 10",
+		.comment = "The k rows nearest to a geometry, nearest first",
+	};
+	return nearest;
+}
+
 /*
  * Create or update the views and the manifest, as the grid's owner.  Without a
  * layout the master view stays as it is.
@@ -43,21 +65,12 @@ master_view_query(const Derived *grid, int32 srid)
 void
 grid_publish(Derived *grid, const Layout *layout)
 {
-	RowFunction nearest = {
-		.role = NEAREST_PART,
-		.arguments = psprintf("geom %s.geometry, k int", postgis_schema_name()),
-		.body = "AS 'gridindex', 'grid_nearest' LANGUAGE c "
-				"STABLE STRICT PARALLEL RESTRICTED ROWS 10",
-		.comment = "The k rows nearest to a geometry, nearest first",
-	};
-
 	publish_view_with_function(
 		grid, GRID_VIEW_PART, grid_view_query(grid),
-		"Each row of the source once, read from the grid's cells", &nearest);
+		"Each row of the source once, read from the grid's cells",
+		nearest_function());
 	if (layout)
-		publish_view(grid, MASTER_VIEW_PART,
-					 master_view_query(grid, layout->srid),
-					 "The bounds, counts and size of each non-empty cell");
+		publish_master(grid, layout->srid);
 	derived_mirror_access(grid, GetUserId());
 	derived_write(grid);
 }

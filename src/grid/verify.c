@@ -9,8 +9,8 @@
 
 #include "build/verify.h"
 #include "catalog/source.h"
-#include "catalog/storage.h"
-#include "grid/grid.h"
+#include "catalog/store.h"
+#include "convert/convert.h"
 
 static bool
 compare_columns(Verification *check, Oid from, Oid to, const char *problem)
@@ -128,9 +128,14 @@ verify(Verification *check)
 {
 	Derived *grid = check->derived;
 	Oid view = derived_part(grid, GRID_VIEW_PART);
-	const Layout *layout = grid_layout(grid);
+	const Layout *layout;
 
-	if (layout == NULL)
+	if (grid->kind->is_in_place)
+	{
+		converted_verify(check);
+		return;
+	}
+	if ((layout = grid_layout(grid)) == NULL)
 	{
 		report_problem(
 			check, "missing layout",

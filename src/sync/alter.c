@@ -314,6 +314,8 @@ follow_source(Node *command, Oid relid, Derived *derived)
 		derived_mirror_access(derived, derived_owner(derived));
 
 	derived = derived_with_part(state);
+	if (derived->kind->follow_table && !restoring_dump())
+		derived->kind->follow_table(derived);
 	change = describe_change(command, derived);
 	follow_change(derived, &change);
 }

@@ -24,7 +24,7 @@
 #include "utils/tuplestore.h"
 
 #include "catalog/source.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "compat.h"
 #include "sync/changes.h"
 

@@ -28,6 +28,7 @@ extern bool may_have_rows(Oid relid);
 extern bool names_contain(List *names, const char *name);
 
 /* drop.c */
+extern void drop_init(void);
 extern void drop_prepare(Node *command);
 extern void drop_follow(Node *command);
 

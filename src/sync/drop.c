@@ -7,7 +7,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/objectaccess.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "commands/user.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -24,6 +27,9 @@ typedef struct Stock
 	List *source_tables; /* relation OIDs */
 	List *source_columns;
 	bool was_followed;
+	char *name; /* the source's, for when it is gone */
+	char *schema;
+	Oid owner;
 } Stock;
 
 typedef struct Drop
@@ -37,21 +43,7 @@ typedef struct Drop
 /* Event triggers can nest commands.  Failed ones stay until the abort. */
 static List *drops = NIL;
 
-/* Read from the catalog, so as not to lock sources for every DROP. */
-static List *
-column_names(Oid relid)
-{
-	List *names = NIL;
-	char *name;
-
-	for (AttrNumber number = 1; (name = get_attname(relid, number, true));
-		 number++)
-	{
-		if (get_attnum(relid, name) != InvalidAttrNumber)
-			names = lappend(names, name);
-	}
-	return names;
-}
+static object_access_hook_type next_object_access;
 
 static void
 forget_drop(void *drop)
@@ -76,11 +68,16 @@ drop_prepare(Node *command)
 		Stock *stock = palloc(sizeof(Stock));
 
 		derived_record_dependencies(derived);
-		*stock =
-			(Stock){derived, derived_relations(derived),
-					find_all_inheritors(derived->source, NoLock, NULL),
-					column_names(derived->source),
-					derived->live && capture_is_installed(derived->source)};
+		*stock = (Stock){.derived = derived,
+						 .generated = derived_relations(derived),
+						 .source_tables =
+							 find_all_inheritors(derived->source, NoLock, NULL),
+						 .source_columns = column_names(derived->source),
+						 .was_followed = derived->live &&
+										 capture_is_installed(derived->source)};
+		stock->name = relation_sql_name(derived->source);
+		stock->schema = get_namespace_name(get_rel_namespace(derived->source));
+		stock->owner = relation_owner(derived->source);
 		drop->stocks = lappend(drop->stocks, stock);
 	}
 
@@ -120,7 +117,9 @@ refuse_drop(const Derived *derived, const char *what)
 	ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 			errmsg("cannot drop %s that %s %s requires", what,
 				   derived->kind->noun, derived_sql_name(derived)),
-			errhint("Use %s_drop instead.", derived->kind->name));
+			derived->kind->is_in_place
+				? errhint("Use grid_revert first.")
+				: errhint("Use %s_drop instead.", derived->kind->name));
 }
 
 static void
@@ -134,6 +133,8 @@ compare_stock(Stock *stock)
 	{
 		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(derived->source)))
 		{
+			if (derived->kind->is_in_place)
+				refuse_drop(derived, "an object");
 			ereport(NOTICE,
 					errmsg("drop cascades to %s %s", derived->kind->noun,
 						   derived_sql_name(derived)));
@@ -195,6 +196,64 @@ compare_stock_in_restore(Stock *stock)
 				   derived->kind->noun, derived_sql_name(derived)),
 			errhint("Run %s_refresh after the restore.", derived->kind->name));
 	}
+}
+
+/* Would the command drop the table even if it were a plain one? */
+static bool
+asks_to_drop(Node *command, const Stock *stock)
+{
+	ListCell *cell;
+
+	if (IsA(command, DropOwnedStmt))
+		return list_member_oid(
+			roleSpecsToIds(((DropOwnedStmt *) command)->roles), stock->owner);
+	foreach(cell, ((DropStmt *) command)->removeType == OBJECT_SCHEMA
+					  ? ((DropStmt *) command)->objects
+					  : NIL)
+	{
+		if (strcmp(strVal(lfirst(cell)), stock->schema) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A converted table's key depends on this function, so a cascade would take the
+ * table too.  It takes our event triggers as well, hence this hook.
+ */
+static void
+protect_converted_tables(ObjectAccessType access, Oid catalog, Oid object,
+						 int column, void *arg)
+{
+	ListCell *cell;
+
+	if (next_object_access)
+		next_object_access(access, catalog, object, column, arg);
+	if (access != OAT_DROP || catalog != ProcedureRelationId || drops == NIL ||
+		get_func_namespace(object) != internal_schema() ||
+		strcmp(get_func_name(object), "cell_key") != 0)
+		return;
+
+	foreach(cell, ((Drop *) linitial(drops))->stocks)
+	{
+		Stock *stock = lfirst(cell);
+
+		if (stock->derived->kind->is_in_place &&
+			!asks_to_drop(((Drop *) linitial(drops))->command, stock))
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg(
+					"cannot drop extension gridindex because table %s is partitioned in place",
+					stock->name),
+				errhint("Use grid_revert to make it a plain table first."));
+	}
+}
+
+void
+drop_init(void)
+{
+	next_object_access = object_access_hook;
+	object_access_hook = protect_converted_tables;
 }
 
 void

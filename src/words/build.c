@@ -8,7 +8,7 @@
 
 #include "catalog/access.h"
 #include "catalog/source.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "words/runs.h"
 
 typedef struct Loader

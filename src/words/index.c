@@ -34,6 +34,7 @@ restore(Derived *derived, TupleTableSlot *state)
 }
 
 const DerivedKind word_kind = {
+	.stored_name = "word",
 	.name = "word",
 	.noun = "word index",
 	.main_part = "",
@@ -97,7 +98,8 @@ word_index_describe(Derived *derived)
 			doc_type_for(get_atttype(postings, get_attnum(postings, "doc"))),
 	};
 	index->docs_are_unique =
-		derived->live && column_is_unique(derived->source, index->doc_column);
+		derived->live &&
+		column_is_unique(key_holder_of(derived->source), index->doc_column);
 	return index;
 }
 

@@ -13,7 +13,7 @@
 
 #include "catalog/access.h"
 #include "catalog/source.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "catalog/views.h"
 #include "geometry/postgis.h"
 #include "sync/ddl.h"

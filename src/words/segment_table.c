@@ -10,7 +10,7 @@
 #include "port/pg_bitutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/storage.h"
+#include "catalog/store.h"
 #include "catalog/table_writer.h"
 #include "words/index.h"
 

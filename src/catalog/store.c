@@ -1,5 +1,5 @@
 /*
- * storage.c
+ * store.c
  *		Creating, writing and emptying generated tables.
  *
  * We write through the table access method, so triggers do not fire for us,
@@ -11,12 +11,17 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/catalog.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_trigger.h"
+#include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "parser/parse_utilcmd.h"
+#include "parser/parser.h"
 #include "replication/logicalworker.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -26,7 +31,8 @@
 
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
-#include "catalog/storage.h"
+#include "catalog/store.h"
+#include "compat.h"
 
 static bool truncating = false;
 
@@ -246,4 +252,60 @@ slot_values_equal(const TupleTableSlot *a, const TupleTableSlot *b,
 						type->attlen) ||
 		   datum_image_eq(a->tts_values[i], b->tts_values[i], type->attbyval,
 						  type->attlen);
+}
+
+void
+drop_relations(List *relids)
+{
+	ObjectAddresses *doomed = new_object_addresses();
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		ObjectAddress table;
+
+		ObjectAddressSet(table, RelationRelationId, lfirst_oid(cell));
+		add_exact_object_address(&table, doomed);
+	}
+	performMultipleDeletions(doomed, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+}
+
+/* Run CREATE INDEX as far as building, without rights on the table's schema. */
+void
+storage_define_index(Oid table, const char *sql)
+{
+	Node *statement =
+		linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt;
+
+	define_unbuilt_index(
+		table, transformIndexStmt(table, castNode(IndexStmt, statement), sql),
+		InvalidOid);
+	CommandCounterIncrement();
+}
+
+/* InvalidOid unless the table has an index of that name. */
+Oid
+index_of(Oid table, const char *name)
+{
+	Oid index = get_relname_relid(name, get_rel_namespace(table));
+
+	return IndexGetRelation(index, true) == table ? index : InvalidOid;
+}
+
+void
+drop_index_of(Oid table, const char *name)
+{
+	if (OidIsValid(index_of(table, name)))
+		drop_relations(list_make1_oid(index_of(table, name)));
+}
+
+/* Refuse if an outer query of this session is using the table. */
+void
+check_not_in_use(Oid relid, const char *command)
+{
+	Relation table = table_open(relid, NoLock);
+
+	CheckTableNotInUse(table, command);
+	table_close(table, NoLock);
 }

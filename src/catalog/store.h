@@ -1,9 +1,9 @@
 /*
- * storage.h
+ * store.h
  *		Creating, writing and emptying generated tables.
  */
-#ifndef GRIDINDEX_STORAGE_H
-#define GRIDINDEX_STORAGE_H
+#ifndef GRIDINDEX_STORE_H
+#define GRIDINDEX_STORE_H
 
 #include "access/heapam.h"
 
@@ -14,6 +14,11 @@ extern Oid storage_create_table(Derived *derived, const char *role,
 								const char *columns);
 extern void storage_guard(Oid relid);
 extern void storage_truncate(List *relids);
+extern void storage_define_index(Oid table, const char *sql);
+extern Oid index_of(Oid table, const char *name);
+extern void drop_index_of(Oid table, const char *name);
+extern void drop_relations(List *relids);
+extern void check_not_in_use(Oid relid, const char *command);
 
 extern void storage_insert(Relation table, TupleTableSlot **rows, int count,
 						   BulkInsertState bulk);

@@ -1,0 +1,268 @@
+/*
+ * cells.c
+ *		The partitions of a converted table.
+ *
+ * They hold the only copy of the rows, so they stay in the table's own schema,
+ * where a dump of that schema finds them.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/table.h"
+#include "partitioning/partbounds.h"
+#include "partitioning/partdesc.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+#include "utils/varlena.h"
+
+#include "catalog/source.h"
+#include "compat.h"
+#include "convert/convert.h"
+
+typedef struct RowSorter
+{
+	const Curve *curve;
+	const KeyRanges *ranges;
+	TupleDesc columns;
+	int geom_column;
+	CellWriter *writer;
+} RowSorter;
+
+static double
+key_argument(Relation table, int position)
+{
+	FuncExpr *key =
+		linitial_node(FuncExpr, RelationGetPartitionKey(table)->partexprs);
+
+	return DatumGetFloat8(
+		list_nth_node(Const, key->args, position)->constvalue);
+}
+
+/* Bound i is the start of range i, and the end of the one before. */
+static bool
+read_ranges(Cells *cells, PartitionDesc partitions)
+{
+	PartitionBoundInfo bounds = partitions->boundinfo;
+
+	if (partitions->nparts != cells->ranges.count ||
+		bounds->ndatums != partitions->nparts + 1)
+		return false;
+	for (int i = 0; i < partitions->nparts; i++)
+	{
+		if (bounds->indexes[i + 1] < 0 ||
+			get_rel_relkind(partitions->oids[bounds->indexes[i + 1]]) !=
+				RELKIND_RELATION)
+			return false;
+		cells->ranges.starts[i] =
+			i == 0 ? OVERFLOW_KEY : DatumGetInt64(bounds->datums[i][0]);
+		cells->tables[i] = partitions->oids[bounds->indexes[i + 1]];
+	}
+	return true;
+}
+
+Cells *
+cells_read(const Derived *table)
+{
+	Relation parent = table_open(table->source, AccessShareLock);
+	Cells *cells = palloc0(sizeof(Cells));
+	List *ids;
+	ListCell *id;
+
+	SplitIdentifierString(pstrdup(derived_setting(table, CELL_IDS_SETTING)),
+						  ',', &ids);
+	cells->ranges =
+		(KeyRanges){list_length(ids), palloc(list_length(ids) * sizeof(int64))};
+	cells->tables = palloc(list_length(ids) * sizeof(Oid));
+	cells->ids = palloc(list_length(ids) * sizeof(int32));
+	foreach(id, ids)
+	{
+		cells->ids[foreach_current_index(id)] = pg_strtoint32(lfirst(id));
+		cells->id_limit = Max(cells->id_limit, pg_strtoint32(lfirst(id)) + 1);
+	}
+
+	if (!read_ranges(cells, RelationGetPartitionDesc(parent, false)))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("%s must have exactly the partitions that gridindex made",
+				   relation_sql_name(table->source)),
+			errhint("Use grid_split or grid_revert."));
+	cells->curve = (Curve){{key_argument(parent, 1), key_argument(parent, 2),
+							key_argument(parent, 3), key_argument(parent, 4)},
+						   key_argument(parent, 5)};
+	table_close(parent, NoLock);
+	return cells;
+}
+
+/* The same, cached. */
+const Cells *
+cells_of(Derived *table)
+{
+	if (table->cache == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(table->context);
+
+		table->cache = cells_read(table);
+		MemoryContextSwitchTo(caller);
+	}
+	return table->cache;
+}
+
+void
+cells_save_ids(Derived *table, const int32 *ids, int count)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (int i = 0; i < count; i++)
+		appendStringInfo(&list, "%s%d", i > 0 ? "," : "", ids[i]);
+	derived_set_setting(table, CELL_IDS_SETTING, list.data);
+	table->cache = NULL;
+}
+
+static char *
+cell_role(int32 id)
+{
+	return psprintf("cell_%d", id);
+}
+
+/*
+ * As the owner, since it takes over indexes that may run the owner's code.  No
+ * key is unique within the cells alone, so replicas get whole rows.
+ */
+Oid
+cell_create(const Derived *table, int32 id, int64 start, int64 end,
+			const char *options)
+{
+	char *name = public_part_sql_name(table, cell_role(id));
+
+	run_sql(
+		"CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%s) TO (%s) USING heap",
+		name, relation_sql_name(table->source),
+		start == OVERFLOW_KEY ? "MINVALUE" : psprintf(INT64_FORMAT, start),
+		end == NO_END ? "MAXVALUE" : psprintf(INT64_FORMAT, end));
+	run_sql("ALTER TABLE %s REPLICA IDENTITY FULL%s", name,
+			options ? psprintf(", SET (%s)", options) : "");
+	return get_relname_relid(public_part_name(table->name, cell_role(id)),
+							 get_rel_namespace(table->source));
+}
+
+/* After DDL: the cells must all be there, beside the table and named for it. */
+void
+cells_follow_table(Derived *table)
+{
+	Cells *cells = cells_read(table);
+	Oid schema = get_rel_namespace(table->source);
+
+	for (int i = 0; i < cells->ranges.count; i++)
+	{
+		char *name = public_part_name(table->name, cell_role(cells->ids[i]));
+		Oid relid = cells->tables[i];
+
+		if (!OidIsValid(get_relname_relid(name, get_rel_namespace(relid))))
+			run_sql_as_installer("ALTER TABLE %s RENAME TO %s",
+								 relation_sql_name(relid),
+								 quote_identifier(name));
+		if (get_rel_namespace(relid) != schema)
+			run_sql_as_installer("ALTER TABLE %s SET SCHEMA %s",
+								 relation_sql_name(relid),
+								 quote_identifier(get_namespace_name(schema)));
+	}
+}
+
+/* For ALTER TABLE ... SET (...); NULL if the table has none. */
+char *
+storage_options_of(Oid relid)
+{
+	List *rows = query_rows(psprintf(
+		"SELECT string_agg(format('%%s%%I=%%L', prefix, option_name, option_value), ', ') "
+		"FROM pg_class AS c LEFT JOIN pg_class AS t ON t.oid = c.reltoastrelid, "
+		"LATERAL (VALUES ('', c.reloptions), ('toast.', t.reloptions)) AS o (prefix, options), "
+		"pg_options_to_table(options) WHERE c.oid = %u",
+		relid));
+
+	return linitial(linitial(rows));
+}
+
+/* The table that holds toasted values is gone before the rows are written. */
+static void
+sort_row(TupleTableSlot *row, void *arg)
+{
+	RowSorter *sorter = arg;
+	int count = sorter->columns->natts;
+	Datum *values = memcpy(palloc(count * sizeof(Datum)), row->tts_values,
+						   count * sizeof(Datum));
+	Rect box;
+	int64 key;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (!row->tts_isnull[i] &&
+			TupleDescAttr(sorter->columns, i)->attlen == -1 &&
+			VARATT_IS_EXTERNAL(DatumGetPointer(values[i])))
+			values[i] = PointerGetDatum(detoast_external_attr(
+				(struct varlena *) DatumGetPointer(values[i])));
+	}
+	key = curve_key_of(sorter->curve, values[sorter->geom_column],
+					   row->tts_isnull[sorter->geom_column], &box);
+	cell_writer_add(sorter->writer, range_of_key(sorter->ranges, key),
+					Max(key, 0), values, row->tts_isnull);
+}
+
+/*
+ * Read all rows of the table or of one cell into a writer.  The targets, one
+ * for each range, need not exist until it finishes.
+ */
+CellWriter *
+sort_rows(const Derived *table, Oid from, const Curve *curve,
+		  const KeyRanges *ranges, const Oid *targets, Progress *progress)
+{
+	TupleDesc all = relation_columns(table->source);
+	RowSorter sorter = {.curve = curve, .ranges = ranges};
+	List *names = NIL;
+	StringInfoData selected;
+
+	initStringInfo(&selected);
+	for (int i = 0; i < all->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(all, i);
+
+		if (column->attisdropped)
+			continue;
+		if (namestrcmp(&column->attname, grid_geom_column(table)) == 0)
+			sorter.geom_column = list_length(names);
+		appendStringInfo(&selected, "%s%s", names ? ", " : "",
+						 is_virtual_column(column)
+							 ? "NULL"
+							 : quote_identifier(NameStr(column->attname)));
+		names = lappend(names, NameStr(column->attname));
+	}
+	sorter.columns = columns_named(table->source, names);
+	sorter.writer =
+		cell_writer_begin(sorter.columns, (AttrNumber) (sorter.geom_column + 1),
+						  targets, ranges->count);
+
+	progress_phase(progress, "assigning rows", estimated_rows(from));
+	scan_relation(from, selected.data, progress, sort_row, &sorter);
+	return sorter.writer;
+}
+
+/* A cell has a table, a TOAST table and its index, two types and five triggers.
+ */
+void
+check_cell_count(Oid source, int32 cell_count)
+{
+	Relation table = table_open(source, NoLock);
+	int objects = 10 + list_length(RelationGetIndexList(table)) + 1;
+
+	table_close(table, NoLock);
+	if (cell_count > MAX_STORED_CELLS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("%d cells exceed the limit of %d for a table",
+					   cell_count, MAX_STORED_CELLS));
+
+	/* The lock table has room for half as many again as it promises. */
+	check_lock_budget((int64) (cell_count + 1) * objects * 7 / 10,
+					  psprintf("a table of %d cells", cell_count));
+}

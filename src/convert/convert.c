@@ -1,0 +1,219 @@
+/*
+ * convert.c
+ *		grid_convert(): from a plain table to one partitioned in place.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "build/statistics.h"
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/store.h"
+#include "catalog/views.h"
+#include "convert/convert.h"
+#include "sync/capture.h"
+
+enum
+{
+	ARG_SOURCE,
+	ARG_CELLS,
+	ARG_GEOM_COLUMN,
+	ARG_NAME,
+	ARG_DRY_RUN
+};
+
+/* The columns of conversion_plan(). */
+enum
+{
+	PLAN_OBJECT,
+	PLAN_ACTION,
+	PLAN_BLOCKS
+};
+
+static List *
+conversion_plan(const Derived *table)
+{
+	Maintenance saved = maintenance_begin(GetUserId());
+	List *plan = query_rows(psprintf(
+		"SELECT * FROM %s.conversion_plan('%u', %s, %s, %s)", INTERNAL_SCHEMA,
+		table->source, quote_literal_cstr(grid_geom_column(table)),
+		quote_literal_cstr(public_part_name(table->name, MASTER_VIEW_PART)),
+		quote_literal_cstr(public_part_name(table->name, NEAREST_PART))));
+
+	maintenance_end(saved);
+	return plan;
+}
+
+static void
+check_no_blockers(const Derived *table, List *plan)
+{
+	StringInfoData blockers;
+	ListCell *cell;
+
+	initStringInfo(&blockers);
+	foreach(cell, plan)
+	{
+		List *step = lfirst(cell);
+
+		if (strcmp(list_nth(step, PLAN_BLOCKS), "t") == 0)
+			appendStringInfo(&blockers, "%s%s %s", blockers.len > 0 ? "\n" : "",
+							 (char *) list_nth(step, PLAN_OBJECT),
+							 (char *) list_nth(step, PLAN_ACTION));
+	}
+	if (blockers.len > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot partition %s in place",
+				   relation_sql_name(table->source)),
+			errdetail_internal("%s", blockers.data),
+			errhint(
+				"Remove these, or use grid_partition, which leaves the table as it is."));
+}
+
+/* What a partitioned table cannot keep goes into the settings. */
+static void
+set_aside(Derived *table)
+{
+	List *facts = linitial(query_rows(psprintf(
+		"SELECT CASE relreplident WHEN 'd' THEN 'DEFAULT' WHEN 'f' THEN 'FULL' ELSE 'NOTHING' END, "
+		"       (SELECT x.relname FROM pg_index JOIN pg_class AS x ON x.oid = indexrelid "
+		"        WHERE indrelid = c.oid AND indisreplident), "
+		"       (SELECT x.relname FROM pg_index JOIN pg_class AS x ON x.oid = indexrelid "
+		"        WHERE indrelid = c.oid AND indisclustered), "
+		"       (SELECT string_agg(quote_ident(pubname), ', ') FROM %s.publications_of(c.oid) WHERE NOT pubviaroot) "
+		"FROM pg_class AS c WHERE oid = %u",
+		INTERNAL_SCHEMA, table->source)));
+
+	derived_set_setting(table, REPLICA_IDENTITY_SETTING, linitial(facts));
+	derived_set_setting(table, REPLICA_INDEX_SETTING, lsecond(facts));
+	derived_set_setting(table, CLUSTERED_INDEX_SETTING, lthird(facts));
+	derived_set_setting(table, PUBLICATIONS_SETTING, lfourth(facts));
+	run_sql("ALTER TABLE %s SET WITHOUT CLUSTER, REPLICA IDENTITY FULL",
+			relation_sql_name(table->source));
+}
+
+static void
+add_geometry_index(Derived *table)
+{
+	char *name;
+
+	if (OidIsValid(geometry_index_of(table->source, grid_geom_column(table))))
+		return;
+	name =
+		ChooseRelationName(get_rel_name(table->source), grid_geom_column(table),
+						   "idx", get_rel_namespace(table->source), false);
+	run_sql("CREATE INDEX %s ON %s USING gist (%s)", quote_identifier(name),
+			relation_sql_name(table->source),
+			quote_identifier(grid_geom_column(table)));
+	derived_set_setting(table, ADDED_INDEX_SETTING, name);
+}
+
+/* Between build_begin() and build_end().  0 cells: as many as suit the table.
+ */
+static void
+convert(Derived *table, int32 cell_count, Progress *progress)
+{
+	Oid source = table->source;
+	Survey survey = survey_geometry(
+		source, grid_geom_column(table),
+		sample_size_for(cell_count > 0 ? cell_count : MAX_DEFAULT_CELLS),
+		progress);
+	int32 srid = survey.has_srid
+					 ? survey.srid
+					 : declared_srid(source, grid_geom_column(table));
+	int32 wanted =
+		cell_count > 0 ? cell_count : layout_default_cell_count(survey.rows);
+	Curve curve = curve_for(&survey.sample, srid, wanted);
+	KeyRanges ranges = curve_cut(&curve, &survey.sample, wanted);
+	Oid *cells = palloc(ranges.count * sizeof(Oid));
+	int32 *ids = palloc(ranges.count * sizeof(int32));
+	char *options = storage_options_of(source);
+	CellWriter *writer =
+		sort_rows(table, source, &curve, &ranges, cells, progress);
+	List *stand_ins;
+	ListCell *cell;
+
+	progress_phase(progress, "creating cells", 0);
+	derived_set_setting(table, SRID_SETTING, psprintf("%d", srid));
+	converted_create_tables(table);
+	set_aside(table);
+	stand_ins = keys_take_over(table);
+	make_partitioned(source, grid_geom_column(table), &curve);
+	foreach(cell, stand_ins)
+		run_sql("%s", (char *) lfirst(cell));
+	add_geometry_index(table);
+
+	for (int i = 0; i < ranges.count; i++)
+	{
+		ids[i] = i;
+		cells[i] = cell_create(
+			table, i, ranges.starts[i],
+			i + 1 < ranges.count ? ranges.starts[i + 1] : NO_END, options);
+	}
+	cells_save_ids(table, ids, ranges.count);
+	capture_install(source);
+	publish_via_root(table, true);
+
+	cell_writer_finish(writer, FULL_DETAIL, progress);
+	converted_fill(table, progress);
+	analyze_table(source, FULL_DETAIL);
+}
+
+PG_FUNCTION_INFO_V1(grid_convert);
+Datum
+grid_convert(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Oid source = required_relation(fcinfo, ARG_SOURCE, "source");
+	int32 cell_count = PG_ARGISNULL(ARG_CELLS) ? 0 : PG_GETARG_INT32(ARG_CELLS);
+	bool is_dry_run = optional_flag(fcinfo, ARG_DRY_RUN);
+	const char *name = optional_text(fcinfo, ARG_NAME);
+	Derived *table;
+	List *plan;
+	ListCell *cell;
+
+	if (!PG_ARGISNULL(ARG_CELLS) && cell_count < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("cells must be at least 1"));
+	check_source(source);
+	if (!is_dry_run)
+		PreventCommandIfReadOnly("grid_convert()");
+	LockRelationOid(source, is_dry_run ? AccessShareLock : AccessExclusiveLock);
+	if (!is_dry_run)
+		check_not_in_use(source, "grid_convert()");
+	check_cell_count(source, cell_count > 0 ? cell_count : MAX_DEFAULT_CELLS);
+
+	table =
+		derived_new(&converted_kind, source,
+					checked_prefix(name ? name : get_rel_name(source)), true);
+	derived_set_setting(
+		table, GEOM_COLUMN_SETTING,
+		NameStr(geometry_column(source, optional_text(fcinfo, ARG_GEOM_COLUMN))
+					->attname));
+	plan = conversion_plan(table);
+
+	if (!is_dry_run)
+	{
+		Maintenance saved;
+
+		check_no_blockers(table, plan);
+		saved = build_begin(source, relation_owner(source), true);
+		convert(table, cell_count, progress_begin(derived_sql_name(table)));
+		build_end(saved);
+	}
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, plan)
+		tuplestore_putvalues(
+			result->setResult, result->setDesc,
+			(Datum[]){CStringGetTextDatum(list_nth(lfirst(cell), PLAN_OBJECT)),
+					  CStringGetTextDatum(list_nth(lfirst(cell), PLAN_ACTION))},
+			(bool[]){false, false});
+	return (Datum) 0;
+}

@@ -1,0 +1,75 @@
+/*
+ * convert.h
+ *		A table partitioned in place.  See the README in this folder.
+ */
+#ifndef GRIDINDEX_CONVERT_H
+#define GRIDINDEX_CONVERT_H
+
+#include "build/verify.h"
+#include "build/writer.h"
+#include "convert/curve.h"
+#include "grid/grid.h"
+
+#define CELL_IDS_SETTING "cell_ids" /* in the order of their ranges */
+#define SRID_SETTING "srid"
+
+/* What grid_revert() must put back. */
+#define ADDED_INDEX_SETTING "added_index"
+#define CLUSTERED_INDEX_SETTING "clustered_index"
+#define REPLICA_IDENTITY_SETTING "replica_identity"
+#define REPLICA_INDEX_SETTING "replica_index"
+#define PUBLICATIONS_SETTING "publications"
+
+/* The cells of a converted table, in the order of their ranges. */
+typedef struct Cells
+{
+	Curve curve;
+	KeyRanges ranges;
+	Oid *tables;
+	int32 *ids;
+	int32 id_limit; /* above every id */
+} Cells;
+
+/* cells.c */
+extern Cells *cells_read(const Derived *table);
+extern const Cells *cells_of(Derived *table);
+extern void cells_save_ids(Derived *table, const int32 *ids, int count);
+extern Oid cell_create(const Derived *table, int32 id, int64 start, int64 end,
+					   const char *options);
+extern void cells_follow_table(Derived *table);
+extern char *storage_options_of(Oid relid);
+extern CellWriter *sort_rows(const Derived *table, Oid from, const Curve *curve,
+							 const KeyRanges *ranges, const Oid *targets,
+							 Progress *progress);
+
+extern void check_cell_count(Oid source, int32 cell_count);
+
+/* For the last cell's end. */
+#define NO_END PG_INT64_MAX
+
+/* reshape.c */
+extern void make_partitioned(Oid relid, const char *geom_column,
+							 const Curve *curve);
+extern void make_plain(Oid relid);
+
+/* keys.c */
+extern List *keys_take_over(Derived *table);
+extern void keys_give_back(const Derived *table);
+extern void keys_follow_columns(Derived *table,
+								const struct SourceChange *change);
+extern List *keys_columns(const Derived *table);
+extern Oid keys_lookup_index(const Derived *table, bool *is_primary);
+
+/* revert.c */
+extern void publish_via_root(const Derived *table, bool is_on);
+
+/* kind.c */
+extern void converted_create_tables(Derived *table);
+extern void converted_fill(Derived *table, Progress *progress);
+extern void converted_publish(Derived *table);
+extern List *converted_summaries(Derived *table);
+extern void converted_verify(Verification *check);
+extern void count_rows(const Derived *table, const Cells *cells, Oid relid,
+					   Progress *progress);
+
+#endif

@@ -1,0 +1,241 @@
+/*
+ * curve.c
+ *		The partition key of a converted table.
+ *
+ * A row whose box meets a window has its centre within half the margin of it.
+ * So the key alone says which cells a window needs.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "convert/curve.h"
+#include "geometry/geom.h"
+#include "layout/hilbert.h"
+
+#define OVERFLOW_SHARE 0.01
+#define LONLAT_SRID 4326
+#define PROJECTED_RADIUS 2.1e7
+
+/* The least margin, as a share of a mean cell's side, for rows yet to come. */
+#define MIN_MARGIN_SHARE 0.01
+
+static int
+compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *) a > *(const double *) b) -
+		   (*(const double *) a < *(const double *) b);
+}
+
+static int
+compare_keys(const void *a, const void *b)
+{
+	return (*(const int64 *) a > *(const int64 *) b) -
+		   (*(const int64 *) a < *(const int64 *) b);
+}
+
+static double
+size_of(const Rect *box)
+{
+	return rect_is_finite(box)
+			   ? Max(box->xmax - box->xmin, box->ymax - box->ymin)
+			   : INFINITY;
+}
+
+/* Leaves out the few values that would take all of the curve's resolution. */
+static void
+central_range(double *values, int count, double *low, double *high)
+{
+	double reach;
+
+	qsort(values, count, sizeof(double), compare_doubles);
+	reach = (values[count - 1 - count / 100] - values[count / 100]) * 16;
+	*low = Max(values[0], values[count / 100] - reach);
+	*high = Min(values[count - 1], values[count - 1 - count / 100] + reach);
+}
+
+Curve
+curve_for(const Sample *sample, int32 srid, int32 cell_count)
+{
+	double radius = srid == LONLAT_SRID ? 180 : PROJECTED_RADIUS;
+	double *xs = palloc(sample->count * sizeof(double));
+	double *ys = palloc(sample->count * sizeof(double));
+	double *sizes = palloc(sample->count * sizeof(double));
+	Curve curve = {EMPTY_RECT, 0};
+	int count = 0;
+	double side;
+
+	for (int i = 0; i < sample->count; i++)
+	{
+		if (!isfinite(size_of(&sample->boxes[i])))
+			continue;
+		xs[count] = rect_center_x(&sample->boxes[i]);
+		ys[count] = rect_center_y(&sample->boxes[i]);
+		sizes[count++] = size_of(&sample->boxes[i]);
+	}
+	if (count > 0)
+	{
+		central_range(xs, count, &curve.frame.xmin, &curve.frame.xmax);
+		central_range(ys, count, &curve.frame.ymin, &curve.frame.ymax);
+		qsort(sizes, count, sizeof(double), compare_doubles);
+		curve.margin = sizes[(int) ((count - 1) * (1 - OVERFLOW_SHARE) + 0.5)];
+	}
+
+	/* A square with room to grow, or without data the whole earth. */
+	side = size_of(&curve.frame);
+	if (side > 0 && isfinite(4 * side))
+		curve.frame =
+			(Rect){curve.frame.xmin - 2 * side, curve.frame.ymin - 2 * side,
+				   curve.frame.xmin + 2 * side, curve.frame.ymin + 2 * side};
+	else
+	{
+		side = radius;
+		curve.frame = (Rect){-radius, -radius, radius, radius};
+	}
+	curve.margin =
+		Max(curve.margin, side / sqrt(cell_count) * MIN_MARGIN_SHARE);
+	return curve;
+}
+
+/* Tables are partitioned by the result, so it must never change. */
+int64
+curve_key(const Curve *curve, const Rect *box)
+{
+	return size_of(box) <= curve->margin
+			   ? (int64) hilbert_code(&curve->frame, box)
+			   : OVERFLOW_KEY;
+}
+
+/* Also gives the value's box, which is empty if it has none. */
+int64
+curve_key_of(const Curve *curve, Datum geometry, bool isnull, Rect *box)
+{
+	Geom geom;
+
+	if (!isnull)
+		geom_open(&geom, geometry);
+	if (isnull || !geom_box(&geom, box))
+		*box = EMPTY_RECT;
+	return curve_key(curve, box);
+}
+
+PG_FUNCTION_INFO_V1(gridindex_cell_key);
+Datum
+gridindex_cell_key(PG_FUNCTION_ARGS)
+{
+	Curve curve = {{PG_GETARG_FLOAT8(1), PG_GETARG_FLOAT8(2),
+					PG_GETARG_FLOAT8(3), PG_GETARG_FLOAT8(4)},
+				   PG_GETARG_FLOAT8(5)};
+	Rect box;
+
+	PG_RETURN_INT64(
+		curve_key_of(&curve, PG_GETARG_DATUM(0), PG_ARGISNULL(0), &box));
+}
+
+/* Having this makes the planner load the library with the partition key. */
+PG_FUNCTION_INFO_V1(gridindex_cell_key_support);
+Datum
+gridindex_cell_key_support(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(NULL);
+}
+
+/* Cut at quantiles.  Too few distinct keys give fewer cells. */
+KeyRanges
+curve_cut(const Curve *curve, const Sample *sample, int32 cell_count)
+{
+	KeyRanges ranges = {2, palloc((cell_count + 1) * sizeof(int64))};
+	int64 *keys = palloc(sample->count * sizeof(int64));
+	int64 count = 0;
+
+	for (int i = 0; i < sample->count; i++)
+	{
+		keys[count] = curve_key(curve, &sample->boxes[i]);
+		count += keys[count] != OVERFLOW_KEY;
+	}
+	qsort(keys, count, sizeof(int64), compare_keys);
+
+	ranges.starts[0] = OVERFLOW_KEY;
+	ranges.starts[1] = 0;
+	for (int64 next = 1, cell = 1; cell < cell_count; cell++, next++)
+	{
+		next = Max(next, count * cell / cell_count);
+		while (next < count && keys[next] == keys[next - 1])
+			next++;
+		if (next < count)
+			ranges.starts[ranges.count++] = keys[next];
+	}
+	return ranges;
+}
+
+int
+range_of_key(const KeyRanges *ranges, int64 key)
+{
+	int first = 0;
+
+	for (int last = ranges->count - 1; first < last;)
+	{
+		int middle = last - (last - first) / 2;
+
+		if (ranges->starts[middle] <= key)
+			first = middle;
+		else
+			last = middle - 1;
+	}
+	return first;
+}
+
+typedef struct Descent
+{
+	const KeyRanges *ranges;
+	uint32 xmin, ymin, xmax, ymax; /* the window, on the curve's axes */
+	Bitmapset *found;
+} Descent;
+
+/* An aligned square of 2^bits on a side is one stretch of the curve. */
+static void
+descend(Descent *descent, uint32 x, uint32 y, int bits)
+{
+	uint32 reach = (1U << bits) - 1;
+	uint64 low_bits = (UINT64CONST(1) << 2 * bits) - 1;
+	uint64 code;
+	int first;
+	int last;
+
+	if (x > descent->xmax || x + reach < descent->xmin || y > descent->ymax ||
+		y + reach < descent->ymin)
+		return;
+	code = hilbert_encode(x, y);
+	first = range_of_key(descent->ranges, (int64) (code & ~low_bits));
+	last = range_of_key(descent->ranges, (int64) (code | low_bits));
+
+	if (first == last || (x >= descent->xmin && x + reach <= descent->xmax &&
+						  y >= descent->ymin && y + reach <= descent->ymax))
+	{
+		descent->found = bms_add_range(descent->found, first, last);
+		return;
+	}
+	for (uint32 quadrant = 0; quadrant < 4; quadrant++)
+		descend(descent, x + ((quadrant & 1) << (bits - 1)),
+				y + ((quadrant >> 1) << (bits - 1)), bits - 1);
+}
+
+/* The ranges that can hold a row whose box meets a window.  Always the first.
+ */
+Bitmapset *
+ranges_near(const Curve *curve, const KeyRanges *ranges, const Rect *window)
+{
+	const Rect *frame = &curve->frame;
+	double reach = curve->margin / 2 * (1 + FLT_EPSILON);
+	Descent descent = {
+		ranges,
+		hilbert_scale(window->xmin - reach, frame->xmin, frame->xmax),
+		hilbert_scale(window->ymin - reach, frame->ymin, frame->ymax),
+		hilbert_scale(window->xmax + reach, frame->xmin, frame->xmax),
+		hilbert_scale(window->ymax + reach, frame->ymin, frame->ymax),
+		bms_make_singleton(0)};
+
+	if (!rect_is_empty(window))
+		descend(&descent, 0, 0, HILBERT_AXIS_BITS);
+	return descent.found;
+}

@@ -1,0 +1,256 @@
+/*
+ * keys.c
+ *		Keeping a converted table's keys unique across its cells.
+ *
+ * PostgreSQL allows no unique index there.  So the indexes move, as they are,
+ * to a table that has the indexed columns of every row.  Each leaves behind a
+ * plain index of its name, for lookups.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "catalog/access.h"
+#include "catalog/source.h"
+#include "catalog/store.h"
+#include "convert/convert.h"
+#include "sync/ddl.h"
+
+/* The fields of a row of unique_indexes(). */
+enum
+{
+	UNIQUE_OID,
+	UNIQUE_NAME,
+	UNIQUE_CONSTRAINT, /* PRIMARY KEY, UNIQUE or NULL */
+	UNIQUE_INDEX_COMMENT,
+	UNIQUE_CONSTRAINT_COMMENT
+};
+
+static List *
+unique_indexes(Oid relid)
+{
+	return query_rows(psprintf(
+		"SELECT i.indexrelid, x.relname, "
+		"       CASE c.contype WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' END, "
+		"       quote_literal(obj_description(i.indexrelid, 'pg_class')), "
+		"       quote_literal(obj_description(c.oid, 'pg_constraint')) "
+		"FROM pg_index AS i JOIN pg_class AS x ON x.oid = i.indexrelid "
+		"LEFT JOIN pg_constraint AS c ON c.conindid = i.indexrelid "
+		"     AND c.conrelid = i.indrelid AND c.contype IN ('p', 'u') "
+		"WHERE i.indrelid = %u AND i.indisunique ORDER BY 1",
+		relid));
+}
+
+/* From USING on. */
+static char *
+index_definition(List *index, Oid table)
+{
+	return pg_get_indexdef_string(atooid(list_nth(index, UNIQUE_OID))) +
+		   strlen(psprintf("CREATE UNIQUE INDEX %s ON %s ",
+						   quote_identifier(list_nth(index, UNIQUE_NAME)),
+						   relation_sql_name(table)));
+}
+
+/* The copy is not built yet. */
+static void
+copy_unique_index(List *index, Oid from, Oid to, const char *name)
+{
+	const char *quoted = quote_identifier(name);
+	char *table = relation_sql_name(to);
+
+	storage_define_index(to, psprintf("CREATE UNIQUE INDEX %s ON %s %s", quoted,
+									  table, index_definition(index, from)));
+	if (list_nth(index, UNIQUE_CONSTRAINT))
+		run_sql("ALTER TABLE %s ADD %s USING INDEX %s", table,
+				(char *) list_nth(index, UNIQUE_CONSTRAINT), quoted);
+	if (list_nth(index, UNIQUE_INDEX_COMMENT))
+		run_sql(
+			"COMMENT ON INDEX %s IS %s",
+			relation_sql_name(get_relname_relid(name, get_rel_namespace(to))),
+			(char *) list_nth(index, UNIQUE_INDEX_COMMENT));
+	if (list_nth(index, UNIQUE_CONSTRAINT_COMMENT))
+		run_sql("COMMENT ON CONSTRAINT %s ON %s IS %s", quoted, table,
+				(char *) list_nth(index, UNIQUE_CONSTRAINT_COMMENT));
+}
+
+/* The setting that has the real name of an index that had to take another. */
+static char *
+alias_setting(const char *alias)
+{
+	return psprintf("index_%08x",
+					hash_bytes((const uint8 *) alias, (int) strlen(alias)));
+}
+
+/* Violations name the index, so it keeps its name if the store has room. */
+static const char *
+name_in_store(Derived *table, const char *name)
+{
+	char *alias;
+
+	if (!OidIsValid(get_relname_relid(name, store_schema())))
+		return name;
+	alias = choose_store_name(name);
+	derived_set_setting(table, alias_setting(alias), name);
+	return alias;
+}
+
+static char *
+lookup_index_name(const Derived *table)
+{
+	return psprintf("%s_lookup", table->store_name);
+}
+
+List *
+keys_columns(const Derived *table)
+{
+	return column_names(derived_part(table, KEYS_PART));
+}
+
+/* The index by which a deleted row's keys are found. */
+Oid
+keys_lookup_index(const Derived *table, bool *is_primary)
+{
+	Oid primary = primary_key_index(derived_part(table, KEYS_PART));
+
+	*is_primary = OidIsValid(primary);
+	return *is_primary
+			   ? primary
+			   : get_relname_relid(lookup_index_name(table), store_schema());
+}
+
+static void
+define_lookup_index(const Derived *table)
+{
+	Oid keys = derived_part(table, KEYS_PART);
+	bool is_primary;
+
+	if (!OidIsValid(keys_lookup_index(table, &is_primary)))
+		storage_define_index(
+			keys, psprintf("CREATE INDEX %s ON %s (%s.row_hash(ROW(%s)))",
+						   quote_identifier(lookup_index_name(table)),
+						   relation_sql_name(keys), INTERNAL_SCHEMA,
+						   quoted_names(keys_columns(table))));
+}
+
+static char *
+key_column_definitions(Oid source)
+{
+	List *rows = query_rows(psprintf(
+		"SELECT attname FROM pg_attribute AS a WHERE attrelid = %u AND attnum > 0 AND EXISTS ("
+		"  SELECT FROM pg_index AS i WHERE indrelid = attrelid AND indisunique AND ("
+		"    attnum = ANY (indkey) OR EXISTS (SELECT FROM pg_depend "
+		"      WHERE (classid, objid, refobjid, refobjsubid) = "
+		"            ('pg_class'::regclass, indexrelid, attrelid, attnum)))) "
+		"ORDER BY attnum",
+		source));
+	StringInfoData definitions;
+	ListCell *cell;
+
+	initStringInfo(&definitions);
+	foreach(cell, rows)
+	{
+		char *name = linitial(lfirst(cell));
+
+		appendStringInfo(&definitions, "%s%s %s",
+						 definitions.len > 0 ? ", " : "",
+						 quote_identifier(name),
+						 column_type_sql(required_column(source, name)));
+	}
+	return definitions.data;
+}
+
+/*
+ * Move the unique indexes to a new, empty table.  Returns the commands that
+ * create their stand-ins.
+ */
+List *
+keys_take_over(Derived *table)
+{
+	char *source = relation_sql_name(table->source);
+	List *indexes = unique_indexes(table->source);
+	List *stand_ins = NIL;
+	ListCell *cell;
+	Oid keys;
+
+	if (indexes == NIL)
+		return NIL;
+	keys = storage_create_table(table, KEYS_PART,
+								key_column_definitions(table->source));
+	derived_mirror_access(table, derived_owner(table));
+	run_sql("ALTER TABLE %s REPLICA IDENTITY NOTHING", relation_sql_name(keys));
+
+	foreach(cell, indexes)
+	{
+		List *index = lfirst(cell);
+		const char *name = list_nth(index, UNIQUE_NAME);
+
+		copy_unique_index(index, table->source, keys,
+						  name_in_store(table, name));
+		stand_ins =
+			lappend(stand_ins,
+					psprintf("CREATE INDEX %s ON %s %s", quote_identifier(name),
+							 source, index_definition(index, table->source)));
+		if (list_nth(index, UNIQUE_CONSTRAINT))
+			run_sql("ALTER TABLE %s DROP CONSTRAINT %s", source,
+					quote_identifier(name));
+		else
+			run_sql("DROP INDEX %s",
+					relation_sql_name(atooid(list_nth(index, UNIQUE_OID))));
+	}
+	define_lookup_index(table);
+	return stand_ins;
+}
+
+/* To a table that is plain and empty again.  They are not built yet. */
+void
+keys_give_back(const Derived *table)
+{
+	Oid keys = derived_part(table, KEYS_PART);
+	List *indexes = OidIsValid(keys) ? unique_indexes(keys) : NIL;
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		const char *name = list_nth(lfirst(cell), UNIQUE_NAME);
+		const char *real_name = derived_setting(table, alias_setting(name));
+
+		name = real_name ? real_name : name;
+		drop_index_of(table->source, name);
+		copy_unique_index(lfirst(cell), keys, table->source, name);
+	}
+}
+
+/* Leaves the table empty if anything but a name has changed. */
+void
+keys_follow_columns(Derived *table, const SourceChange *change)
+{
+	Oid keys = derived_part(table, KEYS_PART);
+	List *names = OidIsValid(keys) ? keys_columns(table) : NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		const char *name = lfirst(cell);
+		char *alter = psprintf("ALTER TABLE %s", relation_sql_name(keys));
+
+		if (change->renamed_from && strcmp(change->renamed_from, name) == 0)
+			run_sql("%s RENAME %s TO %s", alter, quote_identifier(name),
+					quote_identifier(change->renamed_to));
+		else if (names_contain(change->dropped, name))
+		{
+			storage_truncate(list_make1_oid(keys));
+			run_sql("%s DROP %s", alter, quote_identifier(name));
+			define_lookup_index(table);
+		}
+		else if (names_contain(change->rewritten, name))
+		{
+			storage_truncate(list_make1_oid(keys));
+			run_sql("%s ALTER %s TYPE %s USING NULL", alter,
+					quote_identifier(name),
+					column_type_sql(required_column(table->source, name)));
+		}
+	}
+}

@@ -1,0 +1,373 @@
+/*
+ * kind.c
+ *		What is derived from a converted table: its keys and its counts.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/row_finder.h"
+#include "catalog/source.h"
+#include "catalog/store.h"
+#include "catalog/views.h"
+#include "compat.h"
+#include "convert/convert.h"
+#include "sync/changes.h"
+#include "sync/ddl.h"
+
+#define KEY_BATCH_ROWS 256
+
+typedef struct Counter
+{
+	const Cells *cells;
+	CellCount *counts; /* by cell id */
+} Counter;
+
+typedef struct KeyLoader
+{
+	Relation table;
+	BulkInsertState bulk;
+	List *from; /* each column's number in the scan; 0 if it is dropped */
+	TupleTableSlot *batch[KEY_BATCH_ROWS];
+	int count;
+} KeyLoader;
+
+/* Applies changes to the keys table. */
+typedef struct KeyKeeper
+{
+	const Derived *table;
+	MemoryContext context;
+	TableWriter *writer;
+	RowFinder *finder;
+	List *from; /* each column's number in the source; 0 if it is dropped */
+	TupleTableSlot *row;
+	bool has_inserted; /* in the current command */
+} KeyKeeper;
+
+static void
+count_row(Counter *counter, Datum geometry, bool isnull, int sign)
+{
+	const Cells *cells = counter->cells;
+	Rect box;
+	int range = range_of_key(
+		&cells->ranges, curve_key_of(&cells->curve, geometry, isnull, &box));
+	CellCount *count = &counter->counts[cells->ids[range]];
+
+	count->copies += sign;
+	count->homes += sign;
+	if (sign > 0 && range > 0)
+		cell_count_cover(count, &box);
+}
+
+static void
+count_scanned_row(TupleTableSlot *row, void *counter)
+{
+	count_row(counter, row->tts_values[0], row->tts_isnull[0], 1);
+}
+
+/* Add the rows of the table, or of one cell, to the counts. */
+void
+count_rows(const Derived *table, const Cells *cells, Oid relid,
+		   Progress *progress)
+{
+	Counter counter = {cells, palloc0(cells->id_limit * sizeof(CellCount))};
+
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
+	progress_phase(progress, "counting rows", estimated_rows(relid));
+	scan_relation(relid, quote_identifier(grid_geom_column(table)), progress,
+				  count_scanned_row, &counter);
+	counts_append(table, counter.counts, cells->id_limit);
+}
+
+static void
+set_key_row(TupleTableSlot *keys, List *from, const TupleTableSlot *row)
+{
+	ListCell *cell;
+
+	ExecClearTuple(keys);
+	foreach(cell, from)
+	{
+		int i = foreach_current_index(cell);
+
+		keys->tts_isnull[i] =
+			lfirst_int(cell) == 0 || row->tts_isnull[lfirst_int(cell) - 1];
+		keys->tts_values[i] =
+			keys->tts_isnull[i] ? 0 : row->tts_values[lfirst_int(cell) - 1];
+	}
+	ExecStoreVirtualTuple(keys);
+}
+
+static List *
+key_column_numbers(TupleDesc keys, TupleDesc source)
+{
+	List *from = NIL;
+
+	for (int i = 0; i < keys->natts; i++)
+	{
+		Form_pg_attribute column =
+			find_column(source, NameStr(TupleDescAttr(keys, i)->attname));
+
+		from = lappend_int(from, column ? column->attnum : 0);
+	}
+	return from;
+}
+
+static void
+flush_keys(KeyLoader *loader)
+{
+	storage_insert(loader->table, loader->batch, loader->count, loader->bulk);
+	loader->count = 0;
+}
+
+static void
+load_key(TupleTableSlot *row, void *arg)
+{
+	KeyLoader *loader = arg;
+
+	set_key_row(loader->batch[loader->count], loader->from, row);
+	ExecMaterializeSlot(loader->batch[loader->count]);
+	if (++loader->count == KEY_BATCH_ROWS)
+		flush_keys(loader);
+}
+
+static void
+load_keys(const Derived *table, Progress *progress)
+{
+	List *names = keys_columns(table);
+	Oid keys = derived_part(table, KEYS_PART);
+	TupleDesc columns = relation_columns(keys);
+	KeyLoader loader = {.table = table_open(keys, AccessExclusiveLock),
+						.bulk = GetBulkInsertState(),
+						.from = key_column_numbers(
+							columns, columns_named(table->source, names))};
+	List *indexes = RelationGetIndexList(loader.table);
+	ListCell *cell;
+
+	for (int i = 0; i < KEY_BATCH_ROWS; i++)
+		loader.batch[i] = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
+	progress_phase(progress, "copying keys", progress->done);
+	scan_relation(table->source, quoted_names(names), progress, load_key,
+				  &loader);
+	flush_keys(&loader);
+	FreeBulkInsertState(loader.bulk);
+	table_close(loader.table, NoLock);
+
+	CommandCounterIncrement();
+	foreach(cell, indexes)
+		rebuild_index(lfirst_oid(cell), RELPERSISTENCE_PERMANENT,
+					  &(ReindexParams){0});
+}
+
+void
+converted_create_tables(Derived *table)
+{
+	storage_create_table(table, STATE_PART, "unused boolean");
+	storage_create_table(table, COUNTS_PART, COUNTS_COLUMNS_SQL);
+}
+
+/* Within build_begin(), on tables that are empty. */
+void
+converted_fill(Derived *table, Progress *progress)
+{
+	count_rows(table, cells_read(table), table->source, progress);
+	if (OidIsValid(derived_part(table, KEYS_PART)))
+		load_keys(table, progress);
+	converted_publish(table);
+}
+
+/* Older snapshots cannot see rows that were moved, and must not miss them. */
+void
+converted_publish(Derived *table)
+{
+	const RowFunction *nearest = nearest_function();
+
+	derived_write_state(table, &(Datum){0}, &(bool){true});
+	publish_master(table, pg_strtoint32(derived_setting(table, SRID_SETTING)));
+	publish_function(table, nearest->role,
+					 psprintf("(%s) RETURNS SETOF %s %s", nearest->arguments,
+							  relation_sql_name(table->source), nearest->body),
+					 nearest->comment);
+	derived_mirror_access(table, GetUserId());
+	derived_write(table);
+}
+
+static void
+refresh(Derived *table)
+{
+	Maintenance saved = build_begin(table->source, derived_owner(table), true);
+	Oid keys = derived_part(table, KEYS_PART);
+	Oid counts = derived_part(table, COUNTS_PART);
+
+	storage_truncate(OidIsValid(keys) ? list_make2_oid(counts, keys)
+									  : list_make1_oid(counts));
+	converted_fill(table, progress_begin(derived_sql_name(table)));
+	build_end(saved);
+}
+
+static void
+restore(Derived *table, TupleTableSlot *state)
+{
+	refresh(table);
+}
+
+static void
+follow_columns(Derived *table, const SourceChange *change)
+{
+	List *names =
+		OidIsValid(derived_part(table, KEYS_PART)) ? keys_columns(table) : NIL;
+	bool keys_changed = false;
+	ListCell *cell;
+
+	foreach(cell, names)
+		keys_changed |= names_contain(change->dropped, lfirst(cell)) ||
+						names_contain(change->rewritten, lfirst(cell));
+	keys_follow_columns(table, change);
+	if (keys_changed)
+		refresh(table);
+
+	if (change->renamed_from &&
+		strcmp(change->renamed_from, grid_geom_column(table)) == 0)
+	{
+		derived_set_setting(table, GEOM_COLUMN_SETTING, change->renamed_to);
+		derived_write(table);
+	}
+}
+
+static KeyKeeper *
+open_keys(const Derived *table, TupleDesc source)
+{
+	KeyKeeper *keeper = palloc0(sizeof(KeyKeeper));
+	TupleDesc columns = relation_columns(derived_part(table, KEYS_PART));
+
+	keeper->table = table;
+	keeper->writer = table_writer_open(derived_part(table, KEYS_PART));
+	keeper->from = key_column_numbers(columns, source);
+	keeper->row = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
+	keeper->context = CurrentMemoryContext;
+	return keeper;
+}
+
+static void
+remove_keys(KeyKeeper *keeper, const TupleTableSlot *row)
+{
+	if (keeper->finder == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(keeper->context);
+		bool is_primary;
+		Oid index = keys_lookup_index(keeper->table, &is_primary);
+
+		keeper->finder =
+			row_finder_begin(keeper->table, keeper->writer, index, !is_primary);
+		MemoryContextSwitchTo(caller);
+	}
+
+	/* A row can be deleted only by a later command than its own. */
+	if (keeper->has_inserted)
+		CommandCounterIncrement();
+	keeper->has_inserted = false;
+	set_key_row(keeper->row, keeper->from, row);
+	row_finder_remove(keeper->finder, keeper->row, 1);
+}
+
+/* A duplicate fails here, in the unique index, as it would have on the table.
+ */
+static void
+change_keys(KeyKeeper *keeper, const RowChange *change)
+{
+	bool is_touched = false;
+	ListCell *cell;
+
+	foreach(cell, keeper->from)
+		is_touched |= lfirst_int(cell) != 0 &&
+					  change_touches(change, (AttrNumber) lfirst_int(cell));
+	if (is_touched && change->old_row)
+		remove_keys(keeper, change->old_row);
+	if (is_touched && change->new_row)
+	{
+		set_key_row(keeper->row, keeper->from, change->new_row);
+		table_writer_insert(keeper->writer, &keeper->row, 1);
+		keeper->has_inserted = true;
+	}
+}
+
+static void
+apply(Derived *table, ChangeLog *changes)
+{
+	const Cells *cells = cells_of(table);
+	Counter counter = {cells, palloc0(cells->id_limit * sizeof(CellCount))};
+	AttrNumber geom = get_attnum(table->source, grid_geom_column(table));
+	KeyKeeper *keeper = OidIsValid(derived_part(table, KEYS_PART))
+							? open_keys(table, changes_columns(changes))
+							: NULL;
+	MemoryContext row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex row", ALLOCSET_DEFAULT_SIZES);
+	RowChange change;
+
+	while (changes_next(changes, &change))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(row_context);
+		bool has_moved = change_touches(&change, geom);
+
+		if (keeper)
+			change_keys(keeper, &change);
+		if (has_moved && change.old_row)
+			count_row(&counter, change.old_row->tts_values[geom - 1],
+					  change.old_row->tts_isnull[geom - 1], -1);
+		if (has_moved && change.new_row)
+			count_row(&counter, change.new_row->tts_values[geom - 1],
+					  change.new_row->tts_isnull[geom - 1], 1);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+	}
+
+	if (keeper && keeper->finder)
+		row_finder_end(keeper->finder);
+	if (keeper)
+		table_writer_close(keeper->writer);
+	counts_append(table, counter.counts, cells->id_limit);
+}
+
+const DerivedKind converted_kind = {
+	.name = "grid",
+	.stored_name = "converted",
+	.noun = "grid",
+	.main_part = "",
+	.is_in_place = true,
+	.refresh = refresh,
+	.restore = restore,
+	.apply = apply,
+	.follow_columns = follow_columns,
+	.follow_table = cells_follow_table,
+};
+
+/* CellSummaries, in the order of their ranges. */
+List *
+converted_summaries(Derived *table)
+{
+	const Cells *cells = cells_of(table);
+	CellCount *counts =
+		counts_read(table, cells->id_limit, GetActiveSnapshot());
+	List *summaries = NIL;
+
+	for (int i = 0; i < cells->ranges.count; i++)
+	{
+		CellSummary *summary = palloc(sizeof(CellSummary));
+		CellCount *count = &counts[cells->ids[i]];
+
+		*summary =
+			(CellSummary){cells->ids[i], cells->tables[i],
+						  count->has_box ? count->box : EMPTY_RECT, *count};
+		summaries = lappend(summaries, summary);
+	}
+	return summaries;
+}

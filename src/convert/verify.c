@@ -1,0 +1,95 @@
+/*
+ * verify.c
+ *		grid_verify() for a converted table.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/source.h"
+#include "convert/convert.h"
+
+typedef struct CellCheck
+{
+	const Cells *cells;
+	int range;
+	const CellSummary *summary;
+	int64 rows;
+	int64 misplaced;
+	int64 uncovered;
+} CellCheck;
+
+static void
+check_row(TupleTableSlot *row, void *arg)
+{
+	CellCheck *cell = arg;
+	Rect box;
+	int64 key = curve_key_of(&cell->cells->curve, row->tts_values[0],
+							 row->tts_isnull[0], &box);
+
+	cell->rows++;
+	cell->misplaced += range_of_key(&cell->cells->ranges, key) != cell->range;
+	cell->uncovered +=
+		cell->range > 0 && !rect_contains(&cell->summary->bounds, &box);
+}
+
+static void
+check_cell(Verification *check, CellCheck *cell)
+{
+	int32 id = cell->summary->id;
+
+	visit_query(psprintf("SELECT %s FROM %s",
+						 quote_identifier(grid_geom_column(check->derived)),
+						 relation_sql_name(cell->summary->table)),
+				check_row, cell);
+	if (cell->rows != cell->summary->count.copies)
+		report_problem(
+			check, "wrong count",
+			psprintf("cell %d has %lld rows, but the master says %lld", id,
+					 (long long) cell->rows,
+					 (long long) cell->summary->count.copies));
+	if (cell->misplaced > 0)
+		report_problem(
+			check, "misplaced rows",
+			psprintf("cell %d: %lld", id, (long long) cell->misplaced));
+	if (cell->uncovered > 0)
+		report_problem(check, "wrong bounds",
+					   psprintf("cell %d has %lld rows outside its bounds", id,
+								(long long) cell->uncovered));
+}
+
+static void
+compare_keys(Verification *check)
+{
+	const Derived *table = check->derived;
+	char *columns = quoted_names(keys_columns(table));
+	char *key =
+		psprintf("%s.row_hash(ROW(%s)) AS hash, ROW(%s)::text AS example",
+				 INTERNAL_SCHEMA, columns, columns);
+
+	report_query(
+		check,
+		psprintf(
+			"SELECT CASE WHEN balance > 0 THEN 'missing keys' ELSE 'surplus keys' END, "
+			"       format('%%s, such as %%s', sum(abs(balance)), min(example)) "
+			"FROM (SELECT sum(weight) AS balance, min(example) AS example "
+			"      FROM (SELECT %s, 1 AS weight FROM %s UNION ALL SELECT %s, -1 FROM %s) AS keys "
+			"      GROUP BY hash HAVING sum(weight) <> 0) AS differences "
+			"GROUP BY balance > 0 ORDER BY 1",
+			key, relation_sql_name(table->source), key,
+			relation_sql_name(derived_part(table, KEYS_PART))));
+}
+
+void
+converted_verify(Verification *check)
+{
+	List *summaries = converted_summaries(check->derived);
+	ListCell *cell;
+
+	foreach(cell, summaries)
+		check_cell(check, &(CellCheck){.cells = cells_of(check->derived),
+									   .range = foreach_current_index(cell),
+									   .summary = lfirst(cell)});
+	if (OidIsValid(derived_part(check->derived, KEYS_PART)))
+		compare_keys(check);
+}
