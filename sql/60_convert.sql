@@ -53,7 +53,7 @@ CREATE FUNCTION gridindex_internal.conversion_plan(
   RETURNS TABLE (object text, action text, blocks boolean)
   LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
-WITH t AS (SELECT * FROM pg_class WHERE oid = source),
+WITH t AS (SELECT tableoid, * FROM pg_class WHERE oid = source),
 dependents AS (
   SELECT DISTINCT classid::regclass::text AS catalog, classid, objid FROM pg_depend
   WHERE (refclassid, refobjid) = ('pg_class'::regclass, source) AND objid <> source),
