@@ -4,8 +4,8 @@
  *
  * The rows are sorted already, so the stock build's second scan, its sort and
  * its page splits would add nothing.  Pages are filled left to right, and each
- * full page sends the union of its keys to the level above.  Keys and unions
- * come from the operator class, so the result is an ordinary GiST index.
+ * full page sends the union of its keys to the level above.  The result is
+ * an ordinary GiST index.
  */
 #include "postgres.h"
 
@@ -16,6 +16,8 @@
 #include "utils/rel.h"
 
 #include "build/pack.h"
+#include "compat.h"
+#include "geometry/geom.h"
 #include "geometry/postgis.h"
 
 /* With hundreds of keys to a page, no index needs more. */
@@ -97,12 +99,48 @@ add_tuple(GistPacker *packer, int level, IndexTuple tuple)
 	gistfillbuffer(page, &tuple, 1, InvalidOffsetNumber);
 }
 
+/* PostGIS's key, which its indexes store and so cannot change. */
+typedef struct BoxTuple
+{
+	IndexTupleData header;
+	float xmin;
+	float xmax;
+	float ymin;
+	float ymax;
+} BoxTuple;
+
+/* Asking the operator class takes five times as long. */
+static bool
+form_point_tuple(Datum value, BoxTuple *tuple)
+{
+	Geom geom;
+	double x;
+	double y;
+
+	if (VARATT_IS_COMPRESSED(DatumGetPointer(value)) ||
+		VARATT_IS_EXTERNAL(DatumGetPointer(value)))
+		return false;
+	geom_open(&geom, value);
+	if (geom.cached_box || !geom_point(&geom, &x, &y) ||
+		!(fabs(x) + fabs(y) < FLT_MAX))
+		return false;
+	*tuple = (BoxTuple){{.t_info = sizeof(BoxTuple)},
+						float_at_or_below(x),
+						-float_at_or_below(-x),
+						float_at_or_below(y),
+						-float_at_or_below(-y)};
+	return true;
+}
+
 /* Leaks a little into the current memory context. */
 void
 gist_pack_add(GistPacker *packer, Datum value, bool isnull, ItemPointer row)
 {
-	IndexTuple tuple =
-		gistFormTuple(packer->state, packer->index, &value, &isnull, true);
+	BoxTuple point;
+	IndexTuple tuple = !isnull && form_point_tuple(value, &point)
+						   ? &point.header
+						   : gistFormTuple(packer->state, packer->index, &value,
+										   &isnull, true);
 
 	tuple->t_tid = *row;
 	add_tuple(packer, 0, tuple);

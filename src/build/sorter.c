@@ -22,7 +22,7 @@
 
 #define DIGIT_BITS 11
 #define DIGIT_VALUES (1 << DIGIT_BITS)
-#define PREFETCH_DISTANCE 12
+#define PREFETCH_BURST 64
 #define MIN_CHUNK_BYTES 1024
 #define MAX_CHUNK_BYTES ((Size) 1024 * 1024)
 
@@ -141,10 +141,14 @@ next_in_memory(Sorter *sorter, SortedItem *item)
 
 	if (sorter->position == sorter->count)
 		return false;
-	if (sorter->position + PREFETCH_DISTANCE < sorter->count)
+
+	/* Asked for together, the records' page table walks overlap. */
+	for (Size i = 0; sorter->position % PREFETCH_BURST == 0 &&
+					 i < Min(PREFETCH_BURST, sorter->count - sorter->position);
+		 i++)
 	{
-		prefetch(entry[PREFETCH_DISTANCE].record);
-		prefetch(entry[PREFETCH_DISTANCE].record + PG_CACHE_LINE_SIZE / 2);
+		prefetch(entry[i].record);
+		prefetch(entry[i].record + PG_CACHE_LINE_SIZE / 2 - 1);
 	}
 	sorter->position++;
 

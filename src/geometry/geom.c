@@ -181,6 +181,14 @@ bool
 geom_box(const Geom *geom, Rect *box)
 {
 	BoxState state = {.box = EMPTY_RECT};
+	double x;
+	double y;
+
+	if (geom_point(geom, &x, &y))
+	{
+		*box = (Rect){x, y, x, y};
+		return !isunordered(x, y);
+	}
 
 	geom_walk(geom, extend_box, &state);
 	if (state.has_nan || rect_is_empty(&state.box))
