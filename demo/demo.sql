@@ -1,4 +1,4 @@
--- Partitions and searches the roads of Liechtenstein.  Run psql from this folder.
+-- Partitions, searches and joins the roads of Liechtenstein.  Run psql from this folder.
 SET client_min_messages = warning;
 CREATE EXTENSION IF NOT EXISTS gridindex CASCADE;
 \ir load.sql
@@ -33,3 +33,10 @@ FROM municipalities m,
      JOIN roads r ON r.id = s.doc
 WHERE m.name = 'Vaduz'
 ORDER BY s.score DESC, r.id;
+
+SELECT m.name, count(*) AS roads,
+       round(sum(ST_Length(ST_Intersection(r.geom, m.geom)::geography))::numeric / 1000, 1) AS km
+FROM municipalities m
+     JOIN roads_grid r ON ST_Intersects(m.geom, r.geom)
+GROUP BY m.name
+ORDER BY km DESC;

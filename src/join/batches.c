@@ -26,6 +26,7 @@
 
 /* A batch of this size stays in the processor's cache. */
 #define IDEAL_BATCH_BYTES (1024.0 * 1024)
+#define NARROW_ROW_BYTES 96
 
 struct Batches
 {
@@ -33,6 +34,7 @@ struct Batches
 	Side *inner;
 	Side *outer;
 	Size memory;
+	Size table_memory;	   /* for a batch and its caches */
 	StringInfoData packed; /* a row on its way out */
 	StringInfoData loaded; /* and on its way in */
 
@@ -199,9 +201,27 @@ cut_row(Batches *batches, Cutter *cutter, PackedRow *row)
 	LogicalTapeWrite(batches->inner_rows, row, row->size);
 }
 
-/* Call this after the last inner row.  Returns the number of batches. */
+/*
+ * Small batches are faster to probe, as long as each has a queue.  But more
+ * outer rows must wait for them, which costs more than that if rows are wide.
+ */
+static double
+choose_batch_bytes(const Batches *batches)
+{
+	double most = (double) batches->memory * ROW_MEMORY_SHARE;
+	double least = 1.25 * batches->inner_bytes / batches->queue_count;
+
+	if (batches->outer->input->plan->plan_width > NARROW_ROW_BYTES)
+		return most;
+	return Min(Max(IDEAL_BATCH_BYTES, least), most);
+}
+
+/*
+ * Call this after the last inner row.  Returns the number of batches, and how
+ * much of their memory they will not need.
+ */
 uint32
-batches_cut(Batches *batches)
+batches_cut(Batches *batches, Size *unneeded)
 {
 	MemoryContext caller = MemoryContextSwitchTo(batches->context);
 	Size route_memory = Min(
@@ -213,12 +233,7 @@ batches_cut(Batches *batches)
 					 .route_capacity = 64};
 	SortedItem item;
 
-	/* Ideal, or so large that each has a queue, as far as memory allows. */
-	cutter.batch_bytes =
-		Min(Max(IDEAL_BATCH_BYTES,
-				1.25 * batches->inner_bytes / batches->queue_count),
-			(double) batches->memory * ROW_MEMORY_SHARE);
-
+	cutter.batch_bytes = choose_batch_bytes(batches);
 	PrepareTempTablespaces();
 	batches->tapes = LogicalTapeSetCreate(false, NULL, -1);
 	batches->inner_rows = LogicalTapeCreate(batches->tapes);
@@ -242,6 +257,13 @@ batches_cut(Batches *batches)
 	batches->queue_count =
 		Min(batches->queue_count, list_length(batches->lengths));
 	batches->queues = palloc0(batches->queue_count * sizeof(LogicalTape *));
+	*unneeded = (Size) (((double) batches->memory * ROW_MEMORY_SHARE -
+						 cutter.batch_bytes) *
+						2 / 3);
+	batches->table_memory =
+		(Size) ((double) batches->memory *
+				(1 - ROUTE_MEMORY_SHARE - TAPE_MEMORY_SHARE)) -
+		*unneeded;
 	MemoryContextSwitchTo(caller);
 	return list_length(batches->lengths);
 }
@@ -316,9 +338,7 @@ batches_next_table(Batches *batches)
 		}
 	}
 	if (table)
-		table_index(table,
-					(Size) ((double) batches->memory *
-							(1 - ROUTE_MEMORY_SHARE - TAPE_MEMORY_SHARE)));
+		table_index(table, batches->table_memory);
 	MemoryContextSwitchTo(caller);
 	return table;
 }

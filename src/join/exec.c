@@ -42,7 +42,7 @@ add_inner_row(GridJoinState *join, Size memory)
 	if (table && table->count > 0 &&
 		(table->count == MAX_TABLE_ROWS ||
 		 (double) (table->used + table_footprint(&join->inner, size)) >
-			 (double) memory * ROW_MEMORY_SHARE))
+			 (double) get_hash_memory_limit() * ROW_MEMORY_SHARE))
 	{
 		join->batches =
 			batches_create(&join->inner, &join->outer, table, memory);
@@ -60,11 +60,12 @@ read_inner_side(GridJoinState *join)
 {
 	MemoryContext caller = MemoryContextSwitchTo(join->context);
 	MemoryContext scratch = join->outer_memory.context;
-	Size memory = get_hash_memory_limit();
+	Size block_memory =
+		(Size) ((double) get_hash_memory_limit() * REORDER_MEMORY_SHARE);
+	Size memory = get_hash_memory_limit() - block_memory;
+	Size unneeded = 0;
 	uint32 batch_count = 1;
 
-	join->reorder = reorder_create(&join->outer, reorder_memory(memory));
-	memory -= reorder_memory(memory);
 	join->table = table_create();
 	MemoryContextSwitchTo(caller);
 	for (; side_next(&join->inner, scratch); MemoryContextReset(scratch))
@@ -75,11 +76,13 @@ read_inner_side(GridJoinState *join)
 
 	if (join->batches)
 	{
-		batch_count = batches_cut(join->batches);
+		batch_count = batches_cut(join->batches, &unneeded);
 		join->table = batches_next_table(join->batches);
 	}
 	else
 		table_index(join->table, memory);
+	join->reorder =
+		reorder_create(&join->outer, join->context, block_memory + unneeded);
 	join->counters[MOST_BATCHES] =
 		Max(join->counters[MOST_BATCHES], batch_count);
 }

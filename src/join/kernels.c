@@ -89,9 +89,18 @@ shape_read(Shape *shape, FloatBox *box, Datum value, Predicate predicate,
 	}
 	else if (!postgis_float_box(&geom, &rect))
 	{
+		shape->kind = SHAPE_OTHER;
+
+		/* In PostGIS 3.6, @ and ~ hold between an empty shape and any other. */
+		if (predicate == PREDICATE_BOX_WITHIN ||
+			predicate == PREDICATE_BOX_CONTAINS)
+		{
+			*box = (FloatBox){-FLT_MAX, -FLT_MAX, FLT_MAX, FLT_MAX};
+			return true;
+		}
+
 		/* Empty shapes equal each other, so they meet in a far corner. */
 		*box = (FloatBox){FLT_MAX, FLT_MAX, FLT_MAX, FLT_MAX};
-		shape->kind = SHAPE_OTHER;
 		return predicate == PREDICATE_EQUALS;
 	}
 
@@ -112,6 +121,18 @@ shape_read(Shape *shape, FloatBox *box, Datum value, Predicate predicate,
 	return true;
 }
 
+static pg_noinline void
+examine(Shape *shape, MemoryContext context)
+{
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Geom geom;
+
+	geom_open(&geom, shape->value);
+	shape->outline = outline_create(&geom);
+	shape->kind = shape->outline ? SHAPE_OUTLINED : SHAPE_OTHER;
+	MemoryContextSwitchTo(caller);
+}
+
 /* NULL if the shape has none. */
 static inline Outline *
 outline_of(Operand operand)
@@ -119,15 +140,7 @@ outline_of(Operand operand)
 	Shape *shape = operand.shape;
 
 	if (unlikely(shape->kind == SHAPE_UNEXAMINED))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(operand.memory->context);
-		Geom geom;
-
-		geom_open(&geom, shape->value);
-		shape->outline = outline_create(&geom);
-		shape->kind = shape->outline ? SHAPE_OUTLINED : SHAPE_OTHER;
-		MemoryContextSwitchTo(caller);
-	}
+		examine(shape, operand.memory->context);
 	return shape->kind == SHAPE_OUTLINED ? shape->outline : NULL;
 }
 
@@ -137,7 +150,7 @@ locate(Operand area, Vertex point)
 	return locate_point(area.shape->outline, point, &area.memory->spare);
 }
 
-static inline Verdict
+static pg_attribute_always_inline Verdict
 area_holds_point(Operand area, Vertex point)
 {
 	Outline *outline = outline_of(area);
@@ -171,21 +184,12 @@ locate_strokes(const Outline *shape, Operand area, Location decisive)
 	return found;
 }
 
-static Verdict
-intersects(Operand a, Operand b)
+static pg_noinline Verdict
+outlines_intersect(Operand a, Operand b)
 {
 	Contact contact;
 	int found;
 
-	if (a.shape->kind == SHAPE_POINT && b.shape->kind == SHAPE_POINT)
-		return a.shape->point.x == b.shape->point.x &&
-					   a.shape->point.y == b.shape->point.y
-				   ? VERDICT_YES
-				   : VERDICT_NO;
-	if (a.shape->kind == SHAPE_POINT)
-		return area_holds_point(b, a.shape->point);
-	if (b.shape->kind == SHAPE_POINT)
-		return area_holds_point(a, b.shape->point);
 	if (!outline_of(a) || !outline_of(b))
 		return VERDICT_ASK_POSTGIS;
 
@@ -201,6 +205,21 @@ intersects(Operand a, Operand b)
 	return contact == CONTACT_NONE && found == FOUND(LOCATION_OUTSIDE)
 			   ? VERDICT_NO
 			   : VERDICT_ASK_POSTGIS;
+}
+
+static inline Verdict
+intersects(Operand a, Operand b)
+{
+	if (a.shape->kind == SHAPE_POINT && b.shape->kind == SHAPE_POINT)
+		return a.shape->point.x == b.shape->point.x &&
+					   a.shape->point.y == b.shape->point.y
+				   ? VERDICT_YES
+				   : VERDICT_NO;
+	if (a.shape->kind == SHAPE_POINT)
+		return area_holds_point(b, a.shape->point);
+	if (b.shape->kind == SHAPE_POINT)
+		return area_holds_point(a, b.shape->point);
+	return outlines_intersect(a, b);
 }
 
 static bool
@@ -221,7 +240,7 @@ has_vertex_outside(const Outline *shape, Operand area)
 }
 
 /* In the clear cases, containing and covering are the same. */
-static Verdict
+static pg_noinline Verdict
 contains(Operand area, Operand part)
 {
 	int found;

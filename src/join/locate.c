@@ -125,15 +125,15 @@ grow_raster(Outline *area, Size *spare_memory)
 		return;
 	*spare_memory -= size - (Size) old_side * old_side;
 	raster = MemoryContextAllocZero(area->context, size);
-	for (int32 row = 0; area->raster && row < side; row++)
+	for (int32 row = 0; row < old_side; row++)
 	{
-		for (int32 column = 0; column < side; column++)
-		{
-			uint8 known = area->raster[row / 2 * old_side + column / 2];
+		const uint8 *from = &area->raster[row * old_side];
+		uint8 *to = &raster[2 * row * side];
 
-			raster[row * side + column] =
-				known == LOCATION_UNSURE ? UNKNOWN_SQUARE : known;
-		}
+		for (int32 column = 0; column < old_side; column++)
+			to[2 * column] = to[2 * column + 1] =
+				from[column] == LOCATION_UNSURE ? UNKNOWN_SQUARE : from[column];
+		memcpy(to + side, to, side);
 	}
 	if (area->raster)
 		pfree(area->raster);
@@ -158,24 +158,20 @@ edges_near_square(const Outline *area, int32 column, int32 row)
 				box->ymin + (row + 1) / area->rows_per_unit + area->margin});
 }
 
-/* The raster may take from "spare_memory". */
+/* The rest of locate_point(), for when the raster has no answer. */
 Location
-locate_point(Outline *area, Vertex point, Size *spare_memory)
+locate_by_edges(Outline *area, Vertex point, Size *spare_memory)
 {
 	double side = Max(area->raster_side, FIRST_RASTER_SIDE);
 
-	if (!rect_contains(&area->box, &(Rect){point.x, point.y, point.x, point.y}))
-		return LOCATION_OUTSIDE;
-
 	if (area->raster)
 	{
-		int32 last = area->raster_side - 1;
-		int32 column = (int32) Min(
-			(point.x - area->box.xmin) * area->columns_per_unit, last);
-		int32 row =
-			(int32) Min((point.y - area->box.ymin) * area->rows_per_unit, last);
-		uint8 *square = &area->raster[row * area->raster_side + column];
+		int32 column;
+		int32 row;
+		uint8 *square;
 
+		find_square(area, point, &column, &row);
+		square = &area->raster[row * area->raster_side + column];
 		if (*square == UNKNOWN_SQUARE)
 			*square = edges_near_square(area, column, row)
 						  ? LOCATION_UNSURE

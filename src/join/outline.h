@@ -69,7 +69,39 @@ extern Contact outlines_contact(const Outline *a, const Outline *b);
 extern bool outline_comes_near(const Outline *outline, const Rect *rect);
 
 /* locate.c */
-extern Location locate_point(Outline *area, Vertex point, Size *spare_memory);
+extern Location locate_by_edges(Outline *area, Vertex point,
+								Size *spare_memory);
+
+/* For a point in the box of an area that has a raster. */
+static inline void
+find_square(const Outline *area, Vertex point, int32 *column, int32 *row)
+{
+	int32 last = area->raster_side - 1;
+
+	*column =
+		(int32) Min((point.x - area->box.xmin) * area->columns_per_unit, last);
+	*row = (int32) Min((point.y - area->box.ymin) * area->rows_per_unit, last);
+}
+
+/* The raster may take from "spare_memory". */
+static pg_attribute_always_inline Location
+locate_point(Outline *area, Vertex point, Size *spare_memory)
+{
+	if (!rect_contains(&area->box, &(Rect){point.x, point.y, point.x, point.y}))
+		return LOCATION_OUTSIDE;
+	if (area->raster)
+	{
+		int32 column;
+		int32 row;
+		uint8 known;
+
+		find_square(area, point, &column, &row);
+		known = area->raster[row * area->raster_side + column];
+		if (known == LOCATION_OUTSIDE || known == LOCATION_INSIDE)
+			return (Location) known;
+	}
+	return locate_by_edges(area, point, spare_memory);
+}
 
 static inline Vertex
 vertex_at(const Vertices *vertices, uint32 index)

@@ -23,6 +23,7 @@
 #define DIGITS (1 << DIGIT_BITS)
 #define AXIS_STEPS (1 << DIGIT_BITS)
 
+#define MAX_BLOCK_BYTES ((Size) 16 * 1024 * 1024)
 #define MAX_ROW_BYTES 512
 #define PREFETCH_ROWS 12
 
@@ -56,13 +57,13 @@ struct Reorder
 };
 
 Reorder *
-reorder_create(Side *side, Size memory)
+reorder_create(Side *side, MemoryContext context, Size memory)
 {
-	Reorder *reorder = palloc0(sizeof(Reorder));
+	Reorder *reorder = MemoryContextAllocZero(context, sizeof(Reorder));
 
 	reorder->side = side;
-	reorder->context = CurrentMemoryContext;
-	reorder->memory = MAXALIGN_DOWN(memory);
+	reorder->context = context;
+	reorder->memory = MAXALIGN_DOWN(Min(memory, MAX_BLOCK_BYTES));
 	reorder->extent = EMPTY_RECT;
 	return reorder;
 }

@@ -7,16 +7,11 @@
 
 #include "join/side.h"
 
+#define REORDER_MEMORY_SHARE 0.125
+
 typedef struct Reorder Reorder;
 
-/* Its part of a join's memory. */
-static inline Size
-reorder_memory(Size memory)
-{
-	return Min(memory / 8, (Size) 32 * 1024 * 1024);
-}
-
-extern Reorder *reorder_create(Side *side, Size memory);
+extern Reorder *reorder_create(Side *side, MemoryContext context, Size memory);
 extern bool reorder_next(Reorder *reorder, MemoryContext row_context);
 extern void reorder_restart(Reorder *reorder);
 
