@@ -103,8 +103,12 @@ BEGIN
     RETURN QUERY EXECUTE 'EXPLAIN ' || query;
 END $$;
 SET enable_seqscan = off;
+-- A GridScan does not show its index scans, so first leave them to the server.
+SET gridindex.enable_pruning = off;
 SELECT (SELECT count(*) >= 6 FROM pg_temp.plan(:'by_window') l WHERE l ~ 'Index Cond.*&&') AS indexed,
        (SELECT count(*) > 1000 FROM hits) AS many_hits, differences(:'by_window', 'TABLE hits');
+RESET gridindex.enable_pruning;
+SELECT differences(:'by_window', 'TABLE hits');
 SELECT (SELECT count(*) >= 6 FROM pg_temp.plan(:'by_key') l WHERE l ~ 'Index Cond.*id =') AS indexed,
        differences(:'by_key', 'SELECT n, md5(n::text) FROM generate_series(1, 60000, 7) n');
 RESET enable_seqscan;
