@@ -139,7 +139,7 @@ BEGIN
     PERFORM set_config(split_part(setting, '=', 1), split_part(setting, '=', 2), true)
     FROM unnest(settings || '{plan_cache_mode=force_generic_plan}') setting;
     EXECUTE 'PREPARE random_query (geometry) AS ' || query;
-    IF query LIKE 'UPDATE%' OR settings::text NOT LIKE '%parallel%' THEN
+    IF query ~ '^(UPDATE|DELETE)' OR settings::text NOT LIKE '%parallel%' THEN
         FOR one_row IN EXECUTE format('EXECUTE random_query(%L)', parameter) LOOP
             found_rows := found_rows || one_row::text;
         END LOOP;

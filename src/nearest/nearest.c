@@ -208,7 +208,7 @@ consider_row(Search *search, Visit *visit)
 }
 
 /* Does the index hold every row that we may see?  As in get_relation_info(). */
-static bool
+bool
 index_is_complete(Relation index)
 {
 	return index->rd_index->indisvalid &&

@@ -31,6 +31,7 @@ typedef struct NearestQuery
 	bool has_copies;
 } NearestQuery;
 
+extern bool index_is_complete(Relation index);
 extern void nearest_search(const NearestQuery *query, ReturnSetInfo *result);
 
 #endif

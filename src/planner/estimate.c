@@ -7,10 +7,12 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
+#include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -66,6 +68,15 @@ has_statistics(Oid table, const char *column)
 		BoolGetDatum(get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE));
 }
 
+static void
+estimate_pages(RelOptInfo *rel, GridRel *state, Oid table)
+{
+	rel->tuples = Max(rel->tuples, rel->rows);
+	state->pages = rel->tuples *
+				   (get_relation_data_width(table, NULL) + ROW_OVERHEAD_BYTES) /
+				   BLCKSZ;
+}
+
 /* Sets the relation's rows and tuples, unless nothing has been analyzed. */
 void
 estimate_grid_rows(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
@@ -82,10 +93,35 @@ estimate_grid_rows(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 		rel->rows =
 			clamp_row_est(rel->tuples * selectivity_in(root, rel, model));
 	}
-	rel->tuples = Max(rel->tuples, rel->rows);
-	state->pages =
-		rel->tuples *
-		(get_relation_data_width(derived_part(grid, CELLS_PART), NULL) +
-		 ROW_OVERHEAD_BYTES) /
-		BLCKSZ;
+	estimate_pages(rel, state, derived_part(grid, CELLS_PART));
+}
+
+static double
+rows_in_partitions(PlannerInfo *root, Oid relid)
+{
+	Relation table = table_open(relid, NoLock);
+	PartitionDesc partitions =
+		PartitionDirectoryLookup(root->glob->partition_directory, table);
+	double rows = 0;
+
+	for (int i = 0; i < partitions->nparts; i++)
+		rows += (double) estimated_rows(partitions->oids[i]);
+	table_close(table, NoLock);
+	return rows;
+}
+
+/*
+ * A converted table's cells are analyzed in full, so their sum stands.  But a
+ * GridScan may read any cell, and not only those that were planned.
+ */
+void
+estimate_converted_rows(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	if (state->late_window || rel->joininfo)
+		rel->tuples = rows_in_partitions(root, state->grid->source);
+	if (state->late_window)
+		rel->rows = clamp_row_est(
+			rel->tuples * clauselist_selectivity(root, rel->baserestrictinfo, 0,
+												 JOIN_INNER, NULL));
+	estimate_pages(rel, state, state->grid->source);
 }

@@ -10,6 +10,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/access.h"
 #include "planner/planner.h"
@@ -39,6 +40,9 @@ open_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 	/* CREATE INDEX plans its workers with a query that has no join tree. */
 	Derived *derived =
 		is_parent && root->parse->jointree ? derived_with_part(relid) : NULL;
+	Derived *converted = rel->part_scheme && root->parse->jointree
+							 ? converted_table(relid)
+							 : NULL;
 
 	if (next_get_relation_info)
 		next_get_relation_info(root, relid, is_parent, rel);
@@ -53,6 +57,8 @@ open_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 		if (rel->reloptkind == RELOPT_BASEREL)
 			rel->fdw_private = prune_grid(root, rel, derived);
 	}
+	else if (converted)
+		rel->fdw_private = prune_converted(root, rel, converted);
 	else if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
 	{
 		RelOptInfo *parent =
@@ -77,6 +83,18 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 		next_set_rel_pathlist(root, rel, position, entry);
 }
 
+/* An older snapshot would find the cells empty. */
+static void
+check_conversion_is_visible(const Derived *table)
+{
+	if (!derived_is_visible(table, GetActiveSnapshot()))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to a concurrent "
+					   "partitioning of %s",
+					   relation_sql_name(table->source)),
+				errhint("The transaction might succeed if retried."));
+}
+
 static void
 start_executor(QueryDesc *query, int flags)
 {
@@ -88,13 +106,16 @@ start_executor(QueryDesc *query, int flags)
 		Derived *derived;
 
 		if (entry->rtekind != RTE_RELATION ||
-			entry->relkind != RELKIND_PARTITIONED_TABLE ||
-			!(derived = derived_with_part(entry->relid)))
+			entry->relkind != RELKIND_PARTITIONED_TABLE)
 			continue;
-		derived_check_query(derived);
+		if ((derived = derived_with_part(entry->relid)))
+			derived_check_query(derived);
+		else if ((derived = converted_table(entry->relid)))
+			check_conversion_is_visible(derived);
 
 		/* Compiling once per cell can take minutes, and cannot be cancelled. */
-		query->plannedstmt->jitFlags = PGJIT_NONE;
+		if (derived && entry->inh)
+			query->plannedstmt->jitFlags = PGJIT_NONE;
 	}
 	next_executor_start(query, flags);
 }

@@ -13,17 +13,19 @@
 
 extern bool enable_pruning;
 
-/* What the hooks know of a grid that a query reads through its view. */
+/* What the hooks know of a grid read through its view, or a converted table. */
 typedef struct GridRel
 {
 	Derived *grid;
 	AttrNumber geom_column;
-	FuncExpr *marker; /* the view's condition */
+	FuncExpr *marker; /* the view's condition; NULL if converted */
 	double pages;	  /* that one table of its rows would have */
 
 	List *visits;		 /* the cells that are left; NIL for all */
 	Window *late_window; /* a fixed one whose value comes at run time */
+	Window *gate_window; /* the same, where a GridScan cannot serve */
 	bool has_boxless_window;
+	RestrictInfo *key_condition; /* ours, on the partition key */
 
 	bool has_conditions;
 	List *conditions; /* the user's own restrictions */
@@ -34,14 +36,24 @@ extern void planner_init(void);
 
 /* prune.c */
 extern GridRel *prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid);
+extern GridRel *prune_converted(PlannerInfo *root, RelOptInfo *rel,
+								Derived *table);
 extern void restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 						  RelOptInfo *cell, Oid table);
 extern void finish_grid_paths(PlannerInfo *root, RelOptInfo *rel,
 							  GridRel *state);
 
+/* converted.c */
+extern List *converted_visits(Derived *table, const WindowBox *window);
+extern Datum *converted_keys(Derived *table, List *visits);
+extern Expr *converted_gate(Derived *table, const Window *window,
+							Oid cell_table);
+
 /* estimate.c */
 extern void estimate_grid_rows(PlannerInfo *root, RelOptInfo *rel,
 							   GridRel *state);
+extern void estimate_converted_rows(PlannerInfo *root, RelOptInfo *rel,
+									GridRel *state);
 
 /* shortcut.c */
 extern void add_interior_shortcuts(RelOptInfo *rel, AttrNumber column,
@@ -50,6 +62,7 @@ extern void add_interior_shortcuts(RelOptInfo *rel, AttrNumber column,
 /* scan_plan.c */
 extern const CustomScanMethods grid_scan_methods;
 extern bool rechecks_rows(PlannerInfo *root);
+extern bool grid_scan_can_serve(PlannerInfo *root, const RelOptInfo *rel);
 extern void add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel,
 								GridRel *state);
 

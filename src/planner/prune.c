@@ -1,10 +1,10 @@
 /*
  * prune.c
- *		Leaving out the cells that a query on a grid's view does not need.
+ *		Leaving out the cells that a query does not need.
  */
 #include "postgres.h"
 
-#include "catalog/pg_operator.h"
+#include "access/stratnum.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -13,9 +13,9 @@
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/array.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/source.h"
 #include "planner/planner.h"
 
 typedef struct MarkerSearch
@@ -67,29 +67,46 @@ restriction(PlannerInfo *root, Expr *clause)
 	return info;
 }
 
-static Expr *
-cell_id_is_any_of(int relid, Oid cells, List *visits)
+/* Have the server open only the partitions that hold these keys. */
+static void
+restrict_key(PlannerInfo *root, RelOptInfo *rel, GridRel *state, Datum *keys)
 {
+	PartitionScheme scheme = rel->part_scheme;
+	Oid type = scheme->partopcintype[0];
 	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
+	ArrayType *array =
+		construct_array(keys, list_length(state->visits), type,
+						scheme->parttyplen[0], scheme->parttypbyval[0],
+						type == INT8OID ? TYPALIGN_DOUBLE : TYPALIGN_INT);
+
+	test->opno = get_opfamily_member(scheme->partopfamily[0], type, type,
+									 BTEqualStrategyNumber);
+	test->opfuncid = get_opcode(test->opno);
+	test->useOr = true;
+	test->args = list_make2(linitial(rel->partexprs[0]),
+							makeConst(get_array_type(type), -1, InvalidOid, -1,
+									  PointerGetDatum(array), false, false));
+	test->location = -1;
+	state->key_condition = restriction(root, (Expr *) test);
+	rel->baserestrictinfo = list_make1(state->key_condition);
+}
+
+static Datum *
+cell_ids(List *visits)
+{
 	Datum *ids = palloc(list_length(visits) * sizeof(Datum));
-	ArrayType *array;
 	ListCell *cell;
 
 	foreach(cell, visits)
 		ids[foreach_current_index(cell)] =
 			Int32GetDatum(((CellVisit *) lfirst(cell))->cell);
-	array = construct_array(ids, list_length(visits), INT4OID, sizeof(int32),
-							true, TYPALIGN_INT);
+	return ids;
+}
 
-	test->opno = Int4EqualOperator;
-	test->opfuncid = F_INT4EQ;
-	test->useOr = true;
-	test->args = list_make2(makeVar(relid, get_attnum(cells, CELL_ID_COLUMN),
-									INT4OID, -1, InvalidOid, 0),
-							makeConst(INT4ARRAYOID, -1, InvalidOid, -1,
-									  PointerGetDatum(array), false, false));
-	test->location = -1;
-	return (Expr *) test;
+static bool
+is_boxless(const WindowBox *window)
+{
+	return window->kind == WINDOW_EMPTY || window->kind == WINDOW_UNBOUNDED;
 }
 
 /*
@@ -125,30 +142,93 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 		/* GridScan will take the place of the one cell that this leaves. */
 		state->late_window = linitial(windows);
 	}
-	state->has_boxless_window =
-		window.kind == WINDOW_EMPTY || window.kind == WINDOW_UNBOUNDED;
+	state->has_boxless_window = is_boxless(&window);
 	state->visits = grid_visits(grid, &window);
-	rel->baserestrictinfo = list_make1(restriction(
-		root, cell_id_is_any_of(search.relid, cells, state->visits)));
+	restrict_key(root, rel, state, cell_ids(state->visits));
 	return state;
 }
 
-/* Without the key condition, which came first, and the view's. */
-static List *
-users_conditions(RelOptInfo *rel, const GridRel *state)
+/*
+ * WHERE CURRENT OF fails unless the cursor's plan has every partition.  All
+ * that shows of a cursor here is its wish for a fast start.
+ */
+static bool
+is_cursor_for_update(const PlannerInfo *root)
 {
-	List *conditions = NIL;
+	return root->parse->rowMarks != NIL && root->parent_root == NULL &&
+		   root->tuple_fraction > 0 && root->parse->limitCount == NULL;
+}
+
+static void
+choose_converted_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
+					   List *windows)
+{
+	WindowBox window = {WINDOW_NULL, EMPTY_RECT};
+
+	if (windows == NIL)
+		return;
+	if (is_cursor_for_update(root) ||
+		!narrowest_constant_window(windows, &window))
+	{
+		if (!grid_scan_can_serve(root, rel))
+		{
+			state->gate_window = linitial(windows);
+			return;
+		}
+		state->late_window = linitial(windows);
+	}
+	state->has_boxless_window = is_boxless(&window);
+	state->visits = converted_visits(state->grid, &window);
+}
+
+/* The same for a table partitioned in place. */
+GridRel *
+prune_converted(PlannerInfo *root, RelOptInfo *rel, Derived *table)
+{
+	GridRel *state;
+
+	if (!enable_pruning)
+		return NULL;
+	state = palloc0(sizeof(GridRel));
+	state->grid = table;
+	state->geom_column = get_attnum(table->source, grid_geom_column(table));
+
+	/* A branch of UNION ALL has no conditions yet.  See take_conditions(). */
+	if (rel->reloptkind == RELOPT_BASEREL)
+		choose_converted_cells(root, rel, state,
+							   find_fixed_windows(root->parse, (int) rel->relid,
+												  state->geom_column));
+	if (state->visits)
+		restrict_key(root, rel, state, converted_keys(table, state->visits));
+	return state;
+}
+
+/* Keep the parent's restrictions, without the key condition and the view's. */
+static void
+take_conditions(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	bool has_marker = false;
 	ListCell *cell;
 
-	for_each_from(cell, rel->baserestrictinfo, state->visits ? 1 : 0)
+	foreach(cell, rel->baserestrictinfo)
 	{
-		if (!equal(lfirst_node(RestrictInfo, cell)->clause, state->marker))
-			conditions = lappend(conditions, lfirst(cell));
+		RestrictInfo *condition = lfirst(cell);
+
+		if (equal(condition->clause, state->marker))
+			has_marker = true;
+		else if (condition != state->key_condition)
+			state->conditions = lappend(state->conditions, condition);
 	}
-	if (list_length(conditions) + (state->visits ? 1 : 0) ==
-		list_length(rel->baserestrictinfo))
+	if (state->marker && !has_marker)
 		elog(ERROR, "the condition of a grid's view is not a restriction");
-	return conditions;
+	state->has_conditions = true;
+
+	if (rel->reloptkind != RELOPT_BASEREL)
+		choose_converted_cells(
+			root, rel, state,
+			fixed_windows_among(
+				extract_actual_clauses(state->conditions, false),
+				(int) rel->relid, state->geom_column));
 }
 
 static const CellVisit *
@@ -156,14 +236,17 @@ visit_of(const GridRel *state, Oid table)
 {
 	static const CellVisit homes_only = {.needs_starts_x = true,
 										 .needs_starts_y = true};
+	static const CellVisit every_row = {0};
 	ListCell *cell;
 
+	if (state->visits == NIL)
+		return state->marker ? &homes_only : &every_row;
 	foreach(cell, state->visits)
 	{
 		if (((CellVisit *) lfirst(cell))->table == table)
 			return lfirst(cell);
 	}
-	return state->visits ? NULL : &homes_only;
+	return NULL;
 }
 
 /* Called just before a cell takes its restrictions from the parent's. */
@@ -171,12 +254,13 @@ void
 restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 			  RelOptInfo *cell, Oid table)
 {
-	const CellVisit *visit = visit_of(state, table);
+	const CellVisit *visit;
+	Expr *gate;
 	List *tests = NIL;
 
 	if (!state->has_conditions)
-		state->conditions = users_conditions(rel, state);
-	state->has_conditions = true;
+		take_conditions(root, rel, state);
+	visit = visit_of(state, table);
 
 	/* For such a window, PostGIS's index disagrees with its functions. */
 	if (state->has_boxless_window)
@@ -194,6 +278,9 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 			lappend(tests, restriction(root, linitial(state->marker->args)));
 	if (visit && visit->needs_starts_y)
 		tests = lappend(tests, restriction(root, lsecond(state->marker->args)));
+	if (state->gate_window &&
+		(gate = converted_gate(state->grid, state->gate_window, table)))
+		tests = lappend(tests, restriction(root, gate));
 	rel->baserestrictinfo = list_concat(tests, state->conditions);
 }
 
@@ -223,10 +310,11 @@ is_worth_workers(const RelOptInfo *rel, const GridRel *state)
 	return state->pages * share_read >= min_parallel_table_scan_size;
 }
 
+/* All cells but "other" must hold only shapes with a box and this SRID. */
 static void
-add_shortcuts(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state)
+add_shortcuts(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state,
+			  Oid other, int32 srid)
 {
-	Oid boxless = grid_cell_table(state->grid, BOXLESS_CELL);
 	const char *column = grid_geom_column(state->grid);
 
 	for (int i = -1; (i = bms_next_member(rel->live_parts, i)) >= 0;)
@@ -234,30 +322,63 @@ add_shortcuts(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state)
 		RelOptInfo *cell = rel->part_rels[i];
 		Oid table = root->simple_rte_array[cell->relid]->relid;
 
-		if (table != boxless && grid_layout(state->grid))
-			add_interior_shortcuts(cell, get_attnum(table, column),
-								   grid_layout(state->grid)->srid);
+		if (table != other)
+			add_interior_shortcuts(cell, get_attnum(table, column), srid);
 	}
+}
+
+static void
+adjust_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	double sum_of_cells = rel->rows;
+
+	estimate_grid_rows(root, rel, state);
+	scale_rows(rel->pathlist, rel->rows / sum_of_cells);
+	scale_rows(rel->partial_pathlist, rel->rows / sum_of_cells);
+	if (state->visits && grid_layout(state->grid))
+		add_shortcuts(root, rel, state,
+					  grid_cell_table(state->grid, BOXLESS_CELL),
+					  grid_layout(state->grid)->srid);
+}
+
+static void
+adjust_converted_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	int32 srid;
+
+	estimate_converted_rows(root, rel, state);
+	if (state->visits == NIL)
+		return;
+
+	/* Only the column's type keeps other SRIDs out of the cells. */
+	srid = declared_srid(state->grid->source, grid_geom_column(state->grid));
+	if (srid > 0)
+		add_shortcuts(root, rel, state,
+					  ((CellVisit *) linitial(state->visits))->table, srid);
 }
 
 /* Called when the parent has its Append paths. */
 void
 finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
-	double sum_of_cells = rel->rows;
-
-	if (!state->has_conditions || IS_DUMMY_REL(rel))
+	/* Constraints may exclude the one cell that stands in for a GridScan. */
+	if (!state->has_conditions ||
+		(IS_DUMMY_REL(rel) && (state->marker || !state->late_window)))
 		return;
 	rel->baserestrictinfo = state->conditions;
-	estimate_grid_rows(root, rel, state);
-	scale_rows(rel->pathlist, rel->rows / sum_of_cells);
-	scale_rows(rel->partial_pathlist, rel->rows / sum_of_cells);
+	if (state->marker)
+		adjust_grid_paths(root, rel, state);
+	else
+		adjust_converted_paths(root, rel, state);
+	if (state->late_window ||
+		(enable_pruning && rel->joininfo && grid_scan_can_serve(root, rel)))
+		add_grid_scan_paths(root, rel, state);
+
+	/* Without a window, a converted table is like any partitioned one. */
+	if (!state->marker && !state->visits)
+		return;
 	if (!is_worth_workers(rel, state))
 		rel->partial_pathlist = NIL;
-	if (state->visits)
-		add_shortcuts(root, rel, state);
-	if (enable_pruning && !rechecks_rows(root))
-		add_grid_scan_paths(root, rel, state);
 
 	/* Keep the planner from making the paths anew out of the cells'. */
 	rel->nparts = 0;

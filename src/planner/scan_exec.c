@@ -20,8 +20,10 @@
 #include "commands/explain_state.h"
 #endif
 
+#include "catalog/source.h"
 #include "compat.h"
 #include "geometry/postgis.h"
+#include "nearest/nearest.h"
 #include "planner/planner.h"
 
 /* A GiST scan takes tens of kilobytes, and some microseconds to set up. */
@@ -43,6 +45,7 @@ typedef struct GridScanState
 	Derived *grid;
 	List *window; /* the shape, and any distance */
 	bool accepts_boxless;
+	bool uses_index;
 	AttrNumber starts_x;
 	AttrNumber starts_y;
 	Bitmapset *cells_read;
@@ -68,12 +71,15 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	GridScanState *scan = (GridScanState *) node;
 	Oid parent = RelationGetRelid(node->ss.ss_currentRelation);
+	List *options = castNode(CustomScan, node->ss.ps.plan)->custom_private;
 
-	scan->grid = derived_for_target(&grid_kind, parent);
+	scan->grid = converted_table(parent);
+	if (scan->grid == NULL)
+		scan->grid = derived_for_target(&grid_kind, parent);
 	scan->window = ExecInitExprList(
 		castNode(CustomScan, node->ss.ps.plan)->custom_exprs, &node->ss.ps);
-	scan->accepts_boxless = boolVal(
-		linitial(castNode(CustomScan, node->ss.ps.plan)->custom_private));
+	scan->accepts_boxless = boolVal(linitial(options));
+	scan->uses_index = boolVal(lsecond(options));
 	scan->starts_x = get_attnum(parent, STARTS_X_COLUMN);
 	scan->starts_y = get_attnum(parent, STARTS_Y_COLUMN);
 	scan->cell_context = AllocSetContextCreate(
@@ -103,12 +109,32 @@ close_cells(GridScanState *scan)
 	MemoryContextReset(scan->cell_context);
 }
 
+/* NULL if there is none to use.  A converted table's indexes are the user's. */
+static Relation
+open_index(const GridScanState *scan, Oid cell)
+{
+	Oid relid;
+	Relation index;
+
+	if (!scan->uses_index)
+		return NULL;
+	relid = scan->grid->kind->is_in_place
+				? geometry_index_of(cell, grid_geom_column(scan->grid))
+				: grid_cell_index(cell, GEOM_INDEX);
+	if (!OidIsValid(relid))
+		return NULL;
+	index = index_open(relid, AccessShareLock);
+	if (index_is_complete(index))
+		return index;
+	index_close(index, AccessShareLock);
+	return NULL;
+}
+
 static OpenCell *
 open_cell(GridScanState *scan, Oid relid)
 {
 	OpenCell *cell;
 	ListCell *item;
-	Oid index;
 
 	foreach(item, scan->open_cells)
 	{
@@ -125,13 +151,11 @@ open_cell(GridScanState *scan, Oid relid)
 	cell->to_parent = attribute_map_by_name(
 		RelationGetDescr(cell->table),
 		RelationGetDescr(scan->node.ss.ss_currentRelation));
-	if (OidIsValid(index = grid_cell_index(relid, GEOM_INDEX)))
-	{
-		cell->index = index_open(index, AccessShareLock);
+	cell->index = open_index(scan, relid);
+	if (cell->index)
 		cell->probe =
 			begin_index_scan(cell->table, cell->index,
 							 scan->node.ss.ps.state->es_snapshot, 1, 0);
-	}
 	scan->open_cells = lappend(scan->open_cells, cell);
 	return cell;
 }
@@ -196,8 +220,12 @@ evaluate_window(GridScanState *scan)
 		value->value = ExecEvalExpr(lfirst(item), context, &value->isnull);
 	}
 	window = window_value(scan->accepts_boxless, values[0], values[1]);
-	scan->visits =
-		window.kind == WINDOW_NULL ? NIL : grid_visits(scan->grid, &window);
+	if (window.kind == WINDOW_NULL)
+		scan->visits = NIL;
+	else if (scan->grid->kind->is_in_place)
+		scan->visits = converted_visits(scan->grid, &window);
+	else
+		scan->visits = grid_visits(scan->grid, &window);
 	scan->index_key =
 		window.kind == WINDOW_BOX ? geom_with_box(&window.box) : 0;
 	scan->next_visit = 0;

@@ -7,12 +7,14 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 
+#include "catalog/source.h"
 #include "planner/planner.h"
 
 /* A GridScan does a part of the work of the Append that it stands for. */
@@ -31,6 +33,42 @@ rechecks_rows(PlannerInfo *root)
 									 root->parse->commandType != CMD_INSERT);
 }
 
+/* Errs towards true: a subquery's own relation may have the same number. */
+static bool
+uses_system_column(Node *node, int *relid)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varno == *relid && ((Var *) node)->varattno < 0;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, uses_system_column, relid, 0);
+	return expression_tree_walker(node, uses_system_column, relid);
+}
+
+bool
+grid_scan_can_serve(PlannerInfo *root, const RelOptInfo *rel)
+{
+	int relid = (int) rel->relid;
+
+	return rel->reloptkind == RELOPT_BASEREL && !rechecks_rows(root) &&
+		   root->simple_rte_array[relid]->tablesample == NULL &&
+		   !uses_system_column((Node *) root->parse, &relid);
+}
+
+/*
+ * Under row-level security, the count of rows that a probe finds and a policy
+ * removes would tell where the hidden ones are.  So whole cells are read.
+ */
+static bool
+may_use_index(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state)
+{
+	return state->marker ||
+		   (root->simple_rte_array[rel->relid]->securityQuals == NIL &&
+			OidIsValid(geometry_index_of(state->grid->source,
+										 grid_geom_column(state->grid))));
+}
+
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 		  List *conditions, List *children)
@@ -42,7 +80,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	plan->scan.scanrelid = rel->relid;
 	plan->flags = path->flags;
 	plan->custom_exprs = linitial(path->custom_private);
-	plan->custom_private = list_make1(lsecond(path->custom_private));
+	plan->custom_private = list_copy_tail(path->custom_private, 1);
 	plan->methods = &grid_scan_methods;
 	return &plan->scan.plan;
 }
@@ -52,12 +90,14 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = make_plan,
 };
 
-/* One index probe, and rows that lie together on their pages. */
+/* One index probe, or one cell, and rows that lie together on their pages. */
 static void
-cost_path(PlannerInfo *root, Path *path, const GridRel *state)
+cost_path(PlannerInfo *root, Path *path, const GridRel *state, bool uses_index)
 {
 	RelOptInfo *rel = path->parent;
-	double pages = state->pages * path->rows / rel->tuples;
+	double rows_read =
+		uses_index ? path->rows : Max(path->rows, rel->tuples / rel->nparts);
+	double pages = state->pages * rows_read / rel->tuples;
 	QualCost conditions;
 	ListCell *cell;
 
@@ -71,6 +111,10 @@ cost_path(PlannerInfo *root, Path *path, const GridRel *state)
 		path->startup_cost + random_page_cost + pages * seq_page_cost +
 		path->rows *
 			(cpu_index_tuple_cost + cpu_tuple_cost + conditions.per_tuple);
+
+	/* PostGIS rejects the other rows by their boxes, whatever it declares. */
+	path->total_cost +=
+		(rows_read - path->rows) * (cpu_tuple_cost + cpu_operator_cost);
 
 	foreach(cell, rel->pathlist)
 	{
@@ -92,6 +136,7 @@ add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 {
 	CustomPath *scan = makeNode(CustomPath);
 	Path *path = &scan->path;
+	bool uses_index = may_use_index(root, rel, state);
 
 	path->pathtype = T_CustomScan;
 	path->parent = rel;
@@ -102,13 +147,13 @@ add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 		is_parallel_safe(root,
 						 (Node *) list_make2(window->shape, window->distance));
 	path->rows = path->param_info ? path->param_info->ppi_rows : rel->rows;
-	cost_path(root, path, state);
+	cost_path(root, path, state, uses_index);
 
 	scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	scan->custom_private = list_make2(
+	scan->custom_private = list_make3(
 		window->distance ? list_make2(window->shape, window->distance)
 						 : list_make1(window->shape),
-		makeBoolean(window->accepts_boxless));
+		makeBoolean(window->accepts_boxless), makeBoolean(uses_index));
 	scan->methods = &path_methods;
 	add_path(rel, path);
 }

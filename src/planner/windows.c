@@ -152,6 +152,16 @@ find_fixed_windows(Query *query, int relid, AttrNumber column)
 	return search.windows;
 }
 
+/* The same, among conditions that all of the relation's rows must meet. */
+List *
+fixed_windows_among(List *clauses, int relid, AttrNumber column)
+{
+	Search search = {relid, column, NIL};
+
+	search_conditions(&search, (Node *) clauses);
+	return search.windows;
+}
+
 /* The box of a Window whose expressions have these values. */
 WindowBox
 window_value(bool accepts_boxless, NullableDatum shape, NullableDatum distance)

@@ -1,0 +1,9 @@
+
+-- Queries on tables partitioned in place
+
+CREATE FUNCTION gridindex_internal.window_meets_keys(
+    shape geometry, distance float8, accepts_boxless boolean, first_key bigint, end_key bigint,
+    x1 float8, y1 float8, x2 float8, y2 float8, margin float8)
+  RETURNS boolean
+  AS 'MODULE_PATHNAME', 'gridindex_window_meets_keys' LANGUAGE c STABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION gridindex_internal.window_meets_keys IS 'Whether a window needs the cell with a range of keys';
