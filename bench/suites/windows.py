@@ -73,10 +73,11 @@ def constant_windows(bench: Bench, table: str, cells: int, rows: int,
         bench.at_most("time over the table's", ratio, 1.25, "x")
 
 
-def generic_plans(bench: Bench, table: str, cells: int, windows: list[str]) -> None:
+def generic_plans(bench: Bench, grid: str, table: str, cells: int,
+                  windows: list[str]) -> None:
     bench.db.execute(f"""
         SET plan_cache_mode = force_generic_plan;
-        PREPARE on_grid (geometry) AS {QUERY.format(f"{table}_grid", "$1")};
+        PREPARE on_grid (geometry) AS {QUERY.format(grid, "$1")};
         PREPARE on_table (geometry) AS {QUERY.format(table, "$1")}""")
     ratio = race(bench, f"Windows of 20 rows in a generic plan, {cells:,} cells",
                  [(f"EXECUTE on_grid({window})", f"EXECUTE on_table({window})")
@@ -85,11 +86,11 @@ def generic_plans(bench: Bench, table: str, cells: int, windows: list[str]) -> N
     bench.db.execute("DEALLOCATE ALL; RESET plan_cache_mode")
 
 
-def nearest(bench: Bench, table: str, cells: int) -> None:
+def nearest(bench: Bench, prefix: str, table: str, cells: int) -> None:
     points = [f"'{point}'::geometry" for point, in bench.db.rows(
         f"SELECT ST_Translate(geom, 0.01, 0.01)::text FROM {table} WHERE id <= 300")]
     ratio = race(bench, f"{NEIGHBOURS} nearest, {cells:,} cells", [
-        (f"SELECT id FROM {table}_nearest({point}, {NEIGHBOURS})",
+        (f"SELECT id FROM {prefix}_nearest({point}, {NEIGHBOURS})",
          f"SELECT id FROM {table} ORDER BY geom <-> {point} LIMIT {NEIGHBOURS}")
         for point in points])
     bench.at_most("time over the table's", ratio, 2.5, "x")
@@ -108,7 +109,7 @@ def run(bench: Bench) -> None:
         db.execute("CHECKPOINT")
         for rows in windows:
             constant_windows(bench, table, cells, rows, windows[rows])
-        generic_plans(bench, table, cells, windows[20])
-        nearest(bench, table, cells)
+        generic_plans(bench, f"{table}_grid", table, cells, windows[20])
+        nearest(bench, table, table, cells)
         db.execute("SELECT grid_drop(%s)", table)
     db.execute("DROP INDEX source_boxes; RESET max_parallel_workers_per_gather")
