@@ -49,14 +49,27 @@ COMMENT ON FUNCTION gridindex_internal.publications_of IS
 
 -- Whatever this does not know blocks a conversion.
 CREATE FUNCTION gridindex_internal.conversion_plan(
-    source regclass, geom_column name, master name, nearest name)
+    source regclass, geom_column name, master name, nearest name, added_index name)
   RETURNS TABLE (object text, action text, blocks boolean)
-  LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+  LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 WITH t AS (SELECT tableoid, * FROM pg_class WHERE oid = source),
+-- The manifests of the table's grids and word indexes, and what they name.
+manifests AS (
+  SELECT r.tableoid AS classid, r.oid AS objid
+  FROM pg_rewrite AS r JOIN pg_class AS c ON c.oid = r.ev_class
+  WHERE c.relnamespace = 'gridindex_store'::regnamespace),
+generated AS (
+  TABLE manifests
+  UNION ALL
+  SELECT coalesce(r.tableoid, refclassid), coalesce(r.oid, refobjid)
+  FROM manifests JOIN pg_depend USING (classid, objid)
+  LEFT JOIN pg_rewrite AS r ON refclassid = 'pg_class'::regclass AND r.ev_class = refobjid
+  WHERE refobjid <> source),
 dependents AS (
   SELECT DISTINCT classid::regclass::text AS catalog, classid, objid FROM pg_depend
-  WHERE (refclassid, refobjid) = ('pg_class'::regclass, source) AND objid <> source),
+  WHERE (refclassid, refobjid) = ('pg_class'::regclass, source) AND objid <> source
+    AND (classid, objid) NOT IN (TABLE generated)),
 constraints AS (
   SELECT *, pg_describe_object(tableoid, oid, 0) AS label FROM pg_constraint
   WHERE source IN (conrelid, confrelid) AND contype <> 't'),
@@ -71,9 +84,7 @@ queries AS (
   FROM dependents
   LEFT JOIN pg_rewrite AS r ON catalog = 'pg_rewrite' AND r.oid = objid
   LEFT JOIN pg_policy AS p ON catalog = 'pg_policy' AND p.oid = objid
-  WHERE catalog IN ('pg_rewrite', 'pg_proc', 'pg_policy')
-    AND NOT EXISTS (SELECT FROM pg_class WHERE oid = r.ev_class
-                                           AND relnamespace = 'gridindex_store'::regnamespace)),
+  WHERE catalog IN ('pg_rewrite', 'pg_proc', 'pg_policy')),
 steps (rank, object, action, blocker) AS (
   SELECT 1, pg_describe_object(tableoid, oid, 0),
          'is partitioned in place; its owner, grants, comments and storage options are kept',
@@ -160,6 +171,10 @@ steps (rank, object, action, blocker) AS (
   FROM t
   UNION ALL
   SELECT 9, format('function %s.%I', relnamespace::regnamespace, nearest), 'is created', NULL FROM t
+  UNION ALL
+  SELECT 9, format('index %s.%I', relnamespace::regnamespace, added_index),
+         'is created, since the geometry has none', NULL
+  FROM t WHERE added_index IS NOT NULL
   UNION ALL
   SELECT 10, *, NULL FROM (VALUES
     ('ON CONFLICT', 'can no longer name a key; use MERGE'),

@@ -11,6 +11,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_policy.h"
 #include "miscadmin.h"
 
@@ -225,7 +226,16 @@ PG_FUNCTION_INFO_V1(gridindex_readable);
 Datum
 gridindex_readable(PG_FUNCTION_ARGS)
 {
-	derived_open_for_query(PG_GETARG_OID(0));
+	Oid part = PG_GETARG_OID(0);
+	Derived *converted = get_rel_relispartition(part)
+							 ? converted_table(get_partition_parent(part, true))
+							 : NULL;
+
+	/* Its cells hold the rows themselves, which cannot be out of date. */
+	if (converted)
+		derived_check_privilege(converted);
+	else
+		derived_open_for_query(part);
 	PG_RETURN_BOOL(true);
 }
 

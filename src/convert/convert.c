@@ -39,12 +39,15 @@ enum
 static List *
 conversion_plan(const Derived *table)
 {
+	const char *index = derived_setting(table, ADDED_INDEX_SETTING);
 	Maintenance saved = maintenance_begin(GetUserId());
 	List *plan = query_rows(psprintf(
-		"SELECT * FROM %s.conversion_plan('%u', %s, %s, %s)", INTERNAL_SCHEMA,
-		table->source, quote_literal_cstr(grid_geom_column(table)),
+		"SELECT * FROM %s.conversion_plan('%u', %s, %s, %s, %s)",
+		INTERNAL_SCHEMA, table->source,
+		quote_literal_cstr(grid_geom_column(table)),
 		quote_literal_cstr(public_part_name(table->name, MASTER_VIEW_PART)),
-		quote_literal_cstr(public_part_name(table->name, NEAREST_PART))));
+		quote_literal_cstr(public_part_name(table->name, NEAREST_PART)),
+		index ? quote_literal_cstr(index) : "NULL"));
 
 	maintenance_end(saved);
 	return plan;
@@ -99,23 +102,29 @@ set_aside(Derived *table)
 }
 
 static void
-add_geometry_index(Derived *table)
+choose_geometry_index(Derived *table)
 {
-	char *name;
+	const char *column = grid_geom_column(table);
 
-	if (OidIsValid(geometry_index_of(table->source, grid_geom_column(table))))
-		return;
-	name =
-		ChooseRelationName(get_rel_name(table->source), grid_geom_column(table),
-						   "idx", get_rel_namespace(table->source), false);
-	run_sql("CREATE INDEX %s ON %s USING gist (%s)", quote_identifier(name),
-			relation_sql_name(table->source),
-			quote_identifier(grid_geom_column(table)));
-	derived_set_setting(table, ADDED_INDEX_SETTING, name);
+	if (!OidIsValid(geometry_index_of(table->source, column)))
+		derived_set_setting(
+			table, ADDED_INDEX_SETTING,
+			ChooseRelationName(get_rel_name(table->source), column, "idx",
+							   get_rel_namespace(table->source), false));
 }
 
-/* Between build_begin() and build_end().  0 cells: as many as suit the table.
- */
+static void
+add_geometry_index(const Derived *table)
+{
+	const char *name = derived_setting(table, ADDED_INDEX_SETTING);
+
+	if (name)
+		run_sql("CREATE INDEX %s ON %s USING gist (%s)", quote_identifier(name),
+				relation_sql_name(table->source),
+				quote_identifier(grid_geom_column(table)));
+}
+
+/* Within build_begin().  0 cells: as many as suit the table. */
 static void
 convert(Derived *table, int32 cell_count, Progress *progress)
 {
@@ -196,6 +205,7 @@ grid_convert(PG_FUNCTION_ARGS)
 		table, GEOM_COLUMN_SETTING,
 		NameStr(geometry_column(source, optional_text(fcinfo, ARG_GEOM_COLUMN))
 					->attname));
+	choose_geometry_index(table);
 	plan = conversion_plan(table);
 
 	if (!is_dry_run)

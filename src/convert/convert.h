@@ -57,10 +57,12 @@ extern List *keys_take_over(Derived *table);
 extern void keys_give_back(const Derived *table);
 extern void keys_follow_columns(Derived *table,
 								const struct SourceChange *change);
+extern void keys_check_not_null(const Derived *table);
 extern List *keys_columns(const Derived *table);
 extern Oid keys_lookup_index(const Derived *table, bool *is_primary);
 
 /* revert.c */
+extern Derived *lock_converted(FunctionCallInfo fcinfo, const char *function);
 extern void publish_via_root(const Derived *table, bool is_on);
 
 /* kind.c */

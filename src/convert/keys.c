@@ -26,7 +26,8 @@ enum
 	UNIQUE_NAME,
 	UNIQUE_CONSTRAINT, /* PRIMARY KEY, UNIQUE or NULL */
 	UNIQUE_INDEX_COMMENT,
-	UNIQUE_CONSTRAINT_COMMENT
+	UNIQUE_CONSTRAINT_COMMENT,
+	UNIQUE_STATISTICS /* subcommands of ALTER INDEX, or NULL */
 };
 
 static List *
@@ -36,7 +37,9 @@ unique_indexes(Oid relid)
 		"SELECT i.indexrelid, x.relname, "
 		"       CASE c.contype WHEN 'p' THEN 'PRIMARY KEY' WHEN 'u' THEN 'UNIQUE' END, "
 		"       quote_literal(obj_description(i.indexrelid, 'pg_class')), "
-		"       quote_literal(obj_description(c.oid, 'pg_constraint')) "
+		"       quote_literal(obj_description(c.oid, 'pg_constraint')), "
+		"       (SELECT string_agg(format('ALTER %%s SET STATISTICS %%s', attnum, attstattarget), ', ') "
+		"        FROM pg_attribute WHERE attrelid = i.indexrelid AND attstattarget >= 0) "
 		"FROM pg_index AS i JOIN pg_class AS x ON x.oid = i.indexrelid "
 		"LEFT JOIN pg_constraint AS c ON c.conindid = i.indexrelid "
 		"     AND c.conrelid = i.indrelid AND c.contype IN ('p', 'u') "
@@ -59,6 +62,8 @@ static void
 copy_unique_index(List *index, Oid from, Oid to, const char *name)
 {
 	const char *quoted = quote_identifier(name);
+	char *qualified = quote_qualified_identifier(
+		get_namespace_name(get_rel_namespace(to)), name);
 	char *table = relation_sql_name(to);
 
 	storage_define_index(to, psprintf("CREATE UNIQUE INDEX %s ON %s %s", quoted,
@@ -66,11 +71,12 @@ copy_unique_index(List *index, Oid from, Oid to, const char *name)
 	if (list_nth(index, UNIQUE_CONSTRAINT))
 		run_sql("ALTER TABLE %s ADD %s USING INDEX %s", table,
 				(char *) list_nth(index, UNIQUE_CONSTRAINT), quoted);
+	if (list_nth(index, UNIQUE_STATISTICS))
+		run_sql("ALTER INDEX %s %s", qualified,
+				(char *) list_nth(index, UNIQUE_STATISTICS));
 	if (list_nth(index, UNIQUE_INDEX_COMMENT))
-		run_sql(
-			"COMMENT ON INDEX %s IS %s",
-			relation_sql_name(get_relname_relid(name, get_rel_namespace(to))),
-			(char *) list_nth(index, UNIQUE_INDEX_COMMENT));
+		run_sql("COMMENT ON INDEX %s IS %s", qualified,
+				(char *) list_nth(index, UNIQUE_INDEX_COMMENT));
 	if (list_nth(index, UNIQUE_CONSTRAINT_COMMENT))
 		run_sql("COMMENT ON CONSTRAINT %s ON %s IS %s", quoted, table,
 				(char *) list_nth(index, UNIQUE_CONSTRAINT_COMMENT));
@@ -103,10 +109,13 @@ lookup_index_name(const Derived *table)
 	return psprintf("%s_lookup", table->store_name);
 }
 
+/* NIL if the table never had a key, or all their columns have been dropped. */
 List *
 keys_columns(const Derived *table)
 {
-	return column_names(derived_part(table, KEYS_PART));
+	Oid keys = derived_part(table, KEYS_PART);
+
+	return OidIsValid(keys) ? column_names(keys) : NIL;
 }
 
 /* The index by which a deleted row's keys are found. */
@@ -228,7 +237,7 @@ void
 keys_follow_columns(Derived *table, const SourceChange *change)
 {
 	Oid keys = derived_part(table, KEYS_PART);
-	List *names = OidIsValid(keys) ? keys_columns(table) : NIL;
+	List *names = keys_columns(table);
 	ListCell *cell;
 
 	foreach(cell, names)
@@ -252,5 +261,24 @@ keys_follow_columns(Derived *table, const SourceChange *change)
 					quote_identifier(name),
 					column_type_sql(required_column(table->source, name)));
 		}
+	}
+}
+
+/* The server no longer knows the primary key, so it cannot refuse this. */
+void
+keys_check_not_null(const Derived *table)
+{
+	TupleDesc columns = relation_columns(table->source);
+	List *names = primary_key_names(table->source);
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		Form_pg_attribute column = find_column(columns, lfirst(cell));
+
+		if (column && !column->attnotnull)
+			ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					errmsg("column \"%s\" is in a primary key",
+						   NameStr(column->attname)));
 	}
 }

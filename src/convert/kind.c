@@ -180,7 +180,7 @@ void
 converted_fill(Derived *table, Progress *progress)
 {
 	count_rows(table, cells_read(table), table->source, progress);
-	if (OidIsValid(derived_part(table, KEYS_PART)))
+	if (keys_columns(table) != NIL)
 		load_keys(table, progress);
 	converted_publish(table);
 }
@@ -223,8 +223,7 @@ restore(Derived *table, TupleTableSlot *state)
 static void
 follow_columns(Derived *table, const SourceChange *change)
 {
-	List *names =
-		OidIsValid(derived_part(table, KEYS_PART)) ? keys_columns(table) : NIL;
+	List *names = keys_columns(table);
 	bool keys_changed = false;
 	ListCell *cell;
 
@@ -241,6 +240,13 @@ follow_columns(Derived *table, const SourceChange *change)
 		derived_set_setting(table, GEOM_COLUMN_SETTING, change->renamed_to);
 		derived_write(table);
 	}
+}
+
+static void
+follow_table(Derived *table)
+{
+	cells_follow_table(table);
+	keys_check_not_null(table);
 }
 
 static KeyKeeper *
@@ -347,7 +353,7 @@ const DerivedKind converted_kind = {
 	.restore = restore,
 	.apply = apply,
 	.follow_columns = follow_columns,
-	.follow_table = cells_follow_table,
+	.follow_table = follow_table,
 };
 
 /* CellSummaries, in the order of their ranges. */

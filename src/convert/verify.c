@@ -90,6 +90,6 @@ converted_verify(Verification *check)
 		check_cell(check, &(CellCheck){.cells = cells_of(check->derived),
 									   .range = foreach_current_index(cell),
 									   .summary = lfirst(cell)});
-	if (OidIsValid(derived_part(check->derived, KEYS_PART)))
+	if (keys_columns(check->derived) != NIL)
 		compare_keys(check);
 }

@@ -166,6 +166,30 @@ is_in_doubt(Derived *derived)
 	return derived_standing(derived) != STANDING_CURRENT;
 }
 
+/*
+ * Keys that are in doubt cannot tell a duplicate.  Deleting is safe, and is
+ * how one gets rid of duplicates; a restore compares its rows when it ends.
+ */
+static void
+check_may_pass_over(const Derived *derived, ChangeLog *log)
+{
+	RowChange change;
+
+	if (!OidIsValid(derived_part(derived, KEYS_PART)) ||
+		(restoring_dump() && derived_standing(derived) == STANDING_UNCHECKED))
+		return;
+	changes_rewind(log);
+	while (changes_next(log, &change))
+	{
+		if (change.new_row)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot enforce the keys of %s, which are out of date",
+					   relation_sql_name(derived->source)),
+				errhint("Run grid_refresh."));
+	}
+}
+
 static void
 apply_pending(Pending *pending)
 {
@@ -178,8 +202,14 @@ apply_pending(Pending *pending)
 		Derived *derived = lfirst(cell);
 		Maintenance saved;
 
-		if (!derived->live || is_in_doubt(derived) ||
-			!(derived = derived_lock(derived, RowExclusiveLock)))
+		if (!derived->live)
+			continue;
+		if (is_in_doubt(derived))
+		{
+			check_may_pass_over(derived, pending->log);
+			continue;
+		}
+		if (!(derived = derived_lock(derived, RowExclusiveLock)))
 			continue;
 		saved = maintenance_begin(derived_owner(derived));
 		changes_rewind(pending->log);
