@@ -1,0 +1,59 @@
+-- What grid_convert refuses.
+\pset format unaligned
+\pset tuples_only on
+SET client_min_messages = error;
+CREATE SCHEMA blocked;
+SET search_path = blocked, public;
+
+CREATE TABLE kinds (kind int PRIMARY KEY);
+CREATE TABLE roads (
+    id int PRIMARY KEY, code int UNIQUE DEFERRABLE, kind int, x float8,
+    geom geometry GENERATED ALWAYS AS (ST_Point(x, x)) STORED,
+    EXCLUDE (x WITH =), CONSTRAINT local CHECK (x > 0) NO INHERIT);
+ALTER TABLE roads ADD FOREIGN KEY (kind) REFERENCES kinds NOT VALID;
+CREATE TABLE signs (road int REFERENCES roads);
+CREATE VIEW grouped AS SELECT id, x FROM roads GROUP BY id;
+CREATE VIEW shallow AS SELECT id FROM ONLY roads;
+CREATE FUNCTION upsert() RETURNS void
+BEGIN ATOMIC INSERT INTO roads (id) VALUES (1) ON CONFLICT DO NOTHING; END;
+CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+CREATE TRIGGER fill BEFORE INSERT ON roads FOR EACH ROW EXECUTE FUNCTION pass();
+CREATE TRIGGER bury AFTER DELETE ON roads FOR EACH ROW EXECUTE FUNCTION pass();
+CREATE TRIGGER audit AFTER UPDATE ON roads FOR EACH ROW EXECUTE FUNCTION pass();
+CREATE PUBLICATION narrow FOR TABLE roads (id, x);
+CREATE TABLE roads_master ();
+CREATE UNIQUE INDEX whole ON roads ((roads.* IS NULL));
+CREATE INDEX broken ON roads (x);
+UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'broken'::regclass;
+
+-- All at once, in the error and in a dry run.
+SELECT grid_convert('roads');
+SELECT count(*) FROM grid_convert('roads', dry_run => true) WHERE action LIKE 'blocks%';
+SELECT relkind FROM pg_class WHERE oid = 'roads'::regclass;
+DROP PUBLICATION narrow;
+
+-- Relations of the wrong sort
+CREATE TABLE parent (geom geometry);
+CREATE TABLE child () INHERITS (parent);
+CREATE TABLE parted (id int, geom geometry) PARTITION BY LIST (id);
+CREATE TABLE part PARTITION OF parted DEFAULT;
+CREATE UNLOGGED TABLE fleeting (geom geometry);
+CREATE TYPE shape AS (geom geometry);
+CREATE TABLE typed OF shape;
+CREATE VIEW seen AS TABLE parent;
+SELECT object, action
+FROM unnest('{parent, child, parted, part, fleeting, typed, seen}'::regclass[]) source,
+     grid_convert(source, dry_run => true)
+WHERE action LIKE 'blocks%';
+
+-- Bad calls
+CALL create_sample('plain');
+SELECT outcome('SELECT ' || call) FROM unnest(ARRAY[
+    $$grid_convert(NULL)$$, $$grid_convert('plain', 0)$$, $$grid_convert('plain', 5000)$$,
+    $$grid_convert('plain', geom_column => 'label')$$, $$grid_convert('kinds')$$,
+    $$grid_convert('plain') FROM plain$$, $$grid_split('plain', 1)$$, $$grid_revert('plain')$$,
+    $$grid_convert('plain', 2)$$, $$grid_convert('plain')$$, $$grid_convert('plain', name => 'again')$$,
+    $$grid_drop('plain')$$, $$grid_split('plain', 0)$$, $$grid_split('plain', 9)$$,
+    $$grid_split('plain', NULL)$$, $$grid_revert(NULL)$$]) call;
+
+DROP SCHEMA blocked CASCADE;
