@@ -1,0 +1,45 @@
+/*
+ * cell_rows.c
+ *		Reading a grid, or a table partitioned in place, cell by cell.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/access.h"
+#include "files/cell_rows.h"
+
+/* Lock what a function's target names, if the caller may read it. */
+Derived *
+open_target(const DerivedKind *kind, Oid target)
+{
+	return derived_open_for_query(
+		derived_part(derived_for_target(kind, target), STATE_PART));
+}
+
+/*
+ * Stream a cell's rows under the active snapshot.  Cell tables carry no grants,
+ * so this reads as their owner; open_target() has checked the caller.
+ */
+void
+visit_cell(const Derived *grid, const CellSummary *cell,
+		   const char *more_columns, RowVisitor visit, void *arg)
+{
+	Maintenance saved = maintenance_begin(derived_owner(grid));
+
+	maintenance_see_all_rows();
+	maintenance_set("jit", "off");
+	maintenance_set("synchronize_seqscans", "off");
+	maintenance_set("datestyle", "ISO");
+	maintenance_set("extra_float_digits", "1");
+	visit_query(psprintf("SELECT %s, %s%s%s FROM %s AS cell",
+						 quote_identifier(grid_geom_column(grid)),
+						 grid->kind->is_in_place ? "true"
+												 : STARTS_X_COLUMN
+							 " AND " STARTS_Y_COLUMN,
+						 more_columns ? ", " : "",
+						 more_columns ? more_columns : "",
+						 relation_sql_name(cell->table)),
+				visit, arg);
+	maintenance_end(saved);
+}

@@ -1,0 +1,112 @@
+/*
+ * density.c
+ *		Counting the shapes that pass through each dot of a small raster.
+ *
+ * A polygon counts along its outline, and an arc along its chords.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "files/density.h"
+
+Density *
+density_create(const Rect *view, int columns, int rows)
+{
+	Density *density = palloc(sizeof(Density));
+
+	*density = (Density){.view = *view,
+						 .columns = columns,
+						 .rows = rows,
+						 .dots = palloc0(sizeof(Dot) * columns * rows)};
+	return density;
+}
+
+/* How far a value is from lo to hi.  Halving first cannot overflow. */
+static double
+fraction(double value, double lo, double hi)
+{
+	double half_span = hi / 2 - lo / 2;
+
+	return half_span > 0 ? (value / 2 - lo / 2) / half_span : 0.5;
+}
+
+double
+density_column(const Density *density, double x)
+{
+	return fraction(x, density->view.xmin, density->view.xmax) *
+		   density->columns;
+}
+
+double
+density_row(const Density *density, double y)
+{
+	return (1 - fraction(y, density->view.ymin, density->view.ymax)) *
+		   density->rows;
+}
+
+static void
+mark(Density *density, double column, double row)
+{
+	Dot *dot;
+
+	if (!(column >= 0 && column <= density->columns && row >= 0 &&
+		  row <= density->rows))
+		return;
+	dot = &density->dots[Min((int) row, density->rows - 1) * density->columns +
+						 Min((int) column, density->columns - 1)];
+	if (dot->last_shape == density->shapes)
+		return;
+	dot->last_shape = density->shapes;
+	dot->shapes++;
+	density->most = Max(density->most, dot->shapes);
+}
+
+/* Mark a segment at each whole step along its longer axis. */
+static void
+mark_segment(Density *density, const double from[2], const double to[2])
+{
+	int along = fabs(to[1] - from[1]) > fabs(to[0] - from[0]) ? 1 : 0;
+	int across = 1 - along;
+	double size = along == 0 ? density->columns : density->rows;
+	double first = ceil(fmax(fmin(from[along], to[along]), 0) - 0.5);
+	double last = floor(fmin(fmax(from[along], to[along]), size) - 0.5);
+	double slope = (to[across] - from[across]) / (to[along] - from[along]);
+
+	if (!isfinite(slope) || first > last)
+		return;
+	for (int step = (int) first; step <= (int) last; step++)
+	{
+		double at[2];
+
+		at[along] = step + 0.5;
+		at[across] = from[across] + (at[along] - from[along]) * slope;
+		mark(density, at[0], at[1]);
+	}
+}
+
+static void
+mark_vertices(const Vertices *vertices, void *arg)
+{
+	Density *density = arg;
+	double previous[2];
+
+	for (uint32 i = 0; i < vertices->count; i++)
+	{
+		double at[2] = {density_column(density, vertex_x(vertices, i)),
+						density_row(density, vertex_y(vertices, i))};
+
+		CHECK_FOR_INTERRUPTS();
+		mark(density, at[0], at[1]);
+		if (i > 0)
+			mark_segment(density, previous, at);
+		memcpy(previous, at, sizeof(at));
+	}
+}
+
+void
+density_add(Density *density, const Geom *geom)
+{
+	density->shapes++;
+	geom_walk(geom, mark_vertices, density);
+}

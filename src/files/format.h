@@ -1,0 +1,55 @@
+/*
+ * format.h
+ *		The names, numbers and escapes in Hadoop's files.
+ */
+#ifndef GRIDINDEX_FORMAT_H
+#define GRIDINDEX_FORMAT_H
+
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+
+#include "geometry/rect.h"
+
+/* Hadoop's jobs skip files whose names start with an underscore. */
+#define MASTER_PREFIX "_master."
+#define UNPLACED_FILE "_unplaced"	  /* rows that no rectangle can hold */
+#define INCOMPLETE_FILE "_incomplete" /* there until an export ends */
+
+/* Stands for a null geometry. */
+#define NO_GEOMETRY "EMPTY"
+
+/* What to escape in a tag, and in any other text. */
+#define TAG_SEPARATORS "\t\n\r#,]"
+#define LINE_SEPARATORS "\t\n\r"
+
+/* How a part file spells a record. */
+typedef enum Shape
+{
+	SHAPE_WKT,
+	SHAPE_POINT,
+	SHAPE_RECT,
+	SHAPE_OSM
+} Shape;
+
+/* UNPLACED_FILE needs a spelling that can hold any geometry. */
+static inline Shape
+unplaced_shape(Shape shape)
+{
+	return shape == SHAPE_OSM ? SHAPE_OSM : SHAPE_WKT;
+}
+
+extern char *required_text(FunctionCallInfo fcinfo, int position,
+						   const char *argument);
+extern char *path_argument(FunctionCallInfo fcinfo, int position, Oid role);
+extern Shape shape_argument(FunctionCallInfo fcinfo, int position);
+
+extern void append_java_double(StringInfo line, double value);
+extern void append_rect(StringInfo line, const Rect *rect);
+extern bool read_doubles(const char **cursor, double *values, int count);
+extern bool read_integer(const char **cursor, int64 *value);
+
+extern void append_escaped(StringInfo line, const text *value,
+						   const char *separators);
+extern char *unescaped(const char *start, const char *end);
+
+#endif

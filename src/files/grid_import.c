@@ -1,0 +1,221 @@
+/*
+ * grid_import.c
+ *		Reading a SpatialHadoop index into a table, with each shape once.
+ *
+ * SpatialHadoop tells a copy by whether its cell holds a corner of the shape.
+ * That loses shapes whose corner is in no cell, and depends on what a version
+ * writes as a cell's rectangle.  We rely only on equal records going to the
+ *same cells: a record is loaded as often as the cell with the most of it has
+ *it. That takes a sort, which the records well inside one cell can skip.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/tuplesort.h"
+
+#include "files/listing.h"
+#include "files/loader.h"
+
+/* The largest that PostGIS leaves to users. */
+#define MAX_SRID 998999
+
+typedef struct Import
+{
+	Shape shape; /* of the current file */
+	RecordParser *parser;
+	Loader *loader;
+
+	/* Only in a copying index */
+	Tuplesortstate *shared; /* (line, cell) of what several cells may have */
+	TupleDesc shared_columns;
+	TupleTableSlot *shared_row;
+	const PartFile *part;
+	List *overlapping; /* the parts of other cells that reach into it */
+} Import;
+
+static void
+begin_sort(Import *import)
+{
+	AttrNumber keys[] = {1, 2};
+	Oid operators[] = {ByteaLessOperator, Int8LessOperator};
+	Oid collations[lengthof(keys)] = {0};
+	bool nulls_first[lengthof(keys)] = {0};
+	TupleDesc columns = CreateTemplateTupleDesc(lengthof(keys));
+
+	TupleDescInitEntry(columns, keys[0], "line", BYTEAOID, -1, 0);
+	TupleDescInitEntry(columns, keys[1], "cell", INT8OID, -1, 0);
+	import->shared_columns = columns;
+	import->shared_row = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+	import->shared = tuplesort_begin_heap(columns, lengthof(keys), keys,
+										  operators, collations, nulls_first,
+										  work_mem, NULL, TUPLESORT_NONE);
+}
+
+static bool
+interiors_meet(const Rect *a, const Rect *b)
+{
+	return a->xmin < b->xmax && b->xmin < a->xmax && a->ymin < b->ymax &&
+		   b->ymin < a->ymax;
+}
+
+static List *
+parts_overlapping(const PartFile *part, List *parts)
+{
+	List *overlapping = NIL;
+	ListCell *item;
+
+	foreach(item, parts)
+	{
+		PartFile *other = lfirst(item);
+
+		if (other->cell != part->cell &&
+			interiors_meet(&other->bounds, &part->bounds))
+			overlapping = lappend(overlapping, other);
+	}
+	return overlapping;
+}
+
+static bool
+may_be_shared(const Import *import, const Record *record)
+{
+	const Rect *bounds = &import->part->bounds;
+	Rect box;
+	ListCell *item;
+
+	/* What has no box is copied nowhere. */
+	if (!record->has_geom || !geom_box(&record->geom, &box))
+		return false;
+	if (!(bounds->xmin < box.xmin && box.xmax < bounds->xmax &&
+		  bounds->ymin < box.ymin && box.ymax < bounds->ymax))
+		return true;
+	foreach(item, import->overlapping)
+	{
+		if (rects_intersect(&box, &((PartFile *) lfirst(item))->bounds))
+			return true;
+	}
+	return false;
+}
+
+static void
+import_line(const Line *line, void *arg)
+{
+	Import *import = arg;
+	TupleTableSlot *row = import->shared_row;
+	Record record;
+
+	parse_record(import->parser, import->shape, line, &record);
+	if (import->shared == NULL || !may_be_shared(import, &record))
+	{
+		loader_add(import->loader, &record);
+		return;
+	}
+	ExecClearTuple(row);
+	row->tts_values[0] =
+		PointerGetDatum(cstring_to_text_with_len(line->text, line->length));
+	row->tts_values[1] = Int64GetDatum(import->part->cell);
+	row->tts_isnull[0] = row->tts_isnull[1] = false;
+	tuplesort_puttupleslot(import->shared, ExecStoreVirtualTuple(row));
+}
+
+static void
+import_part(Import *import, const PartFile *part, List *parts)
+{
+	int64 records;
+
+	import->part = part;
+	list_free(import->overlapping);
+	import->overlapping = import->shared ? parts_overlapping(part, parts) : NIL;
+	records = visit_lines(part->path, import_line, import);
+	if (part->records >= 0 && records != part->records)
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				errmsg("the master gives \"%s\" %lld records, but it has %lld",
+					   part->path, (long long) part->records,
+					   (long long) records));
+}
+
+/* Load the nth of some equal lines when the first cell shows an nth. */
+static void
+load_shared(Import *import, const char *path)
+{
+	TupleTableSlot *row =
+		MakeSingleTupleTableSlot(import->shared_columns, &TTSOpsMinimalTuple);
+	MemoryContext row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex line", ALLOCSET_DEFAULT_SIZES);
+	StringInfoData previous;
+	int64 previous_cell = 0;
+	int64 in_cell = 0;
+	int64 loaded = 0;
+
+	initStringInfo(&previous);
+	tuplesort_performsort(import->shared);
+	while (tuplesort_gettupleslot(import->shared, true, false, row, NULL))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(row_context);
+		Line line = {.path = path};
+		Record record;
+
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(row);
+		line.text = TextDatumGetCString(row->tts_values[0]);
+		line.length = (int) strlen(line.text);
+		if (strcmp(line.text, previous.data) != 0)
+		{
+			resetStringInfo(&previous);
+			appendStringInfoString(&previous, line.text);
+			in_cell = loaded = 0;
+		}
+		else if (DatumGetInt64(row->tts_values[1]) != previous_cell)
+			in_cell = 0;
+		previous_cell = DatumGetInt64(row->tts_values[1]);
+
+		if (++in_cell > loaded)
+		{
+			parse_record(import->parser, import->shape, &line, &record);
+			loader_add(import->loader, &record);
+			loaded++;
+		}
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+	}
+	tuplesort_end(import->shared);
+	import->shared = NULL;
+}
+
+PG_FUNCTION_INFO_V1(grid_import);
+Datum
+grid_import(PG_FUNCTION_ARGS)
+{
+	char *path = path_argument(fcinfo, 0, ROLE_PG_READ_SERVER_FILES);
+	char *table_name = required_text(fcinfo, 1, "table_name");
+	Import import = {.shape = shape_argument(fcinfo, 2)};
+	int32 srid = PG_ARGISNULL(3) ? 0 : PG_GETARG_INT32(3);
+	Listing listing;
+	ListCell *part;
+
+	if (srid < 0 || srid > MAX_SRID)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("srid must be between 0 and %d", MAX_SRID));
+	listing = list_parts(path);
+	import.parser = record_parser_create(srid);
+	import.loader = loader_begin(table_name, import.shape, srid);
+
+	if (listing.has_copies)
+		begin_sort(&import);
+	foreach(part, listing.parts)
+		import_part(&import, lfirst(part), listing.parts);
+	if (listing.has_copies)
+		load_shared(&import, path);
+
+	if (listing.unplaced)
+	{
+		import.shape = unplaced_shape(import.shape);
+		visit_lines(listing.unplaced, import_line, &import);
+	}
+	PG_RETURN_OID(loader_end(import.loader));
+}

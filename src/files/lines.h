@@ -1,0 +1,21 @@
+/*
+ * lines.h
+ *		Reading a text file line by line.
+ */
+#ifndef GRIDINDEX_LINES_H
+#define GRIDINDEX_LINES_H
+
+typedef struct Line
+{
+	const char *path;
+	int64 number;
+	char *text; /* valid UTF-8, without blanks at its ends */
+	int length;
+} Line;
+
+typedef void (*LineVisitor)(const Line *line, void *arg);
+
+extern int64 visit_lines(const char *path, LineVisitor visit, void *arg);
+extern void report_bad_line(const Line *line, const char *problem);
+
+#endif

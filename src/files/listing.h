@@ -1,0 +1,31 @@
+/*
+ * listing.h
+ *		Finding the part files of a directory, from its master if it has one.
+ */
+#ifndef GRIDINDEX_LISTING_H
+#define GRIDINDEX_LISTING_H
+
+#include "nodes/pg_list.h"
+
+#include "geometry/rect.h"
+
+typedef struct PartFile
+{
+	char *path;
+
+	/* From the master */
+	int64 cell;
+	Rect bounds;
+	int64 records; /* negative if unknown */
+} PartFile;
+
+typedef struct Listing
+{
+	List *parts;
+	bool has_copies; /* a shape is in every cell that it touches */
+	char *unplaced;	 /* the path of UNPLACED_FILE, or NULL */
+} Listing;
+
+extern Listing list_parts(const char *path);
+
+#endif

@@ -1,0 +1,193 @@
+/*
+ * output.c
+ *		Filling a new directory, wholly or not at all.
+ *
+ * Readers take a master file or _SUCCESS as the sign of a complete directory.
+ * That file is created first, under another name, which keeps a concurrent
+ * export out, and is renamed at the end.  An error removes all that we made.
+ *
+ * Files are virtual descriptors, so that any number of them can be open.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "nodes/pg_list.h"
+#include "storage/ipc.h"
+#include "utils/wait_event.h"
+
+#include "files/format.h"
+#include "files/output.h"
+
+#define FLUSH_BYTES (16 * 1024)
+
+/* What COPY allows: anyone may read, and only the server may write. */
+#define SHARED_UMASK (S_IWGRP | S_IWOTH)
+#define DIRECTORY_MODE 0777
+#define FILE_MODE 0666
+
+struct Output
+{
+	const char *path;
+	bool made_directory;
+	List *files;
+	MemoryContext context;
+};
+
+static void
+make_directory(Output *output)
+{
+	mode_t saved = umask(SHARED_UMASK);
+
+	output->made_directory = mkdir(output->path, DIRECTORY_MODE) == 0;
+	umask(saved);
+	if (!output->made_directory && errno != EEXIST)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not create directory \"%s\": %m", output->path));
+}
+
+static void
+check_holds_only(const char *path, const char *own_name)
+{
+	DIR *directory = AllocateDir(path);
+	struct dirent *entry;
+
+	while ((entry = ReadDir(directory, path)))
+	{
+		if (strcmp(entry->d_name, ".") != 0 &&
+			strcmp(entry->d_name, "..") != 0 &&
+			strcmp(entry->d_name, own_name) != 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_FILE),
+					errmsg("directory \"%s\" is not empty", path),
+					errhint("An export never overwrites. Name a new "
+							"directory."));
+	}
+	FreeDir(directory);
+}
+
+OutputFile *
+output_create(Output *output, const char *name)
+{
+	MemoryContext caller = MemoryContextSwitchTo(output->context);
+	OutputFile *file = palloc0(sizeof(OutputFile));
+	mode_t saved;
+
+	file->name = pstrdup(name);
+	file->path = psprintf("%s/%s", output->path, name);
+	initStringInfo(&file->buffer);
+
+	saved = umask(SHARED_UMASK);
+	PG_TRY();
+	{
+		file->file = PathNameOpenFilePerm(
+			file->path, O_WRONLY | O_CREAT | O_EXCL | PG_BINARY, FILE_MODE);
+	}
+	PG_FINALLY();
+	{
+		umask(saved);
+	}
+	PG_END_TRY();
+	if (file->file < 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not create file \"%s\": %m", file->path));
+
+	output->files = lappend(output->files, file);
+	MemoryContextSwitchTo(caller);
+	return file;
+}
+
+static void
+flush(OutputFile *file)
+{
+	int length = file->buffer.len;
+
+	if (length > 0 && FileWrite(file->file, file->buffer.data, length,
+								file->bytes, PG_WAIT_EXTENSION) != length)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not write to file \"%s\": %m", file->path));
+	file->bytes += length;
+	resetStringInfo(&file->buffer);
+
+	/* Many files may be open, so none keeps the room that a long line took. */
+	if (file->buffer.maxlen > 2 * FLUSH_BYTES)
+	{
+		file->buffer.maxlen = 2 * FLUSH_BYTES;
+		file->buffer.data = repalloc(file->buffer.data, file->buffer.maxlen);
+	}
+}
+
+void
+output_end_line(OutputFile *file)
+{
+	appendStringInfoCharMacro(&file->buffer, '\n');
+	file->lines++;
+	if (file->buffer.len >= FLUSH_BYTES)
+		flush(file);
+}
+
+void
+output_close(OutputFile *file)
+{
+	if (file->file < 0)
+		return;
+	flush(file);
+	FileClose(file->file);
+	file->file = -1;
+	pfree(file->buffer.data);
+}
+
+static void
+discard(int code, Datum arg)
+{
+	Output *output = (Output *) DatumGetPointer(arg);
+
+	/* Backwards, so that INCOMPLETE_FILE is the last to go. */
+	for (int i = list_length(output->files) - 1; i >= 0; i--)
+	{
+		OutputFile *file = list_nth(output->files, i);
+
+		if (file->file >= 0)
+			FileClose(file->file);
+		unlink(file->path);
+	}
+	if (output->made_directory)
+		rmdir(output->path);
+}
+
+static void
+fill(Output *output, const char *last_name, OutputWriter writer, void *arg)
+{
+	OutputFile *last;
+	ListCell *cell;
+
+	make_directory(output);
+	check_holds_only(output->path, "");
+	last = output_create(output, INCOMPLETE_FILE);
+
+	/* Another export may have come and gone in between. */
+	check_holds_only(output->path, INCOMPLETE_FILE);
+
+	writer(output, last, arg);
+	foreach(cell, output->files)
+		output_close(lfirst(cell));
+	if (rename(last->path, psprintf("%s/%s", output->path, last_name)) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not rename file \"%s\": %m", last->path));
+}
+
+/* The directory must be empty, or else not exist. */
+void
+output_directory(const char *path, const char *last_name, OutputWriter writer,
+				 void *arg)
+{
+	Output *output = palloc(sizeof(Output));
+
+	*output = (Output){.path = path, .context = CurrentMemoryContext};
+	PG_ENSURE_ERROR_CLEANUP(discard, PointerGetDatum(output));
+	{
+		fill(output, last_name, writer, arg);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(discard, PointerGetDatum(output));
+}

@@ -1,0 +1,276 @@
+/*
+ * record_parser.c
+ *		Reading a line of a part file.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/string.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/jsonb.h"
+#include "utils/lsyscache.h"
+
+#include "files/record_parser.h"
+#include "geometry/postgis.h"
+
+struct RecordParser
+{
+	int32 srid;
+	char *srid_prefix;
+	FmgrInfo from_text;
+	FmgrInfo set_srid;
+	FmgrInfo make_envelope;
+
+	/* One point serves for all, with its ordinates overwritten. */
+	Geom point;
+	char *point_ordinates;
+};
+
+static Datum
+call_geometry_input(RecordParser *parser, char *spelled)
+{
+	return InputFunctionCall(&parser->from_text, spelled, InvalidOid, -1);
+}
+
+static void
+note_ordinates(const Vertices *vertices, void *parser)
+{
+	((RecordParser *) parser)->point_ordinates = (char *) vertices->data;
+}
+
+RecordParser *
+record_parser_create(int32 srid)
+{
+	RecordParser *parser = palloc(sizeof(RecordParser));
+	Oid geometry = postgis_geometry_type();
+	Oid input;
+	Oid io_parameter;
+
+	parser->srid = srid;
+	parser->srid_prefix = psprintf("SRID=%d;", srid);
+	getTypeInputInfo(geometry, &input, &io_parameter);
+	fmgr_info(input, &parser->from_text);
+	fmgr_info(postgis_function("st_setsrid", 2, (Oid[]){geometry, INT4OID}),
+			  &parser->set_srid);
+	fmgr_info(postgis_function(
+				  "st_makeenvelope", 5,
+				  (Oid[]){FLOAT8OID, FLOAT8OID, FLOAT8OID, FLOAT8OID, INT4OID}),
+			  &parser->make_envelope);
+	geom_open(&parser->point,
+			  call_geometry_input(
+				  parser, psprintf("%sPOINT(0 0)", parser->srid_prefix)));
+	geom_walk(&parser->point, note_ordinates, parser);
+	return parser;
+}
+
+static void
+parse_point(RecordParser *parser, const Line *line, Record *record)
+{
+	const char *next = line->text;
+	double ordinates[2];
+
+	if (!read_doubles(&next, ordinates, lengthof(ordinates)) || *next)
+		report_bad_line(line, "expected x,y");
+	memcpy(parser->point_ordinates, ordinates, sizeof(ordinates));
+	record->geom = parser->point;
+}
+
+static void
+parse_rect(RecordParser *parser, const Line *line, Record *record)
+{
+	const char *next = line->text;
+	double sides[4] = {0};
+
+	if (!read_doubles(&next, sides, lengthof(sides)) || *next)
+		report_bad_line(line, "expected x1,y1,x2,y2");
+	if (!(sides[0] <= sides[2] && sides[1] <= sides[3]))
+		report_bad_line(line, "expected x1 <= x2 and y1 <= y2");
+	geom_open(&record->geom,
+			  FunctionCall5(&parser->make_envelope, Float8GetDatum(sides[0]),
+							Float8GetDatum(sides[1]), Float8GetDatum(sides[2]),
+							Float8GetDatum(sides[3]),
+							Int32GetDatum(parser->srid)));
+}
+
+/* PostGIS reports bad input as an internal error, which we restate. */
+static Datum
+geometry_or_error(RecordParser *parser, const Line *line, char *spelled)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile Datum value = 0;
+
+	PG_TRY();
+	{
+		value = call_geometry_input(parser, spelled);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (geterrcode() != ERRCODE_INTERNAL_ERROR &&
+			ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		report_bad_line(line, error->message);
+	}
+	PG_END_TRY();
+	return value;
+}
+
+static void
+parse_geometry(RecordParser *parser, const Line *line, const char *start,
+			   int length, Record *record)
+{
+	size_t prefix_length = strlen(parser->srid_prefix);
+	char *prefixed = palloc(prefix_length + length + 1);
+	char *spelled = prefixed + prefix_length;
+	bool may_have_srid;
+
+	memcpy(prefixed, parser->srid_prefix, prefix_length);
+	memcpy(spelled, start, length);
+	spelled[length] = '\0';
+	if (length == 0 || strcmp(spelled, NO_GEOMETRY) == 0)
+	{
+		record->has_geom = false;
+		return;
+	}
+
+	/* PostGIS would quote other bytes in its message, or take them as JSON. */
+	may_have_srid =
+		pg_strncasecmp(spelled, "SRID=", strlen("SRID=")) == 0 ||
+		(spelled[0] == '0' && (spelled[1] == '0' || spelled[1] == '1'));
+	if (!pg_is_ascii(spelled) ||
+		!(may_have_srid || isalpha((unsigned char) spelled[0])))
+		report_bad_line(line, "expected WKT or hex WKB; is the shape right?");
+
+	geom_open(
+		&record->geom,
+		geometry_or_error(parser, line, may_have_srid ? spelled : prefixed));
+	if (record->geom.srid == parser->srid)
+		return;
+	if (record->geom.srid != 0)
+		report_bad_line(line, psprintf("the geometry has SRID %d, not %d",
+									   record->geom.srid, parser->srid));
+	geom_open(&record->geom,
+			  FunctionCall2(&parser->set_srid, record->geom.value,
+							Int32GetDatum(parser->srid)));
+}
+
+/* Parse a geometry, quoted or up to a tab, and return the fields after it. */
+static const char *
+parse_geometry_field(RecordParser *parser, const Line *line, const char *start,
+					 Record *record)
+{
+	bool is_quoted = *start == '"' || *start == '\'';
+	const char *end =
+		is_quoted ? strchr(start + 1, *start) : start + strcspn(start, "\t");
+
+	if (end == NULL)
+	{
+		report_bad_line(line, "the quote is not closed");
+		pg_unreachable();
+	}
+	start += is_quoted;
+	parse_geometry(parser, line, start, (int) (end - start), record);
+	end += is_quoted;
+	return end + (*end == '\t' || *end == ',');
+}
+
+static void
+parse_wkt(RecordParser *parser, const Line *line, Record *record)
+{
+	const char *rest = parse_geometry_field(parser, line, line->text, record);
+
+	if (*rest)
+		record->rest = (NullableDatum){CStringGetTextDatum(pg_any_to_server(
+										   rest, (int) strlen(rest), PG_UTF8)),
+									   false};
+}
+
+static void
+push_tag_text(JsonbParseState **state, JsonbIteratorToken token,
+			  const char *start, const char *end)
+{
+	JsonbValue value = {.type = jbvString};
+
+	value.val.string.val = unescaped(start, end);
+	value.val.string.len = (int) strlen(value.val.string.val);
+	pushJsonbValue(state, token, &value);
+}
+
+/* Others write commas in values as they are, so only ",key#" ends one. */
+static const char *
+end_of_value(const char *value, const char *end)
+{
+	const char *comma = NULL;
+
+	for (; value < end; value++)
+	{
+		if (*value == ',')
+			comma = value;
+		else if (*value == '#' && comma)
+			return comma;
+	}
+	return end;
+}
+
+static Datum
+parse_tags(const Line *line, const char *next)
+{
+	const char *end = next + strlen(next);
+	JsonbParseState *state = NULL;
+
+	if (next < end && (*next++ != '[' || *--end != ']'))
+		report_bad_line(line, "expected tags as [key#value,key#value]");
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	while (next < end)
+	{
+		const char *mark = next + strcspn(next, "#");
+		const char *value_end;
+
+		if (mark >= end)
+			report_bad_line(line, "expected tags as [key#value,key#value]");
+		value_end = end_of_value(mark + 1, end);
+		push_tag_text(&state, WJB_KEY, next, mark);
+		push_tag_text(&state, WJB_VALUE, mark + 1, value_end);
+		next = value_end + 1;
+	}
+	return JsonbPGetDatum(
+		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+}
+
+static void
+parse_osm(RecordParser *parser, const Line *line, Record *record)
+{
+	const char *next = line->text;
+
+	if (!read_integer(&next, &record->id) || (*next && *next++ != '\t'))
+		report_bad_line(line, "expected an integer id and a tab");
+	next = parse_geometry_field(parser, line, next, record);
+	record->rest = (NullableDatum){parse_tags(line, next), false};
+}
+
+void
+parse_record(RecordParser *parser, Shape shape, const Line *line,
+			 Record *record)
+{
+	*record = (Record){.has_geom = true, .rest.isnull = true};
+	switch (shape)
+	{
+		case SHAPE_POINT:
+			parse_point(parser, line, record);
+			break;
+		case SHAPE_RECT:
+			parse_rect(parser, line, record);
+			break;
+		case SHAPE_WKT:
+			parse_wkt(parser, line, record);
+			break;
+		case SHAPE_OSM:
+			parse_osm(parser, line, record);
+			break;
+	}
+}
