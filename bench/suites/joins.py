@@ -10,7 +10,7 @@ from ..database import Database
 from ..harness import Bench, Contender
 
 try:
-    import shapely
+    import shapely  # type: ignore
     HAS_SHAPELY = int(shapely.__version__.split(".")[0]) >= 2
 except ImportError:
     HAS_SHAPELY = False
@@ -23,13 +23,15 @@ LOW_MEMORY = "SET LOCAL work_mem = '4MB';"
 # Stand-ins for real layers: regions round some of the cities, and wavy lines.
 SEEDED_REGIONS = """
 SELECT (row_number() OVER ())::int AS id, ST_Segmentize(geom, {step}) AS geom
-FROM ST_Dump((SELECT ST_VoronoiPolygons(ST_Collect(geom)) FROM cities WHERE id <= {count}))
+FROM ST_Dump((SELECT ST_VoronoiPolygons(ST_Collect(geom))
+              FROM cities WHERE id <= {count}))
 """
 SEEDED = {
     "countries": SEEDED_REGIONS.format(count=250, step=0.05),
     "admin1": SEEDED_REGIONS.format(count=4600, step=0.05),
     "rivers": """
-        SELECT id, (SELECT ST_MakeLine(ST_Translate(geom, v * 0.01, 0.1 * sin(v * 0.2)) ORDER BY v)
+        SELECT id, (SELECT ST_MakeLine(ST_Translate(geom, v / 100.0, sin(v / 5.0) / 10)
+                                       ORDER BY v)
                     FROM generate_series(1, 200) v) AS geom
         FROM cities WHERE id <= 1500""",
 }
@@ -56,8 +58,8 @@ class Join:
 
     def hand_tunings(self) -> dict[str, str]:
         def probing(outer: str, inner: str) -> str:
-            return (f"SELECT count(*) FROM {outer}, "
-                    f"LATERAL (SELECT FROM {inner} WHERE {self.condition} OFFSET 0) pairs")
+            return (f"SELECT count(*) FROM {outer}, LATERAL "
+                    f"(SELECT FROM {inner} WHERE {self.condition} OFFSET 0) pairs")
 
         tunings = {}
         if self.distance is None and self.many != self.few:
@@ -107,8 +109,8 @@ def contender(db: Database, label: str, sql: str, repeats: int = 1) -> Contender
 def shapely_contender(db: Database, join: Join) -> Contender:
     """The shapes are in memory beforehand.  Those of the query get prepared."""
     def load(table: str) -> Any:
-        return shapely.from_wkb(
-            [bytes(row[0]) for row in db.rows(f"SELECT ST_AsBinary(geom) FROM {table}")])
+        rows = db.rows(f"SELECT ST_AsBinary(geom) FROM {table}")
+        return shapely.from_wkb([bytes(row[0]) for row in rows])
 
     indexed, queries = load(join.many), load(join.few)
     predicate = "intersects" if join.distance is None else "dwithin"
@@ -119,8 +121,9 @@ def shapely_contender(db: Database, join: Join) -> Contender:
 def time_postgis(db: Database, sql: str, limit: float) -> float | None:
     """The seconds of one run, or None if it was stopped at the limit."""
     start = time.perf_counter()
+    timeout = f"SET LOCAL statement_timeout = {int(limit * 1000) + 1};"
     try:
-        db.execute(f"{POSTGIS} SET LOCAL statement_timeout = {int(limit * 1000) + 1}; {sql}")
+        db.execute(POSTGIS + timeout + sql)
     except QueryCanceled:
         return None
     return time.perf_counter() - start
@@ -156,18 +159,23 @@ def measure(bench: Bench, join: Join) -> None:
     pairs.add(db.value(LOW_MEMORY + join.query()))
     if len(pairs) > 1:
         raise SystemExit(f"bench: the counts of {join.query()} differ: {pairs}")
-    medians = bench.compare(f"{join.many} x {join.few}, {pairs.pop():,} pairs", *contenders)
+    title = f"{join.many} x {join.few}, {pairs.pop():,} pairs"
+    medians = bench.compare(title, *contenders)
     seconds = {each.label: median for each, median in zip(contenders, medians)}
 
-    bench.at_most("time at 4 MB over 64 MB", seconds["table, 4 MB"] / seconds["table"], 2, "x")
-    judge_postgis(bench, "default", {"PostGIS's default plan, with workers": join.query()},
+    bench.at_most("time at 4 MB over 64 MB",
+                  seconds["table, 4 MB"] / seconds["table"], 2, "x")
+    judge_postgis(bench, "default",
+                  {"PostGIS's default plan, with workers": join.query()},
                   {name: (seconds[f"{name}, with workers"], targets[0])
                    for name, (_, targets) in variants.items()})
     judge_postgis(bench, "hand tuning",
                   {label: SERIAL + sql for label, sql in join.hand_tunings().items()},
-                  {name: (seconds[name], targets[1]) for name, (_, targets) in variants.items()})
+                  {name: (seconds[name], targets[1])
+                   for name, (_, targets) in variants.items()})
     for name, (_, targets) in variants.items() if HAS_SHAPELY else ():
-        bench.at_least(f"{name} over Shapely", seconds["Shapely"] / seconds[name], targets[2], "x")
+        bench.at_least(f"{name} over Shapely",
+                       seconds["Shapely"] / seconds[name], targets[2], "x")
 
 
 def measure_few_rows(bench: Bench, source: str, indexed: str, count: int) -> None:
@@ -181,8 +189,9 @@ def measure_few_rows(bench: Bench, source: str, indexed: str, count: int) -> Non
         bench.at_most(f"{title}: same plan", 1, 1.2, "x")
     else:
         repeats = max(2, 20 // count)
-        ours, theirs = bench.compare(title, contender(db, "chosen plan", sql, repeats),
-                                     contender(db, "PostGIS's plan", POSTGIS + sql, repeats))
+        ours, theirs = bench.compare(
+            title, contender(db, "chosen plan", sql, repeats),
+            contender(db, "PostGIS's plan", POSTGIS + sql, repeats))
         bench.at_most("time over PostGIS's", ours / theirs, 1.2, "x")
     db.execute("DROP TABLE sample")
 
