@@ -1,10 +1,10 @@
 # For packagers:   make, make install, make installcheck
-# For developers:  make demo, test, bench, lint, format
+# For developers:  make demo, test, bench, lint, format, dist, deb, distcheck
 #
 # The developers' goals install what is missing and use a throw-away cluster,
 # so they must work before pg_config exists.
 
-DEVELOPER_GOALS = demo test bench lint format
+DEVELOPER_GOALS = demo test bench lint format dist deb distcheck
 PGXS_GOALS = $(filter-out $(DEVELOPER_GOALS),$(or $(MAKECMDGOALS),all))
 
 ifneq ($(PGXS_GOALS),)
@@ -17,6 +17,8 @@ MODULE_big = $(EXTENSION)
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 SQL_PARTS = $(sort $(wildcard sql/[0-9]*.sql))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+# The scripts of earlier versions, and those that update them.
+DATA = $(wildcard sql/$(EXTENSION)--*.sql)
 
 PG_CPPFLAGS += -Isrc $(ICU_CFLAGS)
 # Cell edges are specified to the bit, which a fused multiply-add would break.
@@ -73,7 +75,7 @@ demo:
 	@scripts/install-deps build
 	@scripts/with-cluster demo/run $(if $(PSQL),--psql)
 
-# make test [TESTS="cells layout"]
+# make test [TESTS="cells layout"] [SANITIZE=1]
 test:
 	@scripts/install-deps build test
 	@scripts/run-tests $(TESTS)
@@ -92,3 +94,16 @@ lint:
 format:
 	@scripts/install-deps format
 	find src -name '*.[ch]' -exec clang-format -i {} +
+
+# These three work on the last commit, and write to build/dist.
+dist:
+	@scripts/install-deps dist
+	@scripts/package zip
+
+deb:
+	@scripts/install-deps build dist deb
+	@scripts/package deb
+
+distcheck:
+	@scripts/install-deps build dist deb
+	@scripts/check-packages

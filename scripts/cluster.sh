@@ -52,6 +52,12 @@ build_and_install() (
 		export PG_CPPFLAGS="${PG_CPPFLAGS:-} -idirafter compat"
 	fi
 
+	# Fortified string functions would bypass AddressSanitizer's checks.
+	if [[ -n ${SANITIZE:-} ]]; then
+		options+=(COPT="-O1 -Wp,-U_FORTIFY_SOURCE -fno-sanitize-recover=all \
+			-fsanitize=address,undefined,float-cast-overflow")
+	fi
+
 	# The calling make's variables, DATA among them, mean other things to PGXS.
 	unset MAKEFLAGS MAKELEVEL DATA TESTS
 	make -s -j"$(nproc)" "${options[@]}" all >&2
@@ -68,10 +74,21 @@ link_missing() {
 	((${#missing[@]} == 0)) || ln -s -t "$2" "${missing[@]}"
 }
 
-# Sets $scratch, which goes when the script ends, and puts the private
-# installation in it on the PATH.
+# AddressSanitizer must be in a process from its start.  The server frees little
+# before it exits, so leaks are not reported.
+preload_sanitizers() {
+	mkdir "$scratch/sanitizers"
+	give_to_server "$scratch/sanitizers"
+	as_server+=(env LD_PRELOAD="$(gcc -print-file-name=libasan.so)"
+		ASAN_OPTIONS="detect_leaks=0:detect_stack_use_after_return=0:malloc_context_size=5:log_path=$scratch/sanitizers/report"
+		UBSAN_OPTIONS=print_stacktrace=1)
+}
+
+# stage_installation INSTALLER: sets $scratch, which goes when the script ends,
+# and puts the private installation in it on the PATH.  INSTALLER is a command
+# that installs the extension under its argument.
 stage_installation() {
-	local prefix bindir directory program
+	local installer=$1 prefix bindir directory program
 
 	choose_server
 	[[ -e $("$pg_config" --sharedir)/extension/postgis.control ]] ||
@@ -86,7 +103,8 @@ stage_installation() {
 	chmod 755 "$scratch"
 
 	prefix=$scratch/install
-	build_and_install "$prefix"
+	"$installer" "$prefix"
+	[[ -z ${SANITIZE:-} ]] || preload_sanitizers
 	for directory in "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"{/extension,}; do
 		link_missing "$directory" "$prefix$directory"
 	done
@@ -148,7 +166,7 @@ remove_scratch() {
 			--pgdata="${pid_file%/*}" || true
 	done < <(find "$scratch" -name postmaster.pid)
 	if [[ -e $scratch/cluster/server.log ]]; then
-		cp "$scratch/cluster/server.log" "$build_dir/server.log" || true
+		mkdir -p "$build_dir" && cp "$scratch/cluster/server.log" "$build_dir/server.log" || true
 	fi
 	rm -rf "$scratch"
 }

@@ -56,5 +56,9 @@ choose_server() {
 	pg_config=$(realpath -s "$pg_config")
 	pg_major=$(major_of "$pg_config")
 	# shellcheck disable=SC2034  # read by the scripts that source this file
-	build_dir=$root/build/pg$pg_major
+	build_dir=$root/build/pg$pg_major${SANITIZE:+-sanitize}
+}
+
+extension_version() {
+	sed -n "s/^default_version = '\(.*\)'/\1/p" "$root/gridindex.control"
 }
