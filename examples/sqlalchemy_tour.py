@@ -5,6 +5,7 @@ in the database that libpq's variables name.
 """
 
 import json
+from typing import Any
 
 from geoalchemy2 import WKTElement
 from sqlalchemy import MetaData, create_engine, func, select
@@ -14,7 +15,7 @@ from sqlalchemy.orm import Session, declarative_base
 engine = create_engine("postgresql+psycopg2://", future=True)
 metadata = MetaData()
 metadata.reflect(engine, views=True)
-Base = declarative_base(metadata=metadata)
+Base: Any = declarative_base(metadata=metadata)
 
 
 class Road(Base):

@@ -94,6 +94,7 @@ stage_installation() {
 	[[ -e $("$pg_config" --sharedir)/extension/postgis.control ]] ||
 		die "PostGIS is not installed for $pg_config"
 
+	mkdir -p "$build_dir"
 	umask 022
 	scratch=$(mktemp -d "${TMPDIR:-/tmp}/gridindex.XXXXXX")
 	trap remove_scratch EXIT
@@ -166,7 +167,7 @@ remove_scratch() {
 			--pgdata="${pid_file%/*}" || true
 	done < <(find "$scratch" -name postmaster.pid)
 	if [[ -e $scratch/cluster/server.log ]]; then
-		mkdir -p "$build_dir" && cp "$scratch/cluster/server.log" "$build_dir/server.log" || true
+		cp "$scratch/cluster/server.log" "$build_dir/server.log" || true
 	fi
 	rm -rf "$scratch"
 }

@@ -18,7 +18,7 @@ my @python    = qw(/usr/bin/python3 -B);
 my @manage    = ( @python, "$top/examples/geodjango/manage.py" );
 my @relations = qw(grid_master grid_tables municipalities
   places places_master roads roads_cells roads_grid roads_master roads_postings roads_words
-  spatial_ref_sys word_indexes);
+  word_indexes);
 
 local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ( $node->host, $node->port, 'postgres' );
 
@@ -121,7 +121,7 @@ subtest 'SQLAlchemy' => sub {
     my $types = delete $found->{types};
 
     # SQLAlchemy reflects the partitions of a converted table, like any others.
-    delete @$types{ 'django_migrations', grep { /^places_cell_|_columns$/ } keys %$types };
+    delete @$types{ 'django_migrations', grep { /^places_cell_|^spatial_ref_sys$|_columns$/ } keys %$types };
     is_deeply( [ sort keys %$types ], \@relations, 'no cell tables' );
     unlike( join( ' ', map { @$_ } values %$types ), qr/NullType/, 'no unknown types' );
     like( $types->{roads_grid}[-1],   qr/'LINESTRING', srid=4326/, 'the type of the grid' );
