@@ -29,7 +29,7 @@ COMMENT ON FUNCTION gridindex_internal.cell_key IS 'The partition key of a conve
 
 CREATE FUNCTION gridindex_internal.publications_of(source regclass)
   RETURNS TABLE (pubname name, pubowner oid, pubviaroot boolean, has_column_list boolean,
-                 has_partitioned boolean)
+                 omits_generated boolean, has_partitioned boolean)
   LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
   WITH members AS (
@@ -40,6 +40,11 @@ AS $$
     WHERE p.puballtables OR r.oid IS NOT NULL
        OR (p.oid, c.relnamespace) IN (SELECT pnpubid, pnnspid FROM pg_publication_namespace))
   SELECT p.pubname, p.pubowner, p.pubviaroot, m.prattrs IS NOT NULL,
+         -- Only from PostgreSQL 18 on, which has pubgencols, does that stop updates.
+         (p.pubupdate OR p.pubdelete) AND EXISTS (
+           SELECT FROM pg_attribute
+           WHERE attrelid = source AND attgenerated <> '' AND NOT attisdropped
+             AND attgenerated::text <> to_jsonb(p) ->> 'pubgencols'),
          EXISTS (SELECT FROM members AS other
                  WHERE other.publication = p.oid AND other.member <> source)
   FROM pg_publication AS p JOIN members AS m ON m.publication = p.oid AND m.member = source
@@ -154,6 +159,7 @@ steps (rank, object, action, blocker) AS (
          CASE WHEN pubviaroot THEN 'is kept' ELSE 'gets publish_via_partition_root' END
            || '; the replica identity becomes FULL',
          CASE WHEN has_column_list THEN 'has a column list, which REPLICA IDENTITY FULL rules out'
+              WHEN omits_generated THEN 'leaves out a generated column, which REPLICA IDENTITY FULL rules out'
               WHEN NOT pubviaroot AND (has_partitioned OR NOT pg_has_role(pubowner, 'USAGE'))
               THEN 'needs publish_via_partition_root = true' END
   FROM gridindex_internal.publications_of(source)
