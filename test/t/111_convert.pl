@@ -1,0 +1,109 @@
+#!/usr/bin/perl
+# A conversion can be undone, and survives a crash and a restore.
+use strict;
+use warnings;
+
+use GridTest qw(start_node);
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Workload qw(contents);
+
+# At this level, new storage is synced at commit instead of being logged.
+my $node = start_node( 'wal_level = minimal', 'max_wal_senders = 0', 'jit = off' );
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
+
+$node->safe_psql( 'template1', 'CREATE DATABASE blank TEMPLATE postgres' );
+$node->safe_psql( 'postgres',
+        'CREATE ROLE regress_keeper; CREATE ROLE regress_clerk;'
+      . slurp_file('test/sql/convert_table.psql')
+      . 'RESET ROLE; CREATE PUBLICATION feed FOR TABLE town.roads WHERE (serial_no > 0);'
+      . 'ALTER PUBLICATION feed OWNER TO regress_keeper' );
+
+sub as_owner {
+    my ( $database, $sql ) = @_;
+
+    return $node->safe_psql( $database, "SET ROLE regress_keeper; $sql" );
+}
+
+# As lines, without the random key that newer versions put in each dump.
+sub schema_of {
+    my ($database) = @_;
+    my ($schema) = run_command( [ 'pg_dump', '--schema-only', $node->connstr($database) ] );
+
+    return [ grep { !/^\\(un)?restrict/x } split /\n/x, $schema ];
+}
+
+# The SQLSTATE of a command that is rolled back, or "ok".
+sub state_of {
+    my ( $database, $sql ) = @_;
+    my ( undef, undef, $error ) =
+      $node->psql( $database, "BEGIN; $sql", extra_params => ['--set=VERBOSITY=sqlstate'] );
+
+    return $error =~ /ERROR:\s+(\w+)/x ? $1 : 'ok';
+}
+
+# From 18 on, a published table must publish its whole replica identity.
+if ( $node->safe_psql( 'postgres', 'SHOW server_version_num' ) >= 180_000 ) {
+    is( state_of( 'postgres', q{SELECT grid_convert('town.roads')} ),
+        '0A000', 'an unpublished generated column blocks' );
+    as_owner( 'postgres', 'ALTER PUBLICATION feed SET (publish_generated_columns = stored)' );
+}
+
+my $schema    = schema_of('postgres');
+my $rows      = contents( $node, 'postgres', 'town.roads' );
+my $duplicate = q{INSERT INTO town.roads (id, serial_no, code, geom) OVERRIDING SYSTEM VALUE
+                  VALUES (1, -1, -1, 'POINT(65 35)')};
+
+sub is_whole {
+    my ( $database, $name ) = @_;
+
+    is( contents( $node, $database, 'town.roads' ), $rows, "$name: same rows" );
+    is( $node->safe_psql( $database, <<~'SQL' ), "100\n4", "$name: the indexes find them" );
+        SET enable_seqscan = off;
+        SELECT count(*) FROM town.roads WHERE id > 100;
+        SELECT count(*) FROM town.roads WHERE geom && ST_MakeEnvelope(1, 1, 2, 2, 4326);
+        SQL
+    is( state_of( $database, 'UPDATE town.roads SET lanes = 2' ), 'ok', "$name: takes updates" );
+    return is( state_of( $database, $duplicate ), '23505', "$name: the key holds" );
+}
+
+# New files are synced if they are larger than the threshold, and else logged.
+for my $threshold (qw(0 1GB)) {
+    for my $call ( q{convert('town.roads', 4)}, q{split('town.roads', 1)}, q{revert('town.roads')} )
+    {
+        for my $end (qw(ROLLBACK COMMIT)) {
+            as_owner( 'postgres',
+                "SET wal_skip_threshold = '$threshold'; BEGIN; SELECT grid_$call; $end" );
+        }
+        $node->stop('immediate');
+        $node->start;
+        is_whole( 'postgres', "a crash after grid_$call, threshold $threshold" );
+    }
+    is_deeply( schema_of('postgres'), $schema, 'the schema is as it was' );
+}
+
+sub restore_copy {
+    my (@options) = @_;
+
+    $node->safe_psql( 'postgres',
+        'DROP DATABASE IF EXISTS copy; CREATE DATABASE copy TEMPLATE blank' );
+    $node->command_ok( [ 'pg_dump', '-Fc', "--file=$dump", @options, 'postgres' ],
+        "pg_dump @options" );
+    return $node->command_ok( [ 'pg_restore', '--dbname=copy', $dump ], 'pg_restore' );
+}
+
+as_owner( 'postgres', q{SELECT grid_convert('town.roads', 4)} );
+restore_copy();
+is_whole( 'copy', 'restored' );
+as_owner( 'copy', q{SELECT grid_revert('town.roads')} );
+is_whole( 'copy', 'restored and reverted' );
+is_deeply( schema_of('copy'), $schema, 'with the first schema' );
+
+restore_copy('--exclude-table-data=gridindex_store.*');
+is( state_of( 'copy', $duplicate ), '55000', 'without its keys, the table takes no insert' );
+is( state_of( 'copy', 'UPDATE town.roads SET code = 2' ), '55000', 'and no update' );
+is( state_of( 'copy', 'DELETE FROM town.roads' ),         'ok',    'but a delete' );
+as_owner( 'copy', q{SELECT grid_refresh('town.roads')} );
+is_whole( 'copy', 'refreshed' );
+
+done_testing();
