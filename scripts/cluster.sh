@@ -79,7 +79,10 @@ link_missing() {
 preload_sanitizers() {
 	mkdir "$scratch/sanitizers"
 	give_to_server "$scratch/sanitizers"
-	as_server+=(env LD_PRELOAD="$(gcc -print-file-name=libasan.so)"
+	# This empty library starts the sanitizer first.  Started from within
+	# another library's call to gettext, it would leave a lock stuck.
+	gcc -x c /dev/null -shared -fsanitize=address -Wl,-z,initfirst -o "$scratch/first.so"
+	as_server+=(env LD_PRELOAD="$(gcc -print-file-name=libasan.so) $scratch/first.so"
 		ASAN_OPTIONS="detect_leaks=0:detect_stack_use_after_return=0:malloc_context_size=5:log_path=$scratch/sanitizers/report"
 		UBSAN_OPTIONS=print_stacktrace=1)
 }
