@@ -16,6 +16,7 @@ our @EXPORT_OK = qw(sources create_sources derive_all write_sources start_writer
 
 my $COLUMNS = 'id int NOT NULL, note text, geom geometry';
 my %SOURCES = (
+    inplace => "CREATE TABLE inplace ($COLUMNS, PRIMARY KEY (id))",
     keyed   => "CREATE TABLE keyed ($COLUMNS, PRIMARY KEY (id))",
     keyless => "CREATE TABLE keyless ($COLUMNS)",
     parted  => <<~"SQL",
@@ -26,7 +27,7 @@ my %SOURCES = (
 );
 
 # Each has a source, the SQL that builds it, and queries that return no rows.
-my @DERIVED = map { ( grid_on($_), words_on($_) ) } sources();
+my @DERIVED = map { ( $_ eq 'inplace' ? conversion_of($_) : grid_on($_), words_on($_) ) } sources();
 
 sub sources {
     my @names = sort keys %SOURCES;
@@ -63,6 +64,28 @@ sub grid_on {
     };
 }
 
+# So many far rows would leave all others in one cell; later writes add some.
+sub conversion_of {
+    my ($table) = @_;
+
+    return {
+        source => $table,
+        build  => "DELETE FROM $table WHERE ST_YMax(geom) > 100; SELECT FROM grid_convert('$table', 4)",
+        checks => {
+            "key of $table"   => "SELECT FROM $table GROUP BY id HAVING count(*) > 1",
+            "${table}_master" => unequal(
+                "SELECT tableoid::regclass, count(*) FROM $table GROUP BY 1",
+                "SELECT partition_name::regclass, record_count FROM ${table}_master"
+            ),
+            "window on $table" => unequal(
+                "SELECT id FROM $table WHERE (geom && ST_MakeEnvelope(0, 0, 9, 9)) IS TRUE",
+                "SELECT id FROM $table WHERE geom && ST_MakeEnvelope(0, 0, 9, 9)"
+            ),
+            "grid_verify of $table" => "SELECT FROM grid_verify('$table')",
+        },
+    };
+}
+
 sub words_on {
     my ($table) = @_;
 
@@ -75,8 +98,8 @@ sub words_on {
                 "SELECT word, doc, count FROM ${table}_postings"
             ),
             "${table}_search" => unequal(
-                "SELECT DISTINCT id FROM $table
-                 WHERE note LIKE 'road%' AND ST_Intersects(geom, ST_MakeEnvelope(0, 0, 15, 15))",
+                "(SELECT id FROM $table WHERE note LIKE 'road%' INTERSECT
+                  SELECT id FROM $table WHERE ST_Intersects(geom, ST_MakeEnvelope(0, 0, 15, 15)))",
                 "SELECT doc FROM ${table}_search('road', 100000, ST_MakeEnvelope(0, 0, 15, 15))"
             ),
             "word_verify of $table" => "SELECT FROM word_verify('${table}_words')",
@@ -142,6 +165,11 @@ sub writer_script {
                   ON CONFLICT (id) DO UPDATE SET geom = excluded.geom";
     my $chosen = 'id % 4 = :client_id AND id BETWEEN :other AND :other + 4 * :span';
 
+    if ( $table eq 'inplace' ) {
+        $insert = "MERGE INTO $table USING generate_series(:id, :id + 4 * :span, 4) n ON id = n
+                   WHEN MATCHED THEN UPDATE SET geom = $placed
+                   WHEN NOT MATCHED THEN INSERT VALUES (n, 'road ' || :shape, $placed)";
+    }
     if ( $table eq 'keyless' ) {
         $insert = "INSERT INTO $table SELECT 0, 'road', $moved FROM generate_series(0, :span)";
         $chosen = "ctid = ANY (ARRAY(SELECT ctid FROM $table LIMIT :span FOR UPDATE SKIP LOCKED))";
@@ -198,8 +226,11 @@ sub contents {
 sub layouts {
     my ( $node, $database ) = @_;
 
-    return $node->safe_psql( $database,
-        'SELECT grid_name, grid_layout_of(source_name) FROM grid_tables ORDER BY 1' );
+    return $node->safe_psql( $database, <<~'SQL' );
+        SELECT grid_name, cell_count, CASE WHEN in_place THEN pg_get_partkeydef(source_name::regclass)
+                                           ELSE grid_layout_of(source_name)::text END
+        FROM grid_tables ORDER BY 1
+        SQL
 }
 
 # Names the checks that fail.  They are one statement, so they share a snapshot.

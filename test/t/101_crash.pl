@@ -11,6 +11,7 @@ use Workload qw(create_sources derive_all write_sources start_writers all_agree 
 my $node = start_node( 'restart_after_crash = on', 'max_prepared_transactions = 1', 'jit = off' );
 
 create_sources( $node, 'postgres' );
+write_sources( $node, 'postgres' );
 derive_all( $node, 'postgres' );
 write_sources( $node, 'postgres' );
 $node->safe_psql( 'postgres', <<'SQL' );

@@ -97,9 +97,15 @@ stays_current( $node, 'copy', '-t, data only' );
 
 # A table that is dumped alone comes without its grid, and can be given one.
 start_from('blank');
-restore_script( map { "--table=$_" } sources(), qw(parted_a parted_b) );
+restore_script( map { "--table=$_" } sources(), qw(parted_a parted_b inplace_cell_*) );
 is( contents( $node, 'copy' ), $contents, '-t: same rows' );
 is( layouts( $node, 'copy' ),  '',        '-t: no grid' );
+$node->safe_psql( 'copy', <<'SQL' );
+CREATE TABLE plain AS TABLE inplace;
+DROP TABLE inplace;
+ALTER TABLE plain RENAME TO inplace;
+ALTER TABLE inplace ADD PRIMARY KEY (id);
+SQL
 write_sources( $node, 'copy' );
 derive_all( $node, 'copy' );
 stays_current( $node, 'copy', '-t, with new grids' );
@@ -107,6 +113,6 @@ stays_current( $node, 'copy', '-t, with new grids' );
 # Replacing the table drops its grid, as DROP TABLE does.
 restore( '--clean', '--table=keyed' );
 is( $node->safe_psql( 'copy', q{SELECT to_regclass('keyed_grid'), count(*) FROM grid_tables} ),
-    '|2', '-t --clean: no grid is left to go stale' );
+    '|3', '-t --clean: no grid is left to go stale' );
 
 done_testing();

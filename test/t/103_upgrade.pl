@@ -13,6 +13,7 @@ my $old = start_node('jit = off');
 my $new = PostgreSQL::Test::Cluster->new('new');
 
 create_sources( $old, 'postgres' );
+write_sources( $old, 'postgres' );
 derive_all( $old, 'postgres' );
 write_sources( $old, 'postgres' );
 

@@ -41,11 +41,12 @@ sub check_subscriber {
 
 # The database, the publication and the subscription share a name.
 sub replicate {
-    my ( $database, $tables ) = @_;
+    my ( $database, $tables, @more ) = @_;
+    my $publications = join ', ', $database, @more;
 
     $publisher->safe_psql( 'postgres', "CREATE PUBLICATION $database FOR $tables" );
     $subscriber->safe_psql( $database,
-        "CREATE SUBSCRIPTION $database CONNECTION '$origin' PUBLICATION $database" );
+        "CREATE SUBSCRIPTION $database CONNECTION '$origin' PUBLICATION $publications" );
     $subscriber->poll_query_until( $database,
         q{SELECT bool_and(srsubstate IN ('r', 's')) FROM pg_subscription_rel} )
       or BAIL_OUT('the first copy never ended');
@@ -79,7 +80,9 @@ $subscriber->safe_psql( 'postgres', 'CREATE DATABASE own_grids; CREATE DATABASE 
 $subscriber->safe_psql( 'own_grids', 'CREATE EXTENSION gridindex CASCADE' );
 create_sources( $subscriber, 'own_grids' );
 derive_all( $subscriber, 'own_grids' );
-replicate( 'own_grids', 'TABLE ' . join ', ', sources() );
+$publisher->safe_psql( 'postgres',
+    'CREATE PUBLICATION by_root FOR TABLE inplace WITH (publish_via_partition_root)' );
+replicate( 'own_grids', 'TABLE ' . join( ', ', grep { $_ ne 'inplace' } sources() ), 'by_root' );
 
 # PostGIS fills this table on both sides, so its first copy would fail.
 $subscriber->safe_psql( 'copied_schema', slurp_file($schema) . 'TRUNCATE public.spatial_ref_sys' );
@@ -89,5 +92,25 @@ is(
     layouts( $publisher,  'postgres' ),
     'the layouts came with the first copy'
 );
+
+# A subscriber with a plain table does not notice what becomes of the publisher's.
+my $late = 'CREATE TABLE late (id int PRIMARY KEY, note text, geom geometry)';
+
+$publisher->safe_psql( 'postgres', 'DROP PUBLICATION copied_schema' );
+$publisher->safe_psql( 'postgres', "$late; CREATE PUBLICATION late FOR TABLE late" );
+$subscriber->safe_psql( 'own_grids',
+    "$late; CREATE SUBSCRIPTION late CONNECTION '$origin' PUBLICATION late WITH (copy_data = false)" );
+write_sources( $publisher, 'postgres', 'late' );
+$publisher->safe_psql( 'postgres', 'DELETE FROM late WHERE ST_YMax(geom) > 100' );
+for my $call ( q{grid_convert('late', 2)}, q{grid_split('late', 1)}, q{grid_revert('late')} ) {
+    $publisher->safe_psql( 'postgres', "SELECT $call" );
+    write_sources( $publisher, 'postgres', 'late' );
+    $publisher->wait_for_catchup('late');
+    is(
+        contents( $subscriber, 'own_grids', 'late' ),
+        contents( $publisher,  'postgres',  'late' ),
+        "same rows after $call"
+    );
+}
 
 done_testing();
