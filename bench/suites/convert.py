@@ -1,7 +1,5 @@
 """A table partitioned in place, against the plain table with GiST."""
 
-import itertools
-
 from ..database import Database
 from ..harness import Bench, Contender
 from . import build, windows, writes
@@ -50,12 +48,15 @@ def queries(bench: Bench, table: str, cells: int, boxes: list[str]) -> None:
 
 
 def inserts(bench: Bench, points: str, tables: dict[int, str]) -> None:
+    batches = [writes.new_rows(points, BULK_ROWS, n * BULK_ROWS)
+               for n in range(bench.runs)]
+
     def side(table: str) -> Contender:
-        rounds = itertools.count()
+        remaining = iter(batches)
         return Contender(table, lambda: bench.db.execute(f"""
             INSERT INTO {table}
             SELECT id + {POINT_COUNT}, name, country, ST_Translate(geom, 0.01, 0.01)
-            FROM ({writes.new_rows(points, BULK_ROWS, next(rounds) * BULK_ROWS)}) new"""))
+            FROM ({next(remaining)}) new"""))
 
     plain, *converted = bench.compare(f"INSERT of {BULK_ROWS:,} points",
                                       *map(side, [PLAIN, *tables.values()]))
