@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 
 #include "catalog/derived.h"
+#include "cluster/cluster.h"
 #include "geometry/postgis.h"
 #include "join/join.h"
 #include "layout/hilbert.h"
@@ -27,6 +28,7 @@ _PG_init(void)
 	derived_lookup_init();
 	planner_init();
 	join_init();
+	cluster_init();
 	capture_init();
 	drop_init();
 	MarkGUCPrefixReserved("gridindex");

@@ -27,6 +27,7 @@
 
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
+#include "cluster/cluster.h"
 #include "compat.h"
 
 typedef struct RowSecurity
@@ -142,16 +143,14 @@ set_readers(Oid relid, List *readers, Oid owner)
 	foreach(cell, surplus)
 	{
 		if (lfirst_oid(cell) != owner)
-			run_sql_as_installer("REVOKE ALL ON %s FROM %s CASCADE",
-								 relation_sql_name(relid),
-								 grantee_sql(lfirst_oid(cell)));
+			run_ddl_on(relid, "REVOKE ALL ON %s FROM %s CASCADE",
+					   relation_sql_name(relid), grantee_sql(lfirst_oid(cell)));
 	}
 	foreach(cell, missing)
 	{
 		if (lfirst_oid(cell) != owner)
-			run_sql_as_installer("GRANT SELECT ON %s TO %s",
-								 relation_sql_name(relid),
-								 grantee_sql(lfirst_oid(cell)));
+			run_ddl_on(relid, "GRANT SELECT ON %s TO %s",
+					   relation_sql_name(relid), grantee_sql(lfirst_oid(cell)));
 	}
 }
 
@@ -180,13 +179,14 @@ set_row_security(Oid relid, RowSecurity wanted)
 		return;
 	if (wanted.enabled &&
 		!OidIsValid(get_relation_policy_oid(relid, "source_readers", true)))
-		run_sql_as_installer("CREATE POLICY source_readers ON %s FOR SELECT "
-							 "USING ((SELECT %s.readable('%u')))",
-							 relation_sql_name(relid), INTERNAL_SCHEMA, relid);
-	run_sql_as_installer(
-		"ALTER TABLE %s %s ROW LEVEL SECURITY, %s ROW LEVEL SECURITY",
-		relation_sql_name(relid), wanted.enabled ? "ENABLE" : "DISABLE",
-		wanted.forced ? "FORCE" : "NO FORCE");
+		run_ddl_on(relid,
+				   "CREATE POLICY source_readers ON %s FOR SELECT "
+				   "USING ((SELECT %s.readable('%u')))",
+				   relation_sql_name(relid), INTERNAL_SCHEMA, relid);
+	run_ddl_on(relid,
+			   "ALTER TABLE %s %s ROW LEVEL SECURITY, %s ROW LEVEL SECURITY",
+			   relation_sql_name(relid), wanted.enabled ? "ENABLE" : "DISABLE",
+			   wanted.forced ? "FORCE" : "NO FORCE");
 }
 
 static void
@@ -194,7 +194,11 @@ set_relation_owner(Oid relid, Oid owner)
 {
 	if (relation_owner(relid) == owner)
 		return;
-	ATExecChangeOwner(relid, owner, true, AccessExclusiveLock);
+	if (table_is_distributed(relid))
+		run_ddl_on(relid, "ALTER TABLE %s OWNER TO %s",
+				   relation_sql_name(relid), grantee_sql(owner));
+	else
+		ATExecChangeOwner(relid, owner, true, AccessExclusiveLock);
 	CommandCounterIncrement();
 }
 

@@ -14,6 +14,7 @@
 #include "catalog/dependents.h"
 #include "catalog/derived.h"
 #include "catalog/maintenance.h"
+#include "cluster/cluster.h"
 #include "sync/capture.h"
 
 static bool
@@ -111,8 +112,16 @@ derived_drop(const Derived *derived, DropBehavior behavior)
 	if (behavior == DROP_RESTRICT)
 		derived_check_no_user_views(derived);
 	foreach(cell, objects)
-		add_exact_object_address(lfirst(cell), doomed);
+	{
+		ObjectAddress *object = lfirst(cell);
+
+		if (!grid_is_distributed(derived) ||
+			object->objectId != derived_part(derived, CELLS_PART))
+			add_exact_object_address(object, doomed);
+	}
 	performMultipleDeletions(doomed, behavior, PERFORM_DELETION_INTERNAL);
 	CommandCounterIncrement();
+	if (grid_is_distributed(derived))
+		cluster_drop_cells(derived, behavior);
 	capture_remove_unused(derived->source);
 }

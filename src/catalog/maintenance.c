@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/maintenance.h"
+#include "cluster/cluster.h"
 
 typedef struct VisitingReceiver
 {
@@ -46,6 +47,16 @@ maintenance_begin(Oid role)
 									 SECURITY_RESTRICTED_OPERATION);
 	saved.guc_level = NewGUCNestLevel();
 	maintenance_set("search_path", "pg_catalog, pg_temp");
+	return saved;
+}
+
+/* For creating generated objects, on this server alone. */
+Maintenance
+installer_begin(void)
+{
+	Maintenance saved = maintenance_begin(installer_role());
+
+	cluster_keep_ddl_local();
 	return saved;
 }
 
@@ -181,10 +192,25 @@ run_sql(const char *format, ...)
 	pfree(sql.data);
 }
 
+/* For DDL on a relation that exists, and that a cluster may have to follow. */
+void
+run_ddl_on(Oid relid, const char *format, ...)
+{
+	Maintenance saved = table_is_distributed(relid)
+							? maintenance_begin(installer_role())
+							: installer_begin();
+	StringInfoData sql;
+
+	FORMAT_ARGUMENTS(&sql, format);
+	execute_generated(sql.data);
+	pfree(sql.data);
+	maintenance_end(saved);
+}
+
 void
 run_sql_as_installer(const char *format, ...)
 {
-	Maintenance saved = maintenance_begin(installer_role());
+	Maintenance saved = installer_begin();
 	StringInfoData sql;
 
 	FORMAT_ARGUMENTS(&sql, format);

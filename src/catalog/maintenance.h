@@ -21,6 +21,7 @@ typedef struct Maintenance
 typedef void (*RowVisitor)(TupleTableSlot *row, void *arg);
 
 extern Maintenance maintenance_begin(Oid role);
+extern Maintenance installer_begin(void);
 extern void maintenance_end(Maintenance saved);
 extern void maintenance_set(const char *setting, const char *value);
 extern void maintenance_see_all_rows(void);
@@ -35,6 +36,8 @@ extern char *relation_sql_name(Oid relid);
 extern void run_sql(const char *format, ...) pg_attribute_printf(1, 2);
 extern void run_sql_as_installer(const char *format, ...)
 	pg_attribute_printf(1, 2);
+extern void run_ddl_on(Oid relid, const char *format, ...)
+	pg_attribute_printf(2, 3);
 extern bool running_generated_sql(void);
 extern void visit_plan(SPIPlanPtr plan, ParamListInfo parameters,
 					   RowVisitor visit, void *arg);

@@ -20,6 +20,7 @@
 
 #include "catalog/derived.h"
 #include "catalog/maintenance.h"
+#include "cluster/cluster.h"
 
 #define MANIFEST_VERSION 1
 
@@ -307,6 +308,7 @@ derived_write(Derived *derived)
 		quote_literal_cstr(derived->name), derived->source,
 		derived->live ? "true" : "false", columns.data);
 	derived->manifest = get_relname_relid(derived->store_name, store_schema());
+	cluster_detach_functions(derived);
 	derived_record_dependencies(derived);
 
 	CacheInvalidateRelcacheByRelid(derived->source);

@@ -23,11 +23,11 @@ alter_part(const Part *part, const char *action, const char *name)
 {
 	bool is_relation = part->object.classId == RelationRelationId;
 
-	run_sql_as_installer(
-		"ALTER %s %s %s %s", is_relation ? "TABLE" : "FUNCTION",
-		is_relation ? relation_sql_name(part->object.objectId)
-					: format_procedure_qualified(part->object.objectId),
-		action, quote_identifier(name));
+	run_ddl_on(part->object.objectId, "ALTER %s %s %s %s",
+			   is_relation ? "TABLE" : "FUNCTION",
+			   is_relation ? relation_sql_name(part->object.objectId)
+						   : format_procedure_qualified(part->object.objectId),
+			   action, quote_identifier(name));
 }
 
 /* Keeps the old names if any of the new ones is taken. */

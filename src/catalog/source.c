@@ -20,6 +20,7 @@
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
 #include "catalog/source.h"
+#include "cluster/cluster.h"
 #include "compat.h"
 #include "geometry/postgis.h"
 
@@ -283,6 +284,13 @@ relation_is_table(Oid relid)
 	char kind = get_rel_relkind(relid);
 
 	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE;
+}
+
+/* Citus allows no triggers on the tables that it distributes. */
+bool
+relation_can_be_followed(Oid relid)
+{
+	return relation_is_table(relid) && !table_is_distributed(relid);
 }
 
 /* May the caller derive something from this relation? */

@@ -28,6 +28,7 @@ extern List *column_names(Oid relid);
 extern char *quoted_names(List *names);
 
 extern bool relation_is_table(Oid relid);
+extern bool relation_can_be_followed(Oid relid);
 extern const char *checked_prefix(const char *name);
 extern void check_source(Oid source);
 extern Derived *derived_for_build(const DerivedKind *kind, Oid source,

@@ -93,7 +93,7 @@ create_guard(Oid relid, char *name, bool for_each_row, int16 events)
 void
 storage_guard(Oid relid)
 {
-	Maintenance saved = maintenance_begin(installer_role());
+	Maintenance saved = installer_begin();
 
 	create_guard(relid, "refuse_statements", false,
 				 TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
@@ -126,6 +126,16 @@ receive_copied_row(Derived *derived, TriggerData *trigger)
 	return NULL;
 }
 
+void
+refuse_write(const Derived *derived)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot change the rows of %s %s", derived->kind->noun,
+				   derived_sql_name(derived)),
+			errhint("Write to its source, %s.",
+					relation_sql_name(derived->source)));
+}
+
 PG_FUNCTION_INFO_V1(gridindex_refuse_write);
 Datum
 gridindex_refuse_write(PG_FUNCTION_ARGS)
@@ -146,11 +156,8 @@ gridindex_refuse_write(PG_FUNCTION_ARGS)
 		(restoring_dump() || IsLogicalWorker()))
 		return PointerGetDatum(receive_copied_row(derived, trigger));
 
-	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("cannot change the rows of %s %s", derived->kind->noun,
-				   derived_sql_name(derived)),
-			errhint("Write to its source, %s.",
-					relation_sql_name(derived->source)));
+	refuse_write(derived);
+	return PointerGetDatum(NULL);
 }
 
 void

@@ -12,6 +12,7 @@
 extern char *column_type_sql(Form_pg_attribute column);
 extern Oid storage_create_table(Derived *derived, const char *role,
 								const char *columns);
+extern void refuse_write(const Derived *derived);
 extern void storage_guard(Oid relid);
 extern void storage_truncate(List *relids);
 extern void storage_define_index(Oid table, const char *sql);

@@ -245,7 +245,7 @@ publish_view_with_function(Derived *derived, const char *role,
 						   const char *query, const char *comment,
 						   const RowFunction *function)
 {
-	Maintenance saved = maintenance_begin(installer_role());
+	Maintenance saved = installer_begin();
 	Oid view = derived_part(derived, role);
 
 	if (!OidIsValid(view))
@@ -281,7 +281,7 @@ publish_view(Derived *derived, const char *role, const char *query,
 void
 hollow_out_view(Oid view)
 {
-	Maintenance saved = maintenance_begin(installer_role());
+	Maintenance saved = installer_begin();
 	TupleDesc columns = columns_of_view(view);
 	StringInfoData nulls;
 

@@ -13,6 +13,7 @@
 #include "catalog/access.h"
 #include "catalog/source.h"
 #include "catalog/store.h"
+#include "cluster/cluster.h"
 #include "geometry/postgis.h"
 #include "grid/grid.h"
 #include "layout/hilbert.h"
@@ -60,13 +61,14 @@ survey_for(const LayoutShape *shape, Oid relid, const char *column,
 		   Progress *progress)
 {
 	int64 cells = shape_cell_count(shape);
-
-	return survey_geometry(
-		relid, column,
+	int32 sample_size =
 		shape->method == LAYOUT_UNIFORM
 			? 0
-			: sample_size_for(cells > 0 ? cells : MAX_DEFAULT_CELLS),
-		progress);
+			: sample_size_for(cells > 0 ? cells : MAX_DEFAULT_CELLS);
+
+	return table_is_distributed(relid)
+			   ? cluster_survey(relid, column, sample_size)
+			   : survey_geometry(relid, column, sample_size, progress);
 }
 
 static Layout *
@@ -225,14 +227,19 @@ grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 	if (OidIsValid(derived_part(grid, CELLS_PART)))
 	{
 		derived_mirror_access(grid, GetUserId());
-		grid_clear_cells(grid, cell_count);
+		if (grid_is_distributed(grid))
+			cluster_clear_cells(grid);
+		else
+			grid_clear_cells(grid, cell_count);
 		grid_match_columns(grid, rows_from);
 	}
 	else
 		create_tables(grid, rows_from);
 
 	progress_phase(progress, "creating cells", 0);
-	counts = load_cells(grid, layout, cell_count, rows_from, progress);
+	counts = grid_is_distributed(grid)
+				 ? cluster_load_cells(grid, layout, rows_from, progress)
+				 : load_cells(grid, layout, cell_count, rows_from, progress);
 	derived_write_state(grid, &(Datum){PointerGetDatum(layout)},
 						&(bool){layout == NULL});
 	if (layout)

@@ -48,9 +48,18 @@ List *
 grid_cell_tables(const Derived *grid)
 {
 	Relation parent = table_open(derived_part(grid, CELLS_PART), NoLock);
-	PartitionDesc partitions = RelationGetPartitionDesc(parent, false);
-	PartitionBoundInfo bounds = partitions->boundinfo;
+	PartitionDesc partitions = grid_is_distributed(grid)
+								   ? NULL
+								   : RelationGetPartitionDesc(parent, false);
+	PartitionBoundInfo bounds = partitions ? partitions->boundinfo : NULL;
+	const Layout *layout =
+		partitions ? NULL : grid_layout(unconstify(Derived *, grid));
 	List *tables = NIL;
+
+	/* Distributed cells have no tables of their own. */
+	for (int32 cell = 0;
+		 !partitions && cell <= (layout ? layout->cell_count : 0); cell++)
+		tables = lappend_oid(tables, RelationGetRelid(parent));
 
 	for (int i = 0; bounds && i < bounds->ndatums; i++)
 	{
@@ -94,8 +103,10 @@ grid_check_cell_count(const Derived *grid, int64 cell_count)
 					   (long long) cell_count, MAX_STORED_CELLS),
 				errhint("To count rows on a finer grid, group them by "
 						"grid_home(grid_uniform(...), geom)."));
-	check_lock_budget(Max(present, cell_count + 1) * LOCKS_PER_CELL,
-					  psprintf("a grid of %lld cells", (long long) cell_count));
+	if (!grid_is_distributed(grid))
+		check_lock_budget(
+			Max(present, cell_count + 1) * LOCKS_PER_CELL,
+			psprintf("a grid of %lld cells", (long long) cell_count));
 }
 
 static TupleDesc

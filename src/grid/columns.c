@@ -92,23 +92,25 @@ grid_create_cells_table(Derived *grid, Oid like)
 		appendStringInfo(&definitions, "%s, ", column_definition(lfirst(cell)));
 
 	run_sql_as_installer(
-		"CREATE TABLE %s (%s cell_id int, starts_x bool, starts_y bool) "
-		"PARTITION BY LIST (cell_id)",
-		name, definitions.data);
+		"CREATE TABLE %s (%s cell_id int, starts_x bool, starts_y bool) %s",
+		name, definitions.data,
+		grid_is_distributed(grid) ? "" : "PARTITION BY LIST (cell_id)");
 	run_sql_as_installer("COMMENT ON TABLE %s IS 'Each row of the source, "
 						 "copied to every cell that its box touches'",
 						 name);
+
+	relid = get_relname_relid(public_part_name(grid->name, CELLS_PART),
+							  get_rel_namespace(grid->source));
+	derived_set_part(grid, CELLS_PART, RelationRelationId, relid);
+	if (grid_is_distributed(grid))
+		return;
 
 	/* See gridindex_load().  Target 0 keeps ANALYZE from working on it. */
 	run_sql_as_installer(
 		"CREATE STATISTICS %s ON (starts_x = %s.load(%s)) FROM %s", statistics,
 		INTERNAL_SCHEMA, quote_literal_cstr(name), name);
 	run_sql_as_installer("ALTER STATISTICS %s SET STATISTICS 0", statistics);
-
-	relid = get_relname_relid(public_part_name(grid->name, CELLS_PART),
-							  get_rel_namespace(grid->source));
 	storage_guard(relid);
-	derived_set_part(grid, CELLS_PART, RelationRelationId, relid);
 }
 
 static void
@@ -232,7 +234,8 @@ grid_follow_columns(Derived *grid, const SourceChange *change)
 	if (change->rewritten == NIL)
 	{
 		grid_match_columns(grid, grid->source);
-		if (OidIsValid(grid_cell_index(grid_cell_table(grid, BOXLESS_CELL),
+		if (grid_is_distributed(grid) ||
+			OidIsValid(grid_cell_index(grid_cell_table(grid, BOXLESS_CELL),
 									   KEY_INDEX)))
 		{
 			grid_publish(grid, layout);

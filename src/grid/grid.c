@@ -6,6 +6,7 @@
 
 #include "utils/datum.h"
 
+#include "cluster/cluster.h"
 #include "grid/grid.h"
 
 static const Layout *
@@ -28,6 +29,23 @@ restore(Derived *grid, TupleTableSlot *state)
 	grid_rebuild(grid, layout_in_state(state));
 }
 
+static void
+apply(Derived *grid, struct ChangeLog *changes)
+{
+	if (grid_is_distributed(grid))
+		cluster_apply(grid, changes);
+	else
+		grid_apply(grid, changes);
+}
+
+/* A key that following the source relies on may have been dropped. */
+static void
+follow_table(Derived *grid)
+{
+	if (grid_is_distributed(grid))
+		cluster_check_key(grid);
+}
+
 const DerivedKind grid_kind = {
 	.stored_name = "grid",
 	.name = "grid",
@@ -35,7 +53,8 @@ const DerivedKind grid_kind = {
 	.main_part = CELLS_PART,
 	.refresh = refresh,
 	.restore = restore,
-	.apply = grid_apply,
+	.apply = apply,
+	.follow_table = follow_table,
 	.follow_columns = grid_follow_columns,
 };
 
@@ -64,4 +83,10 @@ const char *
 grid_geom_column(const Derived *grid)
 {
 	return derived_setting(grid, GEOM_COLUMN_SETTING);
+}
+
+bool
+grid_is_distributed(const Derived *grid)
+{
+	return derived_setting(grid, DISTRIBUTED_SETTING) != NULL;
 }

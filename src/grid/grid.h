@@ -23,6 +23,8 @@
 #define ROWS_SETTING "rows"
 #define CELL_COUNT_SETTING "cell_count"
 
+#define DISTRIBUTED_SETTING "distributed" /* set or not */
+
 /* The columns that a copy has beside the source's. */
 #define CELL_ID_COLUMN "cell_id"
 #define STARTS_X_COLUMN "starts_x"
@@ -113,6 +115,7 @@ typedef struct CopyMaker
 
 /* grid.c */
 extern const Layout *grid_layout(Derived *grid);
+extern bool grid_is_distributed(const Derived *grid);
 extern const char *grid_geom_column(const Derived *grid);
 
 /* build.c */

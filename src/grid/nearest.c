@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
+#include "cluster/cluster.h"
 #include "convert/convert.h"
 #include "grid/grid.h"
 #include "nearest/nearest.h"
@@ -87,6 +88,12 @@ grid_nearest(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
 		return (Datum) 0;
 
+	if (grid_is_distributed(grid))
+	{
+		cluster_nearest(grid, query.geometry, query.k,
+						(ReturnSetInfo *) fcinfo->resultinfo);
+		return (Datum) 0;
+	}
 	if (grid->kind->is_in_place)
 		list_converted_cells(grid, &query);
 	else

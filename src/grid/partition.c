@@ -10,6 +10,7 @@
 #include "catalog/access.h"
 #include "catalog/source.h"
 #include "catalog/views.h"
+#include "cluster/cluster.h"
 #include "grid/grid.h"
 
 /* A uniform grid earns a hint if its largest cell is over both of these. */
@@ -168,6 +169,25 @@ report_result(const Derived *grid, const Layout *layout,
 		hint_if_skewed(layout, counts));
 }
 
+static void
+choose_distribution(Derived *grid, FunctionCallInfo fcinfo)
+{
+	bool exists = OidIsValid(grid->manifest);
+	bool wanted = !PG_ARGISNULL(ARG_DISTRIBUTED)
+					  ? PG_GETARG_BOOL(ARG_DISTRIBUTED)
+				  : exists ? grid_is_distributed(grid)
+						   : table_is_distributed(grid->source);
+
+	if (wanted)
+		cluster_check_available();
+	if (exists && wanted != grid_is_distributed(grid))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("replace cannot change whether grid %s is distributed",
+					   derived_sql_name(grid)),
+				errhint("Use grid_drop first."));
+	derived_set_setting(grid, DISTRIBUTED_SETTING, wanted ? "true" : NULL);
+}
+
 PG_FUNCTION_INFO_V1(grid_partition);
 Datum
 grid_partition(PG_FUNCTION_ARGS)
@@ -186,9 +206,6 @@ grid_partition(PG_FUNCTION_ARGS)
 	CellCount *counts;
 
 	PreventCommandIfReadOnly("grid_partition()");
-	if (optional_flag(fcinfo, ARG_DISTRIBUTED))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("distributed grids are not supported"));
 
 	/* A grid made from a grid answers for the same source, by its rules. */
 	if (other)
@@ -201,11 +218,12 @@ grid_partition(PG_FUNCTION_ARGS)
 						: derived_part(other, GRID_VIEW_PART);
 	}
 	check_source(source);
-	grid = derived_for_build(&grid_kind, source,
-							 name ? name : get_rel_name(source),
-							 rows_from == source && relation_is_table(source),
-							 optional_flag(fcinfo, ARG_REPLACE));
+	grid = derived_for_build(
+		&grid_kind, source, name ? name : get_rel_name(source),
+		rows_from == source && relation_can_be_followed(source),
+		optional_flag(fcinfo, ARG_REPLACE));
 
+	choose_distribution(grid, fcinfo);
 	if (grid->live)
 		rows_from = source;
 	if (!OidIsValid(grid->manifest))
@@ -224,6 +242,8 @@ grid_partition(PG_FUNCTION_ARGS)
 
 	progress = progress_begin(derived_sql_name(grid));
 	saved = build_begin(source, owner_for_build(source), grid->live);
+	if (grid_is_distributed(grid))
+		cluster_check_key(grid);
 	if (layout)
 		grid_check_srid(layout, rows_from, column);
 	else

@@ -9,17 +9,22 @@
 #include "catalog/access.h"
 #include "catalog/source.h"
 #include "catalog/views.h"
+#include "cluster/cluster.h"
 #include "geometry/postgis.h"
 #include "grid/grid.h"
 
+/* Workers have the library loaded, and no state table. */
 static char *
 grid_view_query(const Derived *grid)
 {
-	return psprintf("SELECT %s FROM %s WHERE " INTERNAL_SCHEMA "." EACH_ROW_ONCE
-					"(starts_x, starts_y) AND %s.load('%u')",
+	return psprintf("SELECT %s FROM %s WHERE %s.%s(starts_x, starts_y)%s",
 					quoted_names(grid_source_columns(grid)),
 					relation_sql_name(derived_part(grid, CELLS_PART)),
-					INTERNAL_SCHEMA, derived_part(grid, STATE_PART));
+					INTERNAL_SCHEMA, EACH_ROW_ONCE,
+					grid_is_distributed(grid)
+						? ""
+						: psprintf(" AND %s.load('%u')", INTERNAL_SCHEMA,
+								   derived_part(grid, STATE_PART)));
 }
 
 static char *
@@ -39,7 +44,11 @@ master_view_query(const Derived *grid, int32 srid)
 void
 publish_master(Derived *grid, int32 srid)
 {
-	publish_view(grid, MASTER_VIEW_PART, master_view_query(grid, srid),
+	char *query = master_view_query(grid, srid);
+
+	publish_view(grid, MASTER_VIEW_PART,
+				 grid_is_distributed(grid) ? cluster_master_query(grid, query)
+										   : query,
 				 "The bounds, counts and size of each non-empty cell");
 }
 

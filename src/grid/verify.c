@@ -143,7 +143,8 @@ verify(Verification *check)
 			"cell 0 until grid_refresh");
 		return;
 	}
-	check_cell_tables(check, layout);
+	if (!grid_is_distributed(grid))
+		check_cell_tables(check, layout);
 	if (compare_columns(check, grid->source, view, "missing column") &&
 		compare_columns(check, view, grid->source, "surplus column"))
 		compare_rows(check, layout);

@@ -27,10 +27,7 @@ PG_FUNCTION_INFO_V1(grid_layout_eq);
 Datum
 grid_layout_eq(PG_FUNCTION_ARGS)
 {
-	const Layout *a = PG_GETARG_LAYOUT(0);
-	const Layout *b = PG_GETARG_LAYOUT(1);
-
-	PG_RETURN_BOOL(VARSIZE(a) == VARSIZE(b) && memcmp(a, b, VARSIZE(a)) == 0);
+	PG_RETURN_BOOL(layouts_are_equal(PG_GETARG_LAYOUT(0), PG_GETARG_LAYOUT(1)));
 }
 
 /*

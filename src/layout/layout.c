@@ -279,3 +279,9 @@ placements_next(PlacementCursor *cursor, Placement *placement)
 	}
 	return true;
 }
+
+bool
+layouts_are_equal(const Layout *a, const Layout *b)
+{
+	return VARSIZE(a) == VARSIZE(b) && memcmp(a, b, VARSIZE(a)) == 0;
+}

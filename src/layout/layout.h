@@ -110,6 +110,7 @@ extern const Layout *layout_from_datum(Datum value);
 extern const char *layout_method_name(LayoutMethod method);
 extern bool layout_method_from_name(const char *name, LayoutMethod *method);
 
+extern bool layouts_are_equal(const Layout *a, const Layout *b);
 extern char *layout_to_text(const Layout *layout);
 
 extern Rect layout_extent_of(const Geom *extent);

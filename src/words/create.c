@@ -116,7 +116,7 @@ create_index(FunctionCallInfo fcinfo, bool is_array)
 	check_source(source);
 	derived = derived_for_build(
 		&word_kind, source, name ? name : get_rel_name(source),
-		relation_is_table(source), optional_flag(fcinfo, ARG_REPLACE));
+		relation_can_be_followed(source), optional_flag(fcinfo, ARG_REPLACE));
 	if (!OidIsValid(derived->manifest))
 	{
 		check_name_is_free(derived, WORDS_VIEW_PART);
