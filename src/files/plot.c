@@ -3,7 +3,7 @@
  *		Drawing a grid as SVG.
  *
  * The size does not depend on the table's.  A dot takes at most 7 bytes, a cell
- * about 100, and there is room for some 1,500 counts, which is under 1 MB.
+ * about 120, and there is room for some 1,500 counts, which is under 1 MB.
  */
 #include "postgres.h"
 
@@ -16,6 +16,7 @@
 
 #define MAX_DOTS 256 /* on a side */
 #define MIN_DOTS 16
+#define MANY_CELLS 256
 #define WGS84_SRID 4326
 
 /* In pixels */
@@ -28,6 +29,9 @@
 #define MIN_HEIGHT 330
 #define DIGIT_WIDTH 7
 #define COUNT_HEIGHT 13
+
+/* The scale reaches this many times the mean, so that even cells look mild. */
+#define LEAST_SKEW_SHOWN 4
 
 #define CELL_SHADES 5
 #define DOT_SHADES 4
@@ -118,6 +122,8 @@ measure(Plot *plot, Derived *grid)
 {
 	List *cells = grid_summaries(grid);
 	int64 fullest = 0;
+	int64 copies = 0;
+	int64 top;
 	ListCell *item;
 
 	plot->density = raster_for(view_of(cells), srid_of(grid));
@@ -133,11 +139,14 @@ measure(Plot *plot, Derived *grid)
 		}
 		plot->cells = lappend(plot->cells, cell);
 		fullest = Max(fullest, cell->count.copies);
+		copies += cell->count.copies;
 		if (cell->count.homes > 0)
 			visit_cell(grid, cell, NULL, add_row, plot->density);
 	}
+	top = Max(fullest,
+			  LEAST_SKEW_SHOWN * copies / Max(list_length(plot->cells), 1));
 	for (int i = 0; i < CELL_SHADES; i++)
-		plot->cell_limits[i] = fullest * (i + 1) / CELL_SHADES;
+		plot->cell_limits[i] = top * (i + 1) / CELL_SHADES;
 	for (int i = 0; i < DOT_SHADES; i++)
 		plot->dot_limits[i] =
 			llrint(pow((double) plot->density->most, (i + 1.0) / DOT_SHADES));
@@ -205,33 +214,52 @@ frame_of(const Density *density, const CellSummary *cell)
 		to_pixels(density_row(density, cell->bounds.ymin), density->rows)};
 }
 
+static char *
+outline_of(const Density *density, const CellSummary *cell)
+{
+	Rect frame = frame_of(density, cell);
+
+	return psprintf("M%g %gH%gV%gH%gz", frame.xmin, frame.ymin, frame.xmax,
+					frame.ymax, frame.xmin);
+}
+
 static void
 draw_cells(Plot *plot, bool may_overlap)
 {
 	ListCell *item;
 
-	appendStringInfo(&plot->svg,
-					 "<g stroke=\"#8c6d46\" stroke-width=\"%g\" "
-					 "fill-opacity=\"%g\">\n",
-					 list_length(plot->cells) > 256 ? 0.3 : 0.8,
+	appendStringInfo(&plot->svg, "<g fill-opacity=\"%g\">\n",
 					 may_overlap ? 0.6 : 1);
 	foreach(item, plot->cells)
 	{
 		const CellSummary *cell = lfirst(item);
 		int64 count = cell->count.copies;
-		Rect frame = frame_of(plot->density, cell);
+		int shade = shade_of(count, plot->cell_limits, CELL_SHADES);
 
 		appendStringInfo(
 			&plot->svg,
-			"<path d=\"M%g %gH%gV%gH%gz\" fill=\"%s\">"
-			"<title>cell %d: %s</title></path>\n",
-			frame.xmin, frame.ymin, frame.xmax, frame.ymax, frame.xmin,
-			count == 0
-				? "#fff"
-				: cell_colours[shade_of(count, plot->cell_limits, CELL_SHADES)],
-			cell->id, with_commas(count));
+			"<path d=\"%s\" fill=\"%s\"><title>cell %d: %s</title></path>\n",
+			outline_of(plot->density, cell),
+			count == 0 ? "#fff" : cell_colours[shade], cell->id,
+			with_commas(count));
 	}
 	appendStringInfoString(&plot->svg, "</g>\n");
+}
+
+/* Apart from the fills, so that dense data cannot hide them. */
+static void
+draw_edges(Plot *plot)
+{
+	ListCell *item;
+
+	appendStringInfo(&plot->svg,
+					 "<path fill=\"none\" pointer-events=\"none\" "
+					 "stroke=\"#7a3410\" stroke-width=\"%g\" d=\"",
+					 list_length(plot->cells) > MANY_CELLS ? 0.3 : 1);
+	foreach(item, plot->cells)
+		appendStringInfoString(&plot->svg,
+							   outline_of(plot->density, lfirst(item)));
+	appendStringInfoString(&plot->svg, "\"/>\n");
 }
 
 static bool
@@ -305,7 +333,7 @@ draw_counts(Plot *plot)
 	ListCell *item;
 
 	appendStringInfoString(&plot->svg,
-						   "<g class=\"counts\" font-size=\"11\" "
+						   "<g font-size=\"11\" "
 						   "text-anchor=\"middle\" stroke=\"#fff\" "
 						   "stroke-width=\"3\" stroke-linejoin=\"round\" "
 						   "paint-order=\"stroke\" pointer-events=\"none\">\n");
@@ -407,6 +435,7 @@ draw(Plot *plot, Derived *grid)
 		map_height + MARGIN, view->xmin, view->xmax, view->ymin, view->ymax);
 	draw_cells(plot, grid->kind->is_in_place);
 	draw_dots(plot);
+	draw_edges(plot);
 	draw_counts(plot);
 	draw_legend(plot, map_width + MARGIN);
 	appendStringInfoString(&plot->svg, "</g>\n</svg>");

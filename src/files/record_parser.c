@@ -129,6 +129,8 @@ parse_geometry(RecordParser *parser, const Line *line, const char *start,
 	char *spelled = prefixed + prefix_length;
 	bool may_have_srid;
 
+	while (length > 0 && start[length - 1] == ' ')
+		length--;
 	memcpy(prefixed, parser->srid_prefix, prefix_length);
 	memcpy(spelled, start, length);
 	spelled[length] = '\0';
@@ -249,8 +251,9 @@ parse_osm(RecordParser *parser, const Line *line, Record *record)
 
 	if (!read_integer(&next, &record->id) || (*next && *next++ != '\t'))
 		report_bad_line(line, "expected an integer id and a tab");
-	next = parse_geometry_field(parser, line, next, record);
-	record->rest = (NullableDatum){parse_tags(line, next), false};
+	next = parse_geometry_field(parser, line, next + strspn(next, " "), record);
+	record->rest =
+		(NullableDatum){parse_tags(line, next + strspn(next, " ")), false};
 }
 
 void

@@ -48,7 +48,7 @@ is( imported( folder_with( a => <<~"WKT" ), 'wkt' ),
         WKT
     "POINT Z (5 5 5);POINT(1 1) one\ttwo;POINT(2 2) three;POINT(3 3);POINT(4 4)", 'wkt'
 );
-is( imported( folder_with( a => "7\tPOINT(1 1)\t[name#A, B,url#x%2C#y]\n-8\tEMPTY\t\n" ), 'osm' ),
+is( imported( folder_with( a => "7\t POINT(1 1) \t [name#A, B,url#x%2C#y]\n-8\tEMPTY\t\n" ), 'osm' ),
     'POINT(1 1) 7 {"url": "x%2C#y", "name": "A, B"};null -8 {}', 'osm' );
 
 # Twins cross the edge, and other twins do not.  The line that starts in the
