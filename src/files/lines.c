@@ -69,7 +69,7 @@ open_plain_file(const char *path)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a regular file", path),
 				errdetail("Links and subdirectories are not followed."));
-	file = OpenTransientFile(path, O_RDONLY | O_NOFOLLOW | PG_BINARY);
+	file = OpenTransientFile(path, O_RDONLY | O_NOFOLLOW);
 	if (file < 0)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not open file \"%s\": %m", path));

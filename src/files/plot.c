@@ -47,26 +47,43 @@ typedef struct Plot
 	List *cells;
 	Density *density;
 	int64 rows;
-	int64 boxless_rows;
+	int64 cell_zero_rows;
 
 	/* The most that each shade stands for. */
 	int64 cell_limits[CELL_SHADES];
 	int64 dot_limits[DOT_SHADES];
 } Plot;
 
+static void
+cover_row(TupleTableSlot *row, void *view)
+{
+	Geom geom;
+	Rect box;
+
+	if (row->tts_isnull[ROW_GEOM])
+		return;
+	geom_open(&geom, row->tts_values[ROW_GEOM]);
+	box = geom_finite_box(&geom);
+	rect_extend(view, &box);
+}
+
 /* The finite sides of the cells. */
 static Rect
-view_of(List *cells)
+view_of(const Derived *grid, List *cells)
 {
 	Rect view = EMPTY_RECT;
 	ListCell *item;
 
 	foreach(item, cells)
 	{
-		const Rect *bounds = &((CellSummary *) lfirst(item))->bounds;
+		const CellSummary *cell = lfirst(item);
+		const Rect *bounds = &cell->bounds;
 		double xs[] = {bounds->xmin, bounds->xmax};
 		double ys[] = {bounds->ymin, bounds->ymax};
 
+		/* In place, cell 0 has no bounds, yet holds the largest shapes. */
+		if (grid->kind->is_in_place && cell->id == BOXLESS_CELL)
+			visit_cell(grid, cell, NULL, cover_row, &view);
 		for (int i = 0; i < 2; i++)
 		{
 			if (isfinite(xs[i]))
@@ -126,22 +143,22 @@ measure(Plot *plot, Derived *grid)
 	int64 top;
 	ListCell *item;
 
-	plot->density = raster_for(view_of(cells), srid_of(grid));
+	plot->density = raster_for(view_of(grid, cells), srid_of(grid));
 	foreach(item, cells)
 	{
 		CellSummary *cell = lfirst(item);
 
 		plot->rows += cell->count.homes;
+		if (cell->count.homes > 0)
+			visit_cell(grid, cell, NULL, add_row, plot->density);
 		if (rect_is_empty(&cell->bounds))
 		{
-			plot->boxless_rows += cell->count.homes;
+			plot->cell_zero_rows += cell->count.homes;
 			continue;
 		}
 		plot->cells = lappend(plot->cells, cell);
 		fullest = Max(fullest, cell->count.copies);
 		copies += cell->count.copies;
-		if (cell->count.homes > 0)
-			visit_cell(grid, cell, NULL, add_row, plot->density);
 	}
 	top = Max(fullest,
 			  LEAST_SKEW_SHOWN * copies / Max(list_length(plot->cells), 1));
@@ -396,9 +413,9 @@ draw_legend(Plot *plot, int x)
 				   CELL_SHADES);
 	y = draw_scale(plot, y, "Shapes at a dot", plot->dot_limits, dot_colours,
 				   DOT_SHADES);
-	if (plot->boxless_rows > 0)
-		appendStringInfo(&plot->svg, "<text y=\"%d\">%s with no box</text>\n",
-						 y + 10, counted(plot->boxless_rows, "row"));
+	if (plot->cell_zero_rows > 0)
+		appendStringInfo(&plot->svg, "<text y=\"%d\">%s in cell 0</text>\n",
+						 y + 10, counted(plot->cell_zero_rows, "row"));
 	appendStringInfoString(&plot->svg, "</g>\n");
 }
 

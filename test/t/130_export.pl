@@ -177,4 +177,21 @@ sql(<<~"SQL");
 is( sql("SELECT count(*) FROM roads; SELECT grid_import('$path', 'old'); SELECT count(*) FROM old"),
     "0\nold\n4", q{an export reads the transaction's snapshot} );
 
+# In WIN1252 the euro sign sorts before U+00E9, and in UTF-8 after it.
+$path = new_path();
+sql(q{CREATE DATABASE western ENCODING 'WIN1252' TEMPLATE template0});
+is( $node->safe_psql( 'western', <<~"SQL" ), 't', 'text comes back in another encoding' );
+    CREATE EXTENSION gridindex CASCADE;
+    CREATE TABLE t (id int PRIMARY KEY, name text, geom geometry);
+    INSERT INTO t VALUES (1, chr(128) || ' ' || chr(233), 'POINT(1 1)');
+    SELECT grid_partition('t', 1, 1), word_index('t', 'name', tokenizer => 'whitespace') \\gset
+    SELECT grid_export('t', '$path', 'osm'), word_export('t', '$path.words') \\gset
+    SELECT grid_import('$path', 'back', 'osm') \\gset
+    SELECT name = tags ->> 'name' FROM t, back;
+    SQL
+is( files_in("$path.words")->{'part-r-00000'},
+    "\xC3\xA9\t(1,1)\n\xE2\x82\xAC\t(1,1)\n",
+    'and the files are UTF-8, in its order'
+);
+
 done_testing();
