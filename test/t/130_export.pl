@@ -99,7 +99,8 @@ sql(<<~'SQL');
     FROM generate_series(1, 3000) n;
     INSERT INTO points SELECT geom FROM points LIMIT 100;
     CREATE TABLE boxes AS SELECT ST_Expand(geom, floor(random() * 5)) AS geom FROM points;
-    CREATE TABLE shapes AS TABLE points UNION ALL TABLE boxes UNION ALL
+    -- Few, since PostGIS 3.6 is slow to analyze a column that mixes dimensions.
+    CREATE TABLE shapes AS (TABLE points LIMIT 180) UNION ALL (TABLE boxes LIMIT 60) UNION ALL
     SELECT ST_SetSRID(geom, 4326) FROM unnest(ARRAY[
         NULL, 'POLYGON EMPTY', 'POINT ZM (1 2 3 4)', 'LINESTRING M (0 0 1, 9 9 2)',
         'MULTIPOINT(EMPTY, 1 1)', 'GEOMETRYCOLLECTION(POINT EMPTY, LINESTRING(0 0, 9 9))',
