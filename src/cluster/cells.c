@@ -5,9 +5,11 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "commands/policy.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -153,6 +155,40 @@ colocation_partner(const Derived *grid, const Layout *layout)
 	return "default";
 }
 
+/* Citus writes with COPY, which is not for a role under row-level security. */
+void
+refuse_forced_row_security(const Derived *grid)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("distributed grid %s cannot have a source with FORCE ROW "
+				   "LEVEL SECURITY",
+				   derived_sql_name(grid)));
+}
+
+/*
+ * A worker cannot judge a reader by the source's policies.  So a policy that
+ * shows nothing takes the place of the one that catalog/grants.c would add, and
+ * hooks.c turns away the roles that it applies to.
+ */
+static void
+distribute(const Derived *grid, const Layout *layout)
+{
+	Oid relid = derived_part(grid, CELLS_PART);
+	char *cells = cells_name(grid);
+
+	if (query_rows(psprintf(
+			"SELECT FROM pg_class WHERE oid = %u AND relforcerowsecurity",
+			relid)) != NIL)
+		refuse_forced_row_security(grid);
+	if (OidIsValid(get_relation_policy_oid(relid, "source_readers", true)))
+		run_sql("DROP POLICY source_readers ON %s", cells);
+	run_sql("CREATE POLICY source_readers ON %s USING (false)", cells);
+	run_sql(
+		"SELECT create_distributed_table(%s, 'cell_id', colocate_with => %s)",
+		quote_literal_cstr(cells),
+		quote_literal_cstr(colocation_partner(grid, layout)));
+}
+
 static char *
 index_name(const Derived *grid, const char *suffix)
 {
@@ -213,10 +249,7 @@ cluster_load_cells(const Derived *grid, const Layout *layout, Oid rows_from,
 			errhint("Use grid_partition with replace => true."));
 	drop_indexes(grid);
 	if (!table_is_distributed(derived_part(grid, CELLS_PART)))
-		run_sql(
-			"SELECT create_distributed_table(%s, 'cell_id', colocate_with => %s)",
-			quote_literal_cstr(cells),
-			quote_literal_cstr(colocation_partner(grid, layout)));
+		distribute(grid, layout);
 
 	progress_phase(progress, "sending rows", 0);
 	copies = psprintf("%s AS source, %s.placements(%s, source.%s)",
@@ -295,7 +328,10 @@ cluster_nearest(const Derived *grid, Datum geometry, int32 k,
 {
 	ParamListInfo parameters = makeParamList(1);
 	Oid type = postgis_geometry_type();
+	int guc_level = NewGUCNestLevel();
 
+	/* Citus has no generic plan for a query on several shards. */
+	maintenance_set("plan_cache_mode", "force_custom_plan");
 	parameters->params[0] =
 		(ParamExternData){geometry, false, PARAM_FLAG_CONST, type};
 	SPI_connect();
@@ -306,7 +342,8 @@ cluster_nearest(const Derived *grid, Datum geometry, int32 k,
 				relation_sql_name(derived_part(grid, GRID_VIEW_PART)),
 				quote_identifier(grid_geom_column(grid)), postgis_schema_name(),
 				k),
-			1, &type, CURSOR_OPT_CUSTOM_PLAN),
+			1, &type, 0),
 		parameters, return_row, result);
 	SPI_finish();
+	AtEOXact_GUC(true, guc_level);
 }

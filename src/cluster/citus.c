@@ -6,7 +6,9 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "commands/extension.h"
@@ -88,4 +90,49 @@ cluster_detach_functions(const Derived *derived)
 			RewriteRelationId,
 			get_rewrite_oid(derived->manifest, ViewSelectRuleName, false),
 			ProcedureRelationId, DEPENDENCY_NORMAL);
+}
+
+/*
+ * Citus takes a table that is dropped through an automatic dependency alone for
+ * a partition, and leaves its shards on the workers.  So for the length of a
+ * DROP, the cells depend on their source in the normal way too.  If that
+ * lasted, Citus would want the source on every node.  Returns the cells tables.
+ */
+List *
+cluster_tie_cells(void)
+{
+	List *all = cluster_is_present() ? derived_in_database() : NIL;
+	List *tied = NIL;
+	ListCell *cell;
+
+	foreach(cell, all)
+	{
+		Derived *grid = lfirst(cell);
+		ObjectAddress cells;
+		ObjectAddress source;
+
+		if (!grid_is_distributed(grid))
+			continue;
+		derived_record_dependencies(grid);
+		ObjectAddressSet(cells, RelationRelationId,
+						 derived_part(grid, CELLS_PART));
+		ObjectAddressSet(source, RelationRelationId, grid->source);
+		recordDependencyOn(&cells, &source, DEPENDENCY_NORMAL);
+		CommandCounterIncrement();
+		tied = lappend_oid(tied, cells.objectId);
+	}
+	return tied;
+}
+
+void
+cluster_untie_cells(List *tied)
+{
+	ListCell *cell;
+
+	foreach(cell, tied)
+	{
+		CommandCounterIncrement();
+		deleteDependencyRecordsForClass(RelationRelationId, lfirst_oid(cell),
+										RelationRelationId, DEPENDENCY_NORMAL);
+	}
 }

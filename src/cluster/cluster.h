@@ -18,10 +18,13 @@ extern bool table_is_distributed(Oid relid);
 extern void cluster_check_available(void);
 extern void cluster_keep_ddl_local(void);
 extern void cluster_detach_functions(const Derived *derived);
+extern List *cluster_tie_cells(void);
+extern void cluster_untie_cells(List *tied);
 
 /* cells.c */
 extern Survey cluster_survey(Oid relid, const char *column, int32 sample_size);
 extern void cluster_check_key(const Derived *grid);
+extern void refuse_forced_row_security(const Derived *grid);
 extern void cluster_clear_cells(const Derived *grid);
 extern CellCount *cluster_load_cells(const Derived *grid, const Layout *layout,
 									 Oid rows_from, Progress *progress);

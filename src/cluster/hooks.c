@@ -6,12 +6,14 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
 #include "tcop/utility.h"
+#include "utils/rls.h"
 
 #include "catalog/access.h"
 #include "catalog/store.h"
@@ -52,6 +54,14 @@ check_use(Oid relid, bool is_write)
 	if (is_write)
 		refuse_write(grid);
 	derived_check_query(grid);
+
+	/* The shards would show this role no rows. */
+	if (check_enable_rls(relid, GetUserId(), true) == RLS_ENABLED)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for grid %s", derived_sql_name(grid)),
+			errdetail(
+				"Under row-level security, a distributed grid is only for its owner and for roles with BYPASSRLS."));
 }
 
 /* Also finds whether the query has a distributed grid at all. */
@@ -109,6 +119,30 @@ start_executor(QueryDesc *query, int flags)
 	next_executor_start(query, flags);
 }
 
+/* The cells are altered like this when their source is. */
+static void
+check_alter(const AlterTableStmt *alter)
+{
+	Derived *grid;
+	ListCell *cell;
+
+	foreach(cell, alter->cmds)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_ForceRowSecurity &&
+			(grid = distributed_grid_of(
+				 RangeVarGetRelid(alter->relation, NoLock, true))))
+			refuse_forced_row_security(grid);
+	}
+}
+
+static bool
+may_drop_tables(Node *command)
+{
+	return !XactReadOnly &&
+		   (IsA(command, DropOwnedStmt) ||
+			(IsA(command, DropStmt) && !((DropStmt *) command)->concurrent));
+}
+
 static void
 process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
@@ -117,8 +151,11 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 {
 	Node *command = statement->utilityStmt;
 	CopyStmt *copy = (CopyStmt *) command;
+	List *tied = may_drop_tables(command) ? cluster_tie_cells() : NIL;
 	ListCell *cell;
 
+	if (IsA(command, AlterTableStmt))
+		check_alter((AlterTableStmt *) command);
 	if (IsA(command, CopyStmt) && copy->relation && !restoring_dump())
 		check_use(RangeVarGetRelid(copy->relation, NoLock, true),
 				  copy->is_from);
@@ -128,6 +165,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		check_use(RangeVarGetRelid(lfirst(cell), NoLock, true), true);
 	next_process_utility(statement, text, read_only_tree, context, parameters,
 						 environment, receiver, completion);
+	cluster_untie_cells(tied);
 }
 
 void

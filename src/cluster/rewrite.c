@@ -73,9 +73,13 @@ as_grid_view(RangeTblEntry *entry, int relid)
 		(GridView){relid, entry, grid, from->rtindex, InvalidAttrNumber, false};
 	foreach(cell, view->targetList)
 	{
-		if (strcmp(lfirst_node(TargetEntry, cell)->resname,
-				   grid_geom_column(grid)) == 0)
-			found->geom_column = lfirst_node(TargetEntry, cell)->resno;
+		TargetEntry *column = lfirst(cell);
+
+		/* Already paired: Citus plans some subqueries again, by themselves. */
+		if (column->resname == NULL || is_copy_column(column->resname))
+			return NULL;
+		if (strcmp(column->resname, grid_geom_column(grid)) == 0)
+			found->geom_column = column->resno;
 	}
 	return found;
 }

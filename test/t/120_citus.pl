@@ -155,13 +155,33 @@ same_answers(
     'SELECT name, count(*) FROM @roads GROUP BY 1 ORDER BY 1'
 );
 
+my $box  = 'ST_MakeEnvelope(12, 8, 33, 25)';
+my $pair = '@zones a JOIN @roads b ON ST_Intersects(a.geom, b.geom)';
+my $sums = 'SELECT count(*), sum(a.id), sum(b.id) FROM';
+same_answers(
+    'so are windows under outer joins and in subqueries',
+    ( map { "$sums \@zones a $_ JOIN \@roads b ON a.id = b.id AND b.geom && $box" } qw(LEFT RIGHT FULL) ),
+    "SELECT count(*) FROM \@zones WHERE id IN (SELECT id FROM \@roads WHERE geom && $box)",
+    "WITH near AS (SELECT * FROM \@roads WHERE geom && $box) $sums near a JOIN near b USING (id)",
+    "SELECT count(*) FROM (SELECT * FROM \@roads ORDER BY id LIMIT 900) first WHERE geom && $box"
+);
+same_answers(
+    'and joins with a window, a third table or the same grid',
+    "$sums $pair WHERE b.geom && $box",
+    "WITH found AS MATERIALIZED ($sums $pair WHERE b.geom && $box) TABLE found",
+    "$sums $pair JOIN \@zones c ON ST_Intersects(b.geom, c.geom) WHERE a.id < 9",
+    "SELECT a.id, count(DISTINCT b.name) FROM $pair GROUP BY 1 ORDER BY 1",
+    pairs( '@zones', '@zones', 'ST_Intersects' )
+);
+
 sql( <<~'SQL', 'maker' );
     CREATE TABLE shared_zones AS TABLE zones;
     SELECT create_reference_table('shared_zones');
     SQL
 is( sql( pairs( 'shared_zones', 'roads_grid', 'ST_Intersects' ) ),
     sql( pairs( 'zones', 'roads', 'ST_Intersects' ) ), 'so does a join with a reference table' );
-is( sql(q{SELECT geom <-> 'POINT(33.3 7.1)' FROM roads_nearest('POINT(33.3 7.1)', 25)}),
+is( sql(q{SET plan_cache_mode = force_generic_plan;
+          SELECT geom <-> 'POINT(33.3 7.1)' FROM roads_nearest('POINT(33.3 7.1)', 25)}),
     sql(q{SELECT geom <-> 'POINT(33.3 7.1)' FROM roads ORDER BY 1 LIMIT 25}), 'the nearest rows are found' );
 
 sql( <<~'SQL', 'maker' );
@@ -180,6 +200,36 @@ like( error_of( "SELECT count(*) FROM $_", 'stranger' ), qr/permission denied/, 
   for 'roads_grid', 'roads_cells WHERE cell_id = 1', 'roads_master';
 like( error_of( $_, 'maker' ), qr/cannot change the rows of grid/, "refused: $_" )
   for 'DELETE FROM roads_grid', 'DELETE FROM roads_cells WHERE cell_id = 1', 'TRUNCATE roads_cells';
+
+sql(<<~'SQL');
+    CREATE TABLE stops (junk int, id int, line text, geom geometry, PRIMARY KEY (line, id));
+    ALTER TABLE stops DROP junk, OWNER TO maker;
+    GRANT ALL ON stops TO reader;
+    SELECT grid_partition('stops', layout => grid_layout_of('roads'), distributed => true);
+    CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN UPDATE stops SET geom = ST_Translate(geom, 20, 0) WHERE id = new.id; RETURN new; END';
+    CREATE TRIGGER shift AFTER INSERT ON stops FOR EACH ROW EXECUTE FUNCTION shift();
+    SET ROLE reader;
+    INSERT INTO stops VALUES (1, 'a', 'POINT(1 1)');
+    TRUNCATE stops;
+    COPY stops FROM stdin (FORMAT csv);
+    2,it's,"LINESTRING(1 1,30 30)"
+    3,b,
+    \.
+    SQL
+agrees( 'stops', 'so are COPY, TRUNCATE and a trigger that moves the row' );
+sql( <<~'SQL', 'maker' );
+    ALTER TABLE stops ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY everyone ON stops USING (true);
+    ALTER TABLE stops RENAME TO halts;
+    SELECT grid_partition('halts', 2, 2, replace => true);
+    UPDATE halts SET line = 'c';
+    SQL
+agrees( 'halts', 'and row-level security, a new name and a new layout' );
+like( error_of( 'TABLE halts_grid', 'reader' ), qr/permission denied for grid/,
+    'a role under row-level security is refused' );
+like( error_of('ALTER TABLE halts FORCE ROW LEVEL SECURITY'), qr/cannot have a source with FORCE/,
+    'and so is forcing it on the owner' );
 
 sql( <<~'SQL', 'maker' );
     CREATE TABLE spread (LIKE roads INCLUDING ALL);
@@ -236,10 +286,11 @@ if ( my $folder = $ENV{GRIDINDEX_LAYERS} ) {
     }
 }
 
-sql( q{SELECT grid_drop('roads'), grid_drop('spread_grid'); DROP TABLE zones}, 'maker' );
+sql( q{SELECT grid_drop('roads'), grid_drop('spread_grid'); DROP TABLE zones, halts}, 'maker' );
 sql('CALL citus_cleanup_orphaned_resources()');
-is( $workers[1]->safe_psql( 'postgres', q{SET citus.show_shards_for_app_name_prefixes = '*';
-        SELECT relname FROM pg_class WHERE relname ~ '^(roads|zones|spread)_cells'} ),
-    q{}, 'dropping leaves no shard behind' );
+is( $_->safe_psql( 'postgres', q{SET citus.show_shards_for_app_name_prefixes = '*';
+        SELECT relname FROM pg_class WHERE relname ~ '^(roads|zones|spread|stops|halts)_cells'} ),
+    q{}, 'dropping leaves no shard on ' . $_->name )
+  for @workers;
 
 done_testing();
