@@ -10,6 +10,9 @@
 
 #include "geometry/rect.h"
 
+/* The GeomType that a column's type modifier demands. */
+#define DECLARED_TYPE(typmod) ((typmod) < 0 ? 0 : ((typmod) &0xFC) >> 2)
+
 extern void postgis_init(void);
 extern Oid postgis_schema(void);
 extern const char *postgis_schema_name(void);

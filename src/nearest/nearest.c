@@ -15,6 +15,7 @@
 #include "access/tableam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_operator.h"
+#include "executor/executor.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -23,6 +24,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/virtual_columns.h"
 #include "compat.h"
 #include "geometry/geom.h"
 #include "geometry/postgis.h"
@@ -42,6 +44,7 @@ typedef struct Visit
 	TupleTableSlot *row;
 	AttrNumber geom_column;
 	AttrMap *result_columns; /* NULL until one of its rows is returned */
+	ExprState **virtual_columns;
 } Visit;
 
 /* Rows are fetched again at the end, so that a large k takes little memory. */
@@ -363,6 +366,7 @@ return_rows(Search *search, ReturnSetInfo *result)
 	TupleDesc columns = result->setDesc;
 	Datum *values = palloc0(columns->natts * sizeof(Datum));
 	bool *nulls = palloc(columns->natts * sizeof(bool));
+	ExprContext *context = CreateStandaloneExprContext();
 
 	qsort(search->best, search->count, sizeof(Candidate), compare_candidates);
 	for (int32 i = 0; i < search->count; i++)
@@ -372,8 +376,11 @@ return_rows(Search *search, ReturnSetInfo *result)
 
 		CHECK_FOR_INTERRUPTS();
 		if (visit->result_columns == NULL)
+		{
 			visit->result_columns =
 				attribute_map_by_name(RelationGetDescr(visit->table), columns);
+			visit->virtual_columns = virtual_columns_prepare(visit->table);
+		}
 		if (!table_tuple_fetch_row_version(visit->table, &search->best[i].tid,
 										   search->snapshot, row))
 			elog(ERROR, "could not fetch a row of \"%s\" again",
@@ -385,11 +392,14 @@ return_rows(Search *search, ReturnSetInfo *result)
 
 			nulls[column] = true;
 			if (from != InvalidAttrNumber)
-				values[column] = slot_getattr(row, from, &nulls[column]);
+				values[column] = virtual_columns_getattr(
+					visit->virtual_columns, context, row, from, &nulls[column]);
 		}
 		tuplestore_putvalues(result->setResult, columns, values, nulls);
 		ExecClearTuple(row);
+		ResetExprContext(context);
 	}
+	FreeExprContext(context, true);
 }
 
 static Oid

@@ -21,6 +21,8 @@ typedef struct GridRel
 	FuncExpr *marker; /* the view's condition; NULL if converted */
 	double pages;	  /* that one table of its rows would have */
 
+	bool has_copies; /* can a row be in several cells? */
+
 	List *visits;		 /* the cells that are left; NIL for all */
 	Window *late_window; /* a fixed one whose value comes at run time */
 	Window *gate_window; /* the same, where a GridScan cannot serve */

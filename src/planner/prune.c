@@ -16,6 +16,8 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/source.h"
+#include "geometry/geom.h"
+#include "geometry/postgis.h"
 #include "planner/planner.h"
 
 typedef struct MarkerSearch
@@ -109,6 +111,17 @@ is_boxless(const WindowBox *window)
 	return window->kind == WINDOW_EMPTY || window->kind == WINDOW_UNBOUNDED;
 }
 
+static bool
+holds_only_points(Oid table, AttrNumber column)
+{
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(table, column, &type, &typmod, &collation);
+	return DECLARED_TYPE(typmod) == GEOM_POINT;
+}
+
 /*
  * Called before the query's conditions are sorted out and the partitions are
  * expanded.  Returns NULL unless the query reads the cells through the view.
@@ -128,6 +141,7 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 	state->grid = grid;
 	state->marker = search.marker;
 	state->geom_column = get_attnum(cells, grid_geom_column(grid));
+	state->has_copies = !holds_only_points(cells, state->geom_column);
 
 	if (enable_pruning)
 		windows =
@@ -273,10 +287,10 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 	if (visit == NULL)
 		tests = list_make1(restriction(
 			root, make_notclause((Expr *) makeBoolConst(true, false))));
-	if (visit && visit->needs_starts_x)
+	if (visit && visit->needs_starts_x && state->has_copies)
 		tests =
 			lappend(tests, restriction(root, linitial(state->marker->args)));
-	if (visit && visit->needs_starts_y)
+	if (visit && visit->needs_starts_y && state->has_copies)
 		tests = lappend(tests, restriction(root, lsecond(state->marker->args)));
 	if (state->gate_window &&
 		(gate = converted_gate(state->grid, state->gate_window, table)))

@@ -19,9 +19,6 @@
 /* Far more than the tolerance within which PostGIS finds a point on an edge. */
 #define EDGE_MARGIN 1e-9
 
-/* The GeomType that a column's type modifier demands. */
-#define DECLARED_TYPE(typmod) ((typmod) < 0 ? 0 : ((typmod) &0xFC) >> 2)
-
 static bool
 is_point_column(const Expr *expression, AttrNumber column)
 {

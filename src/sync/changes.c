@@ -16,8 +16,6 @@
 #include "catalog/partition.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -25,6 +23,7 @@
 
 #include "catalog/source.h"
 #include "catalog/store.h"
+#include "catalog/virtual_columns.h"
 #include "compat.h"
 #include "sync/changes.h"
 
@@ -128,29 +127,17 @@ changes_roll_back(ChangeLog *log, SubTransactionId aborted)
 	}
 }
 
-/* Virtual generated columns are not in the stored row. */
 static void
 prepare_virtual_columns(ChangeLog *log)
 {
-#if PG_VERSION_NUM >= 180000
 	Relation source;
 
 	if (!has_virtual_columns(log->columns))
 		return;
 	source = table_open(log->source, NoLock);
 	log->virtual_context = CreateStandaloneExprContext();
-	log->virtual_columns = palloc0(log->columns->natts * sizeof(ExprState *));
-	for (int i = 0; i < log->columns->natts; i++)
-	{
-		if (TupleDescAttr(log->columns, i)->attgenerated ==
-			ATTRIBUTE_GENERATED_VIRTUAL)
-			log->virtual_columns[i] = ExecInitExpr(
-				expression_planner(
-					(Expr *) build_generation_expression(source, i + 1)),
-				NULL);
-	}
+	log->virtual_columns = virtual_columns_prepare(source);
 	table_close(source, NoLock);
-#endif
 }
 
 /* Start reading from the first change. */
@@ -232,13 +219,9 @@ fetch_row(ChangeLog *log, TableReader *reader, int entry_column)
 	execute_attr_map_slot(reader->to_source, stored, row);
 
 	for (int i = 0; log->virtual_columns && i < log->columns->natts; i++)
-	{
-		log->virtual_context->ecxt_scantuple = row;
-		if (log->virtual_columns[i])
-			row->tts_values[i] = ExecEvalExprSwitchContext(
-				log->virtual_columns[i], log->virtual_context,
-				&row->tts_isnull[i]);
-	}
+		row->tts_values[i] = virtual_columns_getattr(
+			log->virtual_columns, log->virtual_context, row,
+			(AttrNumber) (i + 1), &row->tts_isnull[i]);
 	return row;
 }
 

@@ -114,5 +114,16 @@ SELECT state_of('INSERT INTO empty VALUES (7)');
 SELECT grid_name, cell_count, row_count, (SELECT count(*) FROM grid_verify(source_name))
 FROM grid_tables ORDER BY 1;
 
+-- A generated column, which no row stores where the server allows that
+SELECT CASE WHEN :SERVER_VERSION_NUM >= 180000 THEN 'VIRTUAL' ELSE 'STORED' END AS kept \gset
+CREATE TABLE doubled (id int, twice int GENERATED ALWAYS AS (id * 2) :kept, geom geometry);
+INSERT INTO doubled (id, geom) SELECT n, ST_Point(n, n) FROM generate_series(1, 20) n;
+SELECT count(*) > 0 FROM grid_partition('doubled', 2, 2);
+INSERT INTO doubled (id, geom) VALUES (21, 'POINT(0 0)');
+SELECT id, twice FROM doubled_nearest('POINT(0 0)', 2);
+SELECT grid_drop('doubled');
+SELECT count(*) > 0 FROM grid_convert('doubled', 4);
+SELECT id, twice FROM doubled_nearest('POINT(0 0)', 2);
+
 DROP SCHEMA writes CASCADE;
 SELECT drop_grids();
