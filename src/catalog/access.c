@@ -182,6 +182,14 @@ derived_open_for_query(Oid part)
 	return derived;
 }
 
+/* The same for a function's target, which may also be the source. */
+Derived *
+derived_open_target(const DerivedKind *kind, Oid target)
+{
+	return derived_open_for_query(
+		derived_part(derived_for_target(kind, target), STATE_PART));
+}
+
 /* For the views over all grids or indexes, which leave out the others. */
 List *
 derived_list_for_query(const DerivedKind *kind)

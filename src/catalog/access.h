@@ -14,6 +14,7 @@ extern void derived_check_privilege(const Derived *derived);
 extern bool derived_is_adrift(Derived *derived);
 extern void derived_check_query(Derived *derived);
 extern Derived *derived_open_for_query(Oid part);
+extern Derived *derived_open_target(const DerivedKind *kind, Oid target);
 extern List *derived_list_for_query(const DerivedKind *kind);
 extern void derived_check_owner(const Derived *derived);
 extern void check_source_owner(Oid source);

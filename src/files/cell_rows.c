@@ -9,17 +9,9 @@
 #include "catalog/access.h"
 #include "files/cell_rows.h"
 
-/* Lock what a function's target names, if the caller may read it. */
-Derived *
-open_target(const DerivedKind *kind, Oid target)
-{
-	return derived_open_for_query(
-		derived_part(derived_for_target(kind, target), STATE_PART));
-}
-
 /*
  * Stream a cell's rows under the active snapshot.  Cell tables carry no grants,
- * so this reads as their owner; open_target() has checked the caller.
+ * so this reads as their owner; derived_open_target() has checked the caller.
  */
 void
 visit_cell(const Derived *grid, const CellSummary *cell,

@@ -15,7 +15,6 @@ enum
 	ROW_MORE /* the first of the caller's own */
 };
 
-extern Derived *open_target(const DerivedKind *kind, Oid target);
 extern void visit_cell(const Derived *grid, const CellSummary *cell,
 					   const char *more_columns, RowVisitor visit, void *arg);
 

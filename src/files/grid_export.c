@@ -130,7 +130,7 @@ grid_export(PG_FUNCTION_ARGS)
 	char *path = path_argument(fcinfo, 1, ROLE_PG_WRITE_SERVER_FILES);
 	Shape shape = shape_argument(fcinfo, 2);
 	Derived *grid =
-		open_target(&grid_kind, required_relation(fcinfo, 0, "target"));
+		derived_open_target(&grid_kind, required_relation(fcinfo, 0, "target"));
 	Export export = {.grid = grid,
 					 .shape = shape,
 					 .records = record_writer_create(grid, shape)};

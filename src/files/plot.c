@@ -11,6 +11,7 @@
 
 #include "catalog/source.h"
 #include "convert/convert.h"
+#include "catalog/access.h"
 #include "files/cell_rows.h"
 #include "files/density.h"
 
@@ -462,7 +463,7 @@ PG_FUNCTION_INFO_V1(grid_plot);
 Datum
 grid_plot(PG_FUNCTION_ARGS)
 {
-	Derived *grid = open_target(&grid_kind, PG_GETARG_OID(0));
+	Derived *grid = derived_open_target(&grid_kind, PG_GETARG_OID(0));
 	Plot plot = {0};
 
 	initStringInfo(&plot.svg);

@@ -10,6 +10,7 @@
 
 #include "catalog/source.h"
 #include "compat.h"
+#include "catalog/access.h"
 #include "files/cell_rows.h"
 #include "files/format.h"
 #include "files/output.h"
@@ -70,8 +71,8 @@ word_export(PG_FUNCTION_ARGS)
 {
 	char *path = path_argument(fcinfo, 1, ROLE_PG_WRITE_SERVER_FILES);
 	WordExport export = {
-		.index =
-			open_target(&word_kind, required_relation(fcinfo, 0, "target")),
+		.index = derived_open_target(&word_kind,
+									 required_relation(fcinfo, 0, "target")),
 		.reducers = PG_ARGISNULL(2) ? 0 : PG_GETARG_INT32(2)};
 
 	if (export.reducers < 1 || export.reducers > MAX_REDUCERS)

@@ -38,13 +38,6 @@ put_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-static Derived *
-open_grid(Oid part)
-{
-	return derived_open_for_query(
-		derived_part(derived_for_target(&grid_kind, part), STATE_PART));
-}
-
 /* A CellSummary for each cell, in the active snapshot. */
 List *
 grid_summaries(Derived *grid)
@@ -77,7 +70,8 @@ PG_FUNCTION_INFO_V1(grid_master_rows);
 Datum
 grid_master_rows(PG_FUNCTION_ARGS)
 {
-	List *summaries = grid_summaries(open_grid(PG_GETARG_OID(0)));
+	List *summaries =
+		grid_summaries(derived_open_target(&grid_kind, PG_GETARG_OID(0)));
 	ListCell *item;
 
 	InitMaterializedSRF(fcinfo, 0);
@@ -167,7 +161,7 @@ PG_FUNCTION_INFO_V1(grid_layout_of);
 Datum
 grid_layout_of(PG_FUNCTION_ARGS)
 {
-	Derived *grid = open_grid(PG_GETARG_OID(0));
+	Derived *grid = derived_open_target(&grid_kind, PG_GETARG_OID(0));
 	const Layout *layout;
 
 	if (grid->kind->is_in_place)

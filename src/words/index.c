@@ -178,8 +178,7 @@ word_index_open(Derived *derived)
 WordIndex *
 word_index_for_query(Oid part)
 {
-	return word_index_open(derived_open_for_query(
-		derived_part(derived_for_target(&word_kind, part), STATE_PART)));
+	return word_index_open(derived_open_target(&word_kind, part));
 }
 
 /* The B-tree of the blocks or the pending table. */

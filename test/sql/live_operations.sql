@@ -65,7 +65,9 @@ DELETE FROM :cell_2 WHERE id = 6;
 UPDATE :cell_9 SET label = 'wrong';
 INSERT INTO :cell_28 TABLE :cell_28;
 SELECT * FROM grid_verify('roads');
+\set VERBOSITY terse
 DELETE FROM roads WHERE id = 6;
+\set VERBOSITY default
 SELECT grid_refresh('roads');
 SELECT check_grid('roads');
 
