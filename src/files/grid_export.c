@@ -6,6 +6,7 @@
 
 #include "catalog/pg_authid.h"
 
+#include "catalog/access.h"
 #include "catalog/source.h"
 #include "files/output.h"
 #include "files/record_writer.h"

@@ -9,9 +9,9 @@
 
 #include "utils/builtins.h"
 
+#include "catalog/access.h"
 #include "catalog/source.h"
 #include "convert/convert.h"
-#include "catalog/access.h"
 #include "files/cell_rows.h"
 #include "files/density.h"
 

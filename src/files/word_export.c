@@ -8,9 +8,9 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
+#include "catalog/access.h"
 #include "catalog/source.h"
 #include "compat.h"
-#include "catalog/access.h"
 #include "files/cell_rows.h"
 #include "files/format.h"
 #include "files/output.h"
