@@ -121,7 +121,7 @@ cells_save_ids(Derived *table, const int32 *ids, int count)
 	table->cache = NULL;
 }
 
-static char *
+char *
 cell_role(int32 id)
 {
 	return psprintf("cell_%d", id);

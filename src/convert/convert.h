@@ -34,6 +34,7 @@ typedef struct Cells
 extern Cells *cells_read(const Derived *table);
 extern const Cells *cells_of(Derived *table);
 extern void cells_save_ids(Derived *table, const int32 *ids, int count);
+extern char *cell_role(int32 id);
 extern Oid cell_create(const Derived *table, int32 id, int64 start, int64 end,
 					   const char *options);
 extern void cells_follow_table(Derived *table);
