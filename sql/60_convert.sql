@@ -192,3 +192,24 @@ SELECT object, coalesce('blocks the conversion: it ' || blocker, action), blocke
 FROM steps ORDER BY blocker IS NULL, rank, object COLLATE "C"
 $$;
 COMMENT ON FUNCTION gridindex_internal.conversion_plan IS 'What grid_convert does with each object of a table';
+
+CREATE FUNCTION gridindex_internal.objects_of_cell(cell regclass) RETURNS SETOF text
+  LANGUAGE sql STABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+  SELECT pg_describe_object(classid, objid, 0)
+  FROM (SELECT classid, objid FROM pg_depend AS d
+        WHERE refclassid = 'pg_class'::regclass AND refobjid = cell AND deptype IN ('a', 'n')
+          AND classid <> 'pg_attrdef'::regclass
+          AND NOT EXISTS (SELECT FROM pg_depend
+                          WHERE (classid, objid, deptype) = (d.classid, d.objid, 'P'))
+        EXCEPT
+        SELECT tableoid, oid FROM pg_constraint WHERE conrelid = cell AND NOT conislocal
+        EXCEPT
+        SELECT tableoid, oid FROM pg_policy WHERE polrelid = cell AND polname = 'source_readers'
+        EXCEPT
+        SELECT tableoid, oid FROM pg_trigger
+        WHERE tgrelid = cell AND (tgisinternal OR starts_with(tgname, '_gridindex_'))) AS own
+  ORDER BY 1
+$$;
+COMMENT ON FUNCTION gridindex_internal.objects_of_cell IS
+  'What depends on a cell of a converted table, and does not come from the table';

@@ -63,6 +63,7 @@ extern List *keys_columns(const Derived *table);
 extern Oid keys_lookup_index(const Derived *table, bool *is_primary);
 
 /* revert.c */
+extern void check_cell_is_bare(Oid cell);
 extern Derived *lock_converted(FunctionCallInfo fcinfo, const char *function);
 extern void publish_via_root(const Derived *table, bool is_on);
 

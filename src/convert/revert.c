@@ -37,6 +37,23 @@ lock_converted(FunctionCallInfo fcinfo, const char *function)
 	return table;
 }
 
+/* What a user has made on one cell would go with it. */
+void
+check_cell_is_bare(Oid cell)
+{
+	List *objects = query_rows(
+		psprintf("SELECT %s.objects_of_cell('%u')", INTERNAL_SCHEMA, cell));
+
+	if (objects != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot replace %s, because %s depends on it",
+				   relation_sql_name(cell),
+				   (char *) linitial((List *) linitial(objects))),
+			errhint(
+				"Drop that object, or create it on the whole table instead."));
+}
+
 /*
  * Subscribers know the table, not its cells.  The conversion has checked that
  * the caller owns these publications and that no other table is affected.
@@ -102,11 +119,14 @@ grid_revert(PG_FUNCTION_ARGS)
 	List *doomed = NIL;
 
 	derived_check_no_user_views(table);
+	for (int i = 0; i < cells->ranges.count; i++)
+	{
+		check_cell_is_bare(cells->tables[i]);
+		doomed = lappend_oid(doomed, cells->tables[i]);
+	}
 	writer =
 		sort_rows(table, source, &cells->curve,
 				  &(KeyRanges){1, (int64[]){OVERFLOW_KEY}}, &source, progress);
-	for (int i = 0; i < cells->ranges.count; i++)
-		doomed = lappend_oid(doomed, cells->tables[i]);
 	drop_relations(doomed);
 	if (derived_setting(table, ADDED_INDEX_SETTING))
 		drop_index_of(source, derived_setting(table, ADDED_INDEX_SETTING));

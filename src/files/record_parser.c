@@ -14,6 +14,13 @@
 #include "files/record_parser.h"
 #include "geometry/postgis.h"
 
+typedef struct Tag
+{
+	char *key;
+	char *value;
+	int position;
+} Tag;
+
 struct RecordParser
 {
 	int32 srid;
@@ -192,17 +199,6 @@ parse_wkt(RecordParser *parser, const Line *line, Record *record)
 									   false};
 }
 
-static void
-push_tag_text(JsonbParseState **state, JsonbIteratorToken token,
-			  const char *start, const char *end)
-{
-	JsonbValue value = {.type = jbvString};
-
-	value.val.string.val = unescaped(start, end);
-	value.val.string.len = (int) strlen(value.val.string.val);
-	pushJsonbValue(state, token, &value);
-}
-
 /* Others write commas in values as they are, so only ",key#" ends one. */
 static const char *
 end_of_value(const char *value, const char *end)
@@ -219,29 +215,86 @@ end_of_value(const char *value, const char *end)
 	return end;
 }
 
+/* By key, and equal keys in the order of the line. */
+static int
+compare_tags(const ListCell *a, const ListCell *b)
+{
+	const Tag *left = lfirst(a);
+	const Tag *right = lfirst(b);
+	int order = strcmp(left->key, right->key);
+
+	return order != 0 ? order : left->position - right->position;
+}
+
+static void
+push_string(JsonbParseState **state, JsonbIteratorToken token, char *string)
+{
+	JsonbValue value = {.type = jbvString};
+
+	value.val.string.val = string;
+	value.val.string.len = (int) strlen(string);
+	pushJsonbValue(state, token, &value);
+}
+
+/* A key with different values gets an array of them, so that none is lost. */
+static Datum
+tags_object(List *tags)
+{
+	JsonbParseState *state = NULL;
+
+	list_sort(tags, compare_tags);
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	for (int start = 0, end = 0; start < list_length(tags); start = end)
+	{
+		const Tag *first = list_nth(tags, start);
+		bool values_differ = false;
+
+		while (++end < list_length(tags))
+		{
+			const Tag *next = list_nth(tags, end);
+
+			if (strcmp(next->key, first->key) != 0)
+				break;
+			values_differ |= strcmp(next->value, first->value) != 0;
+		}
+		push_string(&state, WJB_KEY, first->key);
+		if (!values_differ)
+		{
+			push_string(&state, WJB_VALUE, first->value);
+			continue;
+		}
+		pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+		for (int i = start; i < end; i++)
+			push_string(&state, WJB_ELEM, ((Tag *) list_nth(tags, i))->value);
+		pushJsonbValue(&state, WJB_END_ARRAY, NULL);
+	}
+	return JsonbPGetDatum(
+		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+}
+
 static Datum
 parse_tags(const Line *line, const char *next)
 {
 	const char *end = next + strlen(next);
-	JsonbParseState *state = NULL;
+	List *tags = NIL;
 
 	if (next < end && (*next++ != '[' || *--end != ']'))
 		report_bad_line(line, "expected tags as [key#value,key#value]");
-	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	while (next < end)
 	{
 		const char *mark = next + strcspn(next, "#");
 		const char *value_end;
+		Tag *tag = palloc(sizeof(Tag));
 
 		if (mark >= end)
 			report_bad_line(line, "expected tags as [key#value,key#value]");
 		value_end = end_of_value(mark + 1, end);
-		push_tag_text(&state, WJB_KEY, next, mark);
-		push_tag_text(&state, WJB_VALUE, mark + 1, value_end);
+		*tag = (Tag){unescaped(next, mark), unescaped(mark + 1, value_end),
+					 list_length(tags)};
+		tags = lappend(tags, tag);
 		next = value_end + 1;
 	}
-	return JsonbPGetDatum(
-		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+	return tags_object(tags);
 }
 
 static void

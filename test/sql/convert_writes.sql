@@ -114,6 +114,19 @@ SELECT state_of('INSERT INTO empty VALUES (7)');
 SELECT grid_name, cell_count, row_count, (SELECT count(*) FROM grid_verify(source_name))
 FROM grid_tables ORDER BY 1;
 
+-- What was made on one cell is never dropped with it.
+CREATE INDEX own_index ON empty_cell_1 (id);
+SELECT outcome($$SELECT grid_split('empty', 1)$$);
+DROP INDEX own_index;
+ALTER TABLE empty_cell_2 ADD CONSTRAINT own_check CHECK (id > 0);
+SELECT outcome($$SELECT grid_revert('empty')$$);
+ALTER TABLE empty_cell_2 DROP CONSTRAINT own_check;
+CREATE TRIGGER own_trigger BEFORE UPDATE ON empty_cell_0
+  FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+SELECT outcome($$SELECT grid_revert('empty')$$);
+DROP TRIGGER own_trigger ON empty_cell_0;
+SELECT grid_revert('empty');
+
 -- A generated column, which no row stores where the server allows that
 SELECT CASE WHEN :SERVER_VERSION_NUM >= 180000 THEN 'VIRTUAL' ELSE 'STORED' END AS kept \gset
 CREATE TABLE doubled (id int, twice int GENERATED ALWAYS AS (id * 2) :kept, geom geometry);

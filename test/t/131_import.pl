@@ -50,6 +50,8 @@ is( imported( folder_with( a => <<~"WKT" ), 'wkt' ),
 );
 is( imported( folder_with( a => "7\t POINT(1 1) \t [name#A, B,url#x%2C#y]\n-8\tEMPTY\t\n" ), 'osm' ),
     'POINT(1 1) 7 {"url": "x%2C#y", "name": "A, B"};null -8 {}', 'osm' );
+is( imported( folder_with( a => "7\tEMPTY\t[b#2,a#1,b#1,a#1]" ), 'osm' ),
+    'null 7 {"a": "1", "b": ["2", "1"]}', 'a repeated key keeps its values' );
 
 # Twins cross the edge, and other twins do not.  The line that starts in the
 # missing cell 3 has no owner, and neither has the point.
