@@ -115,7 +115,7 @@ cast_ray(const Outline *area, Vertex point)
 static void
 grow_raster(Outline *area, Size *spare_memory)
 {
-	int32 old_side = area->raster_side;
+	int32 old_side = area->raster ? area->raster_side : 0;
 	int32 side = Max(2 * old_side, FIRST_RASTER_SIDE);
 	Size size = (Size) side * side;
 	uint8 *raster;

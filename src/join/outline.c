@@ -115,8 +115,7 @@ outline_create(const Geom *geom)
 {
 	Outline *outline = palloc0(sizeof(Outline));
 	Builder builder = {.outline = outline,
-					   .is_regular = geom->type != GEOM_COLLECTION &&
-									 geom->type <= GEOM_MULTIPOLYGON};
+					   .is_regular = geom->type <= GEOM_MULTIPOLYGON};
 	const Rect *box = &outline->box;
 
 	outline->context = CurrentMemoryContext;

@@ -38,6 +38,7 @@ compare_candidates(const Candidate *a, const Candidate *b)
 {
 	if (a->hash != b->hash)
 		return a->hash < b->hash ? -1 : 1;
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): bits, as hashed */
 	return memcmp(&a->box, &b->box, sizeof(Rect));
 }
 
