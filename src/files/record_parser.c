@@ -309,10 +309,25 @@ parse_osm(RecordParser *parser, const Line *line, Record *record)
 		(NullableDatum){parse_tags(line, next + strspn(next, " ")), false};
 }
 
+/* Our own errors name the line, but those of the server's encodings do not. */
+static void
+name_line(void *arg)
+{
+	const Line *line = arg;
+
+	if (geterrcode() == ERRCODE_UNTRANSLATABLE_CHARACTER)
+		errcontext("line %lld of \"%s\"", (long long) line->number, line->path);
+}
+
 void
 parse_record(RecordParser *parser, Shape shape, const Line *line,
 			 Record *record)
 {
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = name_line,
+									.arg = unconstify(Line *, line)};
+
+	error_context_stack = &context;
 	*record = (Record){.has_geom = true, .rest.isnull = true};
 	switch (shape)
 	{
@@ -329,4 +344,5 @@ parse_record(RecordParser *parser, Shape shape, const Line *line,
 			parse_osm(parser, line, record);
 			break;
 	}
+	error_context_stack = context.previous;
 }

@@ -195,4 +195,11 @@ is( files_in("$path.words")->{'part-r-00000'},
     'and the files are UTF-8, in its order'
 );
 
+$path = folder_with( part => "POINT(1 1)\tplain\nPOINT(2 2)\t\xE4\xB8\xAD\n" );
+like(
+    ( $node->psql( 'western', "SELECT grid_import('$path', 'lacking', 'wkt')" ) )[2],
+    qr/no[ ]equivalent.*line[ ]2[ ]of/sx,
+    'a character that the database lacks is located'
+);
+
 done_testing();
