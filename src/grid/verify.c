@@ -11,6 +11,7 @@
 #include "catalog/source.h"
 #include "catalog/store.h"
 #include "convert/convert.h"
+#include "sync/ddl.h"
 
 static bool
 compare_columns(Verification *check, Oid from, Oid to, const char *problem)
@@ -38,6 +39,14 @@ compare_columns(Verification *check, Oid from, Oid to, const char *problem)
 	return same;
 }
 
+static bool
+has_indexes(const Derived *grid, Oid table)
+{
+	return OidIsValid(grid_cell_index(table, GEOM_INDEX)) &&
+		   (!grid->live || OidIsValid(grid_cell_index(table, KEY_INDEX)));
+}
+
+/* pg_restore -j may bring a cell's indexes after the last trigger. */
 static void
 check_cell_tables(Verification *check, const Layout *layout)
 {
@@ -51,9 +60,7 @@ check_cell_tables(Verification *check, const Layout *layout)
 		if (!OidIsValid(table))
 			report_problem(check, "missing cell",
 						   psprintf("cell %d has no table", cell));
-		else if (!OidIsValid(grid_cell_index(table, GEOM_INDEX)) ||
-				 (check->derived->live &&
-				  !OidIsValid(grid_cell_index(table, KEY_INDEX))))
+		else if (!restore_is_checking() && !has_indexes(check->derived, table))
 			report_problem(check, "missing index",
 						   psprintf("cell %d lacks an index", cell));
 	}

@@ -24,7 +24,7 @@
 
 static bool checking = false;
 
-/* Lets a verification leave out what a partial restore cannot cause. */
+/* Lets a verification keep to the question whether all rows were restored. */
 bool
 restore_is_checking(void)
 {
