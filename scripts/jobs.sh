@@ -38,6 +38,12 @@ start_job() {
 	) 9>"$job_dir/lock" &
 }
 
+# In a long log, a failure's cause would be far from the total.
+recall_failure() {
+	echo "FAILED  ${job_names[$1]}"
+	grep -avE "$tally_pattern" "$job_dir/job$1" | tail -n 30 | sed 's/^/  | /' || true
+}
+
 # Waits for the jobs and prints the total.  Fails unless some pass and none fails.
 finish_jobs() {
 	local passed=0 failed=0 skipped=0 i status good bad
@@ -52,7 +58,7 @@ finish_jobs() {
 			skipped=$((skipped + ${BASH_REMATCH[4]:-0}))
 		fi
 		((status == 0 || bad > 0)) || bad=1
-		((bad == 0)) || echo "FAILED  ${job_names[i]}"
+		((bad == 0)) || recall_failure "$i"
 		passed=$((passed + good)) failed=$((failed + bad))
 	done
 
