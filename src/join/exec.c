@@ -263,8 +263,7 @@ grid_join_next(CustomScanState *node)
 	while (next_joined_row(join))
 	{
 		if (passes(join, plan->qual))
-			return plan->ps_ProjInfo ? ExecProject(plan->ps_ProjInfo)
-									 : node->ss.ss_ScanTupleSlot;
+			return ExecProject(plan->ps_ProjInfo);
 		InstrCountFiltered1(join, 1);
 	}
 	return NULL;

@@ -124,6 +124,16 @@ begin_join(CustomScanState *node, EState *estate, int flags)
 		CurrentMemoryContext, "gridindex join row", ALLOCSET_DEFAULT_SIZES);
 	node->ss.ps.ps_ExprContext->ecxt_scantuple =
 		ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
+
+	/*
+	 * The scan tuple keeps an outer row for all of its matches, so it cannot be
+	 * our result: INSERT lets triggers change the slot that it is given.
+	 */
+	if (node->ss.ps.ps_ProjInfo == NULL)
+	{
+		ExecInitResultSlot(&node->ss.ps, &TTSOpsVirtual);
+		ExecAssignProjectionInfo(&node->ss.ps, NULL);
+	}
 }
 
 static void

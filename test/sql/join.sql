@@ -81,6 +81,20 @@ SELECT pg_temp.check_join(
      FULL JOIN (zones z LEFT JOIN spots s ON ST_Covers(z.geom, s.geom)) ON f.id = s.id',
     '{in memory, spilling}');
 
+-- A trigger that changes one pair leaves the outer row's other pairs alone.
+CREATE TABLE sink (id int, label text, area geometry, spot geometry) PARTITION BY RANGE (id);
+CREATE TABLE whole_sink PARTITION OF sink DEFAULT;
+CREATE FUNCTION exclaim() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.label := NEW.label || '!';
+    RETURN NEW;
+END $$;
+CREATE TRIGGER exclaim BEFORE INSERT ON sink FOR EACH ROW EXECUTE FUNCTION exclaim();
+\set pairs 'FROM zones z LEFT JOIN spots s ON z.geom && s.geom'
+EXPLAIN (COSTS OFF) INSERT INTO sink SELECT z.id, z.label, z.geom, s.geom :pairs;
+INSERT INTO sink SELECT z.id, z.label, z.geom, s.geom :pairs;
+SELECT differences('TABLE sink', 'SELECT z.id, z.label || ''!'', z.geom, s.geom ' || :'pairs');
+
 -- A condition that names neither side still counts.
 SELECT count(*) FROM zones z JOIN spots s ON ST_Covers(z.geom, s.geom) AND now() < '2000-01-01';
 SELECT count(*), count(s.id)
