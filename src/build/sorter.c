@@ -6,7 +6,7 @@
  * rows twice and waiting for each sorted one to arrive from memory.  Here
  * items are opaque, keys are sorted by radix, and the next items are
  * prefetched.  The sort is stable.  What exceeds the memory goes to tapes as
- * sorted runs, which are merged in one pass.
+ * sorted runs, which are merged as many at a time as can have a buffer.
  */
 #include "postgres.h"
 
@@ -26,6 +26,11 @@
 #define MIN_CHUNK_BYTES 1024
 #define MAX_CHUNK_BYTES ((Size) 1024 * 1024)
 
+/* A run's buffer grows past one block only if this many runs can have one. */
+#define AMPLE_MERGE_ORDER 512
+#define MIN_MERGE_ORDER 4
+#define MAX_BUFFER_BYTES ((Size) 256 * 1024)
+
 #ifdef __GNUC__
 #define prefetch(address) __builtin_prefetch(address)
 #else
@@ -39,13 +44,12 @@ typedef struct Entry
 	const char *record;
 } Entry;
 
-typedef struct Run
+/* A run in a merge.  Its next record stays on tape, as it may be large. */
+typedef struct Head
 {
-	LogicalTape *tape;
-	int number;
-	uint64 key; /* of the item at its head */
-	StringInfoData data;
-} Run;
+	LogicalTape *run;
+	uint64 key;
+} Head;
 
 struct Sorter
 {
@@ -64,9 +68,11 @@ struct Sorter
 
 	/* The items on tape */
 	LogicalTapeSet *tapes;
-	List *runs;
-	binaryheap *heads;
-	Run *last_read;
+	List *runs; /* oldest first */
+	Size buffer_size;
+	Head *heads;
+	binaryheap *next_heads;
+	StringInfoData last_read;
 };
 
 Sorter *
@@ -78,6 +84,8 @@ sorter_begin(Size memory)
 
 	sorter->context = context;
 	sorter->memory = memory;
+	sorter->buffer_size =
+		Min(Max(memory / 2 / AMPLE_MERGE_ORDER, BLCKSZ), MAX_BUFFER_BYTES);
 	sorter->records = AllocSetContextCreate(context, "gridindex sort records",
 											ALLOCSET_SMALL_SIZES);
 	sorter->capacity = 64;
@@ -158,32 +166,39 @@ next_in_memory(Sorter *sorter, SortedItem *item)
 	return true;
 }
 
-static void
+/* Move the items that sorter_next() would return to a tape of their own. */
+static LogicalTape *
 write_run(Sorter *sorter)
 {
-	MemoryContext caller = MemoryContextSwitchTo(sorter->context);
-	Run *run = palloc(sizeof(Run));
+	LogicalTape *run = LogicalTapeCreate(sorter->tapes);
 	SortedItem item;
+
+	while (sorter_next(sorter, &item))
+	{
+		CHECK_FOR_INTERRUPTS();
+		LogicalTapeWrite(run, &item.key, sizeof(item.key));
+		LogicalTapeWrite(run, &item.size, sizeof(item.size));
+		LogicalTapeWrite(run, unconstify(char *, item.data), item.size);
+	}
+
+	/* From here until it is read, the tape has no buffer. */
+	LogicalTapeRewindForRead(run, sorter->buffer_size);
+	return run;
+}
+
+static void
+spill(Sorter *sorter)
+{
+	MemoryContext caller = MemoryContextSwitchTo(sorter->context);
 
 	if (sorter->tapes == NULL)
 	{
 		PrepareTempTablespaces();
 		sorter->tapes = LogicalTapeSetCreate(false, NULL, -1);
+		initStringInfo(&sorter->last_read);
 	}
-	run->tape = LogicalTapeCreate(sorter->tapes);
-	run->number = list_length(sorter->runs);
-	initStringInfo(&run->data);
-	sorter->runs = lappend(sorter->runs, run);
-
 	sort_entries(sorter);
-	while (next_in_memory(sorter, &item))
-	{
-		CHECK_FOR_INTERRUPTS();
-		LogicalTapeWrite(run->tape, &item.key, sizeof(item.key));
-		LogicalTapeWrite(run->tape,
-						 unconstify(char *, item.data - sizeof(item.size)),
-						 sizeof(item.size) + item.size);
-	}
+	sorter->runs = lappend(sorter->runs, write_run(sorter));
 
 	MemoryContextReset(sorter->records);
 	sorter->used = sorter->chunk_free = sorter->count = sorter->position = 0;
@@ -218,7 +233,7 @@ sorter_add(Sorter *sorter, uint64 key, const void *data, uint32 size)
 
 	/* Sorting needs a second array of entries. */
 	if (sorter->used + 2 * sorter->count * sizeof(Entry) > sorter->memory)
-		write_run(sorter);
+		spill(sorter);
 	if (sorter->count == sorter->capacity)
 	{
 		sorter->capacity += sorter->capacity / 2;
@@ -232,40 +247,64 @@ sorter_add(Sorter *sorter, uint64 key, const void *data, uint32 size)
 	sorter->entries[sorter->count++] = (Entry){key, record};
 }
 
+/* Closes the run at its end. */
 static bool
-advance_run(Run *run)
+read_key(Head *head)
 {
-	uint32 size = 0;
-
-	if (LogicalTapeRead(run->tape, &run->key, sizeof(run->key)) == 0)
-		return false;
-	LogicalTapeRead(run->tape, &size, sizeof(size));
-	resetStringInfo(&run->data);
-	enlargeStringInfo(&run->data, (int) size);
-	run->data.len = (int) size;
-	if (LogicalTapeRead(run->tape, run->data.data, size) != size)
-		elog(ERROR, "unexpected end of a sorted run");
-	return true;
+	if (LogicalTapeRead(head->run, &head->key, sizeof(head->key)) > 0)
+		return true;
+	LogicalTapeClose(head->run);
+	return false;
 }
 
 /* A binaryheap keeps the greatest on top, so the order is reversed. */
 static int
-compare_runs(Datum left, Datum right, void *arg)
+compare_heads(Datum left, Datum right, void *arg)
 {
-	const Run *a = (const Run *) DatumGetPointer(left);
-	const Run *b = (const Run *) DatumGetPointer(right);
+	const Head *a = (const Head *) DatumGetPointer(left);
+	const Head *b = (const Head *) DatumGetPointer(right);
 
 	if (a->key != b->key)
 		return a->key < b->key ? 1 : -1;
-	return b->number - a->number;
+	return (int) (b - a);
+}
+
+/* Have sorter_next() return the items of some consecutive runs. */
+static void
+begin_merge(Sorter *sorter, int first, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		Head *head = &sorter->heads[i];
+
+		head->run = list_nth(sorter->runs, first + i);
+		if (read_key(head))
+			binaryheap_add(sorter->next_heads, PointerGetDatum(head));
+	}
+}
+
+static void
+merge_into_longer_runs(Sorter *sorter, int order)
+{
+	int count = list_length(sorter->runs);
+	List *longer = NIL;
+
+	for (int first = 0; first < count; first += order)
+	{
+		begin_merge(sorter, first, Min(order, count - first));
+		longer = lappend(longer, write_run(sorter));
+	}
+	list_free(sorter->runs);
+	sorter->runs = longer;
 }
 
 /* Call this once, between the last sorter_add() and the first sorter_next(). */
 void
 sorter_sort(Sorter *sorter)
 {
+	Size buffers = sorter->memory / 2 / sorter->buffer_size;
 	MemoryContext caller;
-	ListCell *cell;
+	int order;
 
 	if (sorter->runs == NIL)
 	{
@@ -273,44 +312,47 @@ sorter_sort(Sorter *sorter)
 		return;
 	}
 
-	write_run(sorter);
+	spill(sorter);
 	pfree(sorter->entries);
+	order = (int) Min(Max(buffers, MIN_MERGE_ORDER),
+					  (Size) list_length(sorter->runs));
 	caller = MemoryContextSwitchTo(sorter->context);
-	sorter->heads =
-		binaryheap_allocate(list_length(sorter->runs), compare_runs, NULL);
-	foreach(cell, sorter->runs)
-	{
-		Run *run = lfirst(cell);
-
-		LogicalTapeRewindForRead(
-			run->tape, Min(sorter->memory / 2 / list_length(sorter->runs),
-						   MAX_CHUNK_BYTES / 4));
-		if (advance_run(run))
-			binaryheap_add(sorter->heads, PointerGetDatum(run));
-	}
+	sorter->heads = palloc(order * sizeof(Head));
+	sorter->next_heads = binaryheap_allocate(order, compare_heads, NULL);
+	while (list_length(sorter->runs) > order)
+		merge_into_longer_runs(sorter, order);
+	begin_merge(sorter, 0, list_length(sorter->runs));
 	MemoryContextSwitchTo(caller);
+}
+
+static bool
+next_on_tape(Sorter *sorter, SortedItem *item)
+{
+	StringInfo data = &sorter->last_read;
+	uint32 size = 0;
+	Head *head;
+
+	if (binaryheap_empty(sorter->next_heads))
+		return false;
+	head = (Head *) DatumGetPointer(binaryheap_first(sorter->next_heads));
+	LogicalTapeRead(head->run, &size, sizeof(size));
+	enlargeStringInfo(data, (int) size);
+	if (LogicalTapeRead(head->run, data->data, size) != size)
+		elog(ERROR, "unexpected end of a sorted run");
+	*item = (SortedItem){head->key, size, data->data};
+
+	if (read_key(head))
+		binaryheap_replace_first(sorter->next_heads, PointerGetDatum(head));
+	else
+		binaryheap_remove_first(sorter->next_heads);
+	return true;
 }
 
 bool
 sorter_next(Sorter *sorter, SortedItem *item)
 {
-	Run *run = sorter->last_read;
-
-	if (sorter->heads == NULL)
-		return next_in_memory(sorter, item);
-
-	if (run && advance_run(run))
-		binaryheap_replace_first(sorter->heads, PointerGetDatum(run));
-	else if (run)
-		binaryheap_remove_first(sorter->heads);
-
-	sorter->last_read = NULL;
-	if (binaryheap_empty(sorter->heads))
-		return false;
-	run = (Run *) DatumGetPointer(binaryheap_first(sorter->heads));
-	*item = (SortedItem){run->key, run->data.len, run->data.data};
-	sorter->last_read = run;
-	return true;
+	return sorter->heads ? next_on_tape(sorter, item)
+						 : next_in_memory(sorter, item);
 }
 
 void

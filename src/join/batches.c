@@ -216,10 +216,14 @@ choose_batch_bytes(const Batches *batches)
 	return Min(Max(IDEAL_BATCH_BYTES, least), most);
 }
 
-/*
- * Call this after the last inner row.  Returns the number of batches, and how
- * much of their memory they will not need.
- */
+/* Call this after the last inner row, and then batches_cut(). */
+void
+batches_sort(Batches *batches)
+{
+	sorter_sort(batches->sorter);
+}
+
+/* Returns their number, and how much of their memory they will not need. */
 uint32
 batches_cut(Batches *batches, Size *unneeded)
 {
@@ -240,7 +244,7 @@ batches_cut(Batches *batches, Size *unneeded)
 	cutter.routes = palloc(cutter.route_capacity * sizeof(FloatBox));
 	batches->route_batches = palloc(cutter.route_capacity * sizeof(uint32));
 
-	for (sorter_sort(batches->sorter); sorter_next(batches->sorter, &item);)
+	while (sorter_next(batches->sorter, &item))
 	{
 		CHECK_FOR_INTERRUPTS();
 		cut_row(

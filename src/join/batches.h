@@ -15,6 +15,7 @@ typedef struct Batches Batches;
 extern Batches *batches_create(Side *inner, Side *outer, JoinTable *full,
 							   Size memory);
 extern void batches_add_inner(Batches *batches, Size packed_size);
+extern void batches_sort(Batches *batches);
 extern uint32 batches_cut(Batches *batches, Size *unneeded);
 extern JoinTable *batches_next_table(Batches *batches);
 extern bool batches_defer_outer(Batches *batches, bool has_matched);

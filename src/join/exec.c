@@ -76,6 +76,8 @@ read_inner_side(GridJoinState *join)
 
 	if (join->batches)
 	{
+		batches_sort(join->batches);
+		grid_join_note_memory(join);
 		batch_count = batches_cut(join->batches, &unneeded);
 		join->table = batches_next_table(join->batches);
 	}

@@ -138,6 +138,14 @@ SELECT (nodes->0->'Batches')::int > 4 AS many_batches, rows
 FROM pg_temp.run('SELECT FROM heap a LEFT JOIN heap b ON ST_Intersects(a.geom, b.geom) AND a.id - b.id = 1
                   WHERE a.id <= 100', 'spilling');
 
+-- Sorting 6 MB of long lines takes the memory of a few of them.
+CREATE VIEW threads AS
+SELECT id, ST_Segmentize(ST_MakeLine(ST_Point(id, 1000), ST_Point(id + 0.5, 1000)), 0.0005) AS geom
+FROM generate_series(1, 400) id OFFSET 0;
+SELECT (nodes->0->'Peak Memory Usage')::int < 500 AS within_bounds, rows
+FROM pg_temp.run('SELECT FROM far f LEFT JOIN threads t ON f.north && t.geom
+                  WHERE f.id = coalesce(t.id, 0)', 'spilling');
+
 -- Scrolling back, and locking rows, which is left to the server's joins.
 BEGIN;
 DECLARE pairs SCROLL CURSOR FOR SELECT 1 FROM zones z JOIN spots s ON ST_Covers(z.geom, s.geom);
@@ -170,9 +178,10 @@ SELECT differences(
 
 -- A join of 10^10 pairs can be cancelled.
 CREATE TABLE pile AS SELECT ST_Point(1, 1) AS geom FROM generate_series(1, 100000);
-SET statement_timeout = '300ms';
+BEGIN;
+SET LOCAL statement_timeout = '300ms';
 SELECT count(*) FROM pile a JOIN pile b ON ST_Intersects(a.geom, b.geom);
-RESET statement_timeout;
+ROLLBACK;
 
 SELECT drop_grids();
 SET client_min_messages = warning;
