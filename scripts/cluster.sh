@@ -138,6 +138,7 @@ stage_installation() {
 
 # Starts a cluster and points libpq's variables at it.  It trusts every
 # connection, so its only socket is in a directory closed to other users.
+# Autovacuum would change statistics and take locks at moments of its own.
 start_cluster() {
 	local home=$scratch/cluster
 
@@ -151,6 +152,7 @@ start_cluster() {
 		listen_addresses = ''
 		unix_socket_directories = '$home'
 		fsync = off
+		autovacuum = off
 		include '$TEMP_CONFIG'
 		${CLUSTER_SETTINGS:-}
 	CONF
