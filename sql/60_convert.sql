@@ -176,7 +176,13 @@ steps (rank, object, action, blocker) AS (
               THEN 'already exists; pass name =>, or drop the grid of that name' END
   FROM t
   UNION ALL
-  SELECT 9, format('function %s.%I', relnamespace::regnamespace, nearest), 'is created', NULL FROM t
+  SELECT 9, format('function %s.%I', relnamespace::regnamespace, nearest), 'is created',
+         CASE WHEN EXISTS (
+                SELECT FROM pg_proc JOIN pg_type AS first ON first.oid = proargtypes[0]
+                WHERE (pronamespace, proname, pronargs) = (relnamespace, nearest, 2)
+                  AND first.typname = 'geometry' AND proargtypes[1] = 'int'::regtype)
+              THEN 'already exists; pass name =>, or drop the grid of that name' END
+  FROM t
   UNION ALL
   SELECT 9, format('index %s.%I', relnamespace::regnamespace, added_index),
          'is created, since the geometry has none', NULL
@@ -185,6 +191,10 @@ steps (rank, object, action, blocker) AS (
   SELECT 10, *, NULL FROM (VALUES
     ('ON CONFLICT', 'can no longer name a key; use MERGE'),
     ('the primary key', 'is not declared, so no foreign key can refer to it'),
+    ('the rows', 'move to cell tables in gridindex_store; do not exclude that schema or its data from a dump'),
+    ('pg_dump -n', 'has no rows without -n gridindex_store'),
+    ('pg_dump -t', 'has no rows without -t for every cell, or --table-and-children'),
+    ('an index on one cell alone', 'takes a superuser'),
     ('a lookup by key', 'visits every cell'),
     ('a move between cells', 'fires DELETE and INSERT row triggers'),
     ('a writer that waits for a row that moves', 'fails with SQLSTATE 40001')) AS changes)

@@ -4,14 +4,12 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "build/statistics.h"
 #include "catalog/access.h"
@@ -19,7 +17,6 @@
 #include "catalog/store.h"
 #include "catalog/views.h"
 #include "convert/convert.h"
-#include "geometry/postgis.h"
 #include "sync/capture.h"
 
 enum
@@ -53,71 +50,6 @@ conversion_plan(const Derived *table)
 		index ? quote_literal_cstr(index) : "NULL"));
 
 	maintenance_end(saved);
-	return plan;
-}
-
-/* Blockers come first, and replace what the plan said of the same object. */
-static List *
-block_on_name(List *plan, const Derived *table, const char *noun,
-			  const char *role)
-{
-	char *object = psprintf("%s %s", noun, public_part_sql_name(table, role));
-	int blockers = 0;
-	ListCell *cell;
-
-	foreach(cell, plan)
-	{
-		List *step = lfirst(cell);
-
-		if (strcmp(list_nth(step, PLAN_BLOCKS), "t") == 0)
-			blockers++;
-		else if (strcmp(list_nth(step, PLAN_OBJECT), object) == 0)
-			plan = foreach_delete_current(plan, cell);
-	}
-	return list_insert_nth(
-		plan, blockers,
-		list_make3(object,
-				   "blocks the conversion: it already exists; pass name =>",
-				   "t"));
-}
-
-/* The server renames an array type that is in a new table's way. */
-static bool
-type_has_name(const char *name, Oid schema)
-{
-	Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
-							   CStringGetDatum(name), ObjectIdGetDatum(schema));
-
-	return OidIsValid(type) && !type_is_array(type);
-}
-
-/* The rows decide how many cells there are, so check the most there can be. */
-static List *
-block_on_taken_names(List *plan, const Derived *table, int32 most_cells)
-{
-	Oid schema = get_rel_namespace(table->source);
-	Oid arguments[] = {postgis_geometry_type(), INT4OID};
-
-	/* A table that is converted already would clash with its own cells. */
-	if (get_rel_relkind(table->source) != RELKIND_RELATION)
-		return plan;
-
-	if (SearchSysCacheExists3(
-			PROCNAMEARGSNSP,
-			CStringGetDatum(public_part_name(table->name, NEAREST_PART)),
-			PointerGetDatum(buildoidvector(arguments, lengthof(arguments))),
-			ObjectIdGetDatum(schema)))
-		plan = block_on_name(plan, table, "function", NEAREST_PART);
-
-	for (int32 id = 0; id <= most_cells; id++)
-	{
-		char *name = public_part_name(table->name, cell_role(id));
-
-		if (OidIsValid(get_relname_relid(name, schema)))
-			plan = block_on_name(plan, table, "relation", cell_role(id));
-		else if (type_has_name(name, schema))
-			plan = block_on_name(plan, table, "type", cell_role(id));
-	}
 	return plan;
 }
 
@@ -249,7 +181,6 @@ grid_convert(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Oid source = required_relation(fcinfo, ARG_SOURCE, "source");
 	int32 cell_count = PG_ARGISNULL(ARG_CELLS) ? 0 : PG_GETARG_INT32(ARG_CELLS);
-	int32 most_cells = cell_count > 0 ? cell_count : MAX_DEFAULT_CELLS;
 	bool is_dry_run = optional_flag(fcinfo, ARG_DRY_RUN);
 	const char *name = optional_text(fcinfo, ARG_NAME);
 	Derived *table;
@@ -265,7 +196,7 @@ grid_convert(PG_FUNCTION_ARGS)
 	LockRelationOid(source, is_dry_run ? AccessShareLock : AccessExclusiveLock);
 	if (!is_dry_run)
 		check_not_in_use(source, "grid_convert()");
-	check_cell_count(source, most_cells);
+	check_cell_count(source, cell_count > 0 ? cell_count : MAX_DEFAULT_CELLS);
 
 	table =
 		derived_new(&converted_kind, source,
@@ -275,7 +206,7 @@ grid_convert(PG_FUNCTION_ARGS)
 		NameStr(geometry_column(source, optional_text(fcinfo, ARG_GEOM_COLUMN))
 					->attname));
 	choose_geometry_index(table);
-	plan = block_on_taken_names(conversion_plan(table), table, most_cells);
+	plan = conversion_plan(table);
 
 	if (!is_dry_run)
 	{

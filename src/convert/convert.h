@@ -20,6 +20,9 @@
 #define REPLICA_INDEX_SETTING "replica_index"
 #define PUBLICATIONS_SETTING "publications"
 
+/* For the last cell's end. */
+#define NO_END PG_INT64_MAX
+
 /* The cells of a converted table, in the order of their ranges. */
 typedef struct Cells
 {
@@ -34,21 +37,22 @@ typedef struct Cells
 extern Cells *cells_read(const Derived *table);
 extern const Cells *cells_of(Derived *table);
 extern void cells_save_ids(Derived *table, const int32 *ids, int count);
-extern char *cell_role(int32 id);
 extern Oid cell_create(const Derived *table, int32 id, int64 start, int64 end,
 					   const char *options);
-extern void cells_follow_table(Derived *table);
+extern void cells_check_in_store(const Derived *table);
+extern void check_cell_is_bare(Oid cell);
 extern char *storage_options_of(Oid relid);
 extern CellWriter *sort_rows(const Derived *table, Oid from, const Curve *curve,
 							 const KeyRanges *ranges, const Oid *targets,
 							 Progress *progress);
-
 extern void check_cell_count(Oid source, int32 cell_count);
 
-/* For the last cell's end. */
-#define NO_END PG_INT64_MAX
+/* ddl.c */
+extern void converted_prepare_index(const IndexStmt *command);
+extern void converted_check_restored(const RangeVar *name);
 
 /* reshape.c */
+extern Oid cell_key_function(void);
 extern void make_partitioned(Oid relid, const char *geom_column,
 							 const Curve *curve);
 extern void make_plain(Oid relid);
@@ -63,7 +67,6 @@ extern List *keys_columns(const Derived *table);
 extern Oid keys_lookup_index(const Derived *table, bool *is_primary);
 
 /* revert.c */
-extern void check_cell_is_bare(Oid cell);
 extern Derived *lock_converted(FunctionCallInfo fcinfo, const char *function);
 extern void publish_via_root(const Derived *table, bool is_on);
 

@@ -35,8 +35,8 @@
 #include "compat.h"
 #include "convert/convert.h"
 
-static Oid
-key_function(void)
+Oid
+cell_key_function(void)
 {
 	return LookupFuncName(
 		list_make2(makeString(INTERNAL_SCHEMA), makeString("cell_key")), -1,
@@ -137,7 +137,7 @@ key_expression(Oid relid, const char *geom_column, const Curve *curve)
 			lappend(args, makeConst(FLOAT8OID, -1, InvalidOid, sizeof(double),
 									Float8GetDatum(numbers[i]), false,
 									FLOAT8PASSBYVAL));
-	return (Expr *) makeFuncExpr(key_function(), INT8OID, args, InvalidOid,
+	return (Expr *) makeFuncExpr(cell_key_function(), INT8OID, args, InvalidOid,
 								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
@@ -175,7 +175,7 @@ make_plain(Oid relid)
 	RemovePartitionKeyByRelId(relid);
 	deleteDependencyRecordsForSpecific(RelationRelationId, relid,
 									   DEPENDENCY_NORMAL, ProcedureRelationId,
-									   key_function());
+									   cell_key_function());
 	deleteDependencyRecordsForSpecific(RelationRelationId, relid,
 									   DEPENDENCY_INTERNAL, RelationRelationId,
 									   relid);

@@ -37,23 +37,6 @@ lock_converted(FunctionCallInfo fcinfo, const char *function)
 	return table;
 }
 
-/* What a user has made on one cell would go with it. */
-void
-check_cell_is_bare(Oid cell)
-{
-	List *objects = query_rows(
-		psprintf("SELECT %s.objects_of_cell('%u')", INTERNAL_SCHEMA, cell));
-
-	if (objects != NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-			errmsg("cannot replace %s, because %s depends on it",
-				   relation_sql_name(cell),
-				   (char *) linitial((List *) linitial(objects))),
-			errhint(
-				"Drop that object, or create it on the whole table instead."));
-}
-
 /*
  * Subscribers know the table, not its cells.  The conversion has checked that
  * the caller owns these publications and that no other table is affected.
