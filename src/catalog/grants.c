@@ -226,7 +226,6 @@ derived_mirror_access(const Derived *derived, Oid owner)
 	List *relations = derived_relations(derived);
 	RowSecurity security = {true, false};
 	List *readers = NIL;
-	List *cells = NIL; /* of a table in place, which backups must read */
 	ListCell *cell;
 
 	if (!OidIsValid(derived->manifest))
@@ -238,8 +237,8 @@ derived_mirror_access(const Derived *derived, Oid owner)
 	}
 
 	if (derived->kind->is_in_place)
-		cells = find_inheritance_children(derived->source, NoLock);
-	relations = list_concat(relations, cells);
+		relations = list_concat(
+			relations, find_inheritance_children(derived->source, NoLock));
 
 	foreach(cell, relations)
 	{
@@ -250,11 +249,7 @@ derived_mirror_access(const Derived *derived, Oid owner)
 			set_readers(relid, list_make1_oid(ACL_ID_PUBLIC), owner);
 		else
 		{
-			set_readers(relid,
-						relid == main_table || list_member_oid(cells, relid)
-							? readers
-							: NIL,
-						owner);
+			set_readers(relid, relid == main_table ? readers : NIL, owner);
 			if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE)
 				set_row_security(relid, security);
 		}
