@@ -46,15 +46,34 @@ FROM unnest('{parent, child, parted, part, fleeting, typed, seen}'::regclass[]) 
      grid_convert(source, dry_run => true)
 WHERE action LIKE 'blocks%';
 
--- Names that are taken.  Cell 3 and the other signature are not in the way.
+-- Tables that something else relies on.  No known kind of object depends on a
+-- table in an unknown way, so a collation is made to.
+BEGIN;
+CREATE ACCESS METHOD regress_other TYPE TABLE HANDLER heap_tableam_handler;
+CREATE TABLE unheaped (geom geometry) USING regress_other;
+CREATE TABLE member (geom geometry);
+ALTER EXTENSION postgis ADD TABLE member;
+CREATE TABLE subscribed (geom geometry);
+CREATE SUBSCRIPTION regress_feed CONNECTION '' PUBLICATION feed WITH (connect = false, slot_name = NONE);
+INSERT INTO pg_subscription_rel
+SELECT oid, 'subscribed'::regclass, 'r' FROM pg_subscription WHERE subname = 'regress_feed';
+CREATE TABLE needed (geom geometry);
+CREATE COLLATION stranger FROM "C";
+INSERT INTO pg_depend
+SELECT tableoid, oid, 0, 'pg_class'::regclass, 'needed'::regclass, 0, 'n'
+FROM pg_collation WHERE collname = 'stranger';
+SELECT object, action, state_of(format('SELECT grid_convert(%L)', source))
+FROM unnest('{unheaped, member, subscribed, needed}'::regclass[]) source,
+     grid_convert(source, dry_run => true)
+WHERE action LIKE 'blocks%';
+ROLLBACK;
+
+-- A name that is taken.  Another signature is not in the way.
 CREATE TABLE "Taken" (geom geometry);
-CREATE TABLE "Taken_cell_0" ();
-CREATE TYPE "Taken_cell_2" AS ENUM ();
-CREATE TABLE "Taken_cell_3" ();
 CREATE FUNCTION "Taken_nearest"(geometry, int) RETURNS int RETURN 1;
 CREATE FUNCTION free_nearest(geometry) RETURNS int RETURN 1;
 SELECT grid_convert('"Taken"', 2);
-SELECT * FROM grid_convert('"Taken"', dry_run => true) WHERE object ~ '_(cell|nearest)';
+SELECT * FROM grid_convert('"Taken"', dry_run => true) WHERE object ~ '_nearest';
 SELECT count(*) > 0 FROM grid_convert('"Taken"', 2, name => 'free');
 SELECT grid_revert('"Taken"');
 

@@ -94,21 +94,27 @@ is(
 );
 
 # A subscriber with a plain table does not notice what becomes of the publisher's.
-my $late = 'CREATE TABLE late (id int PRIMARY KEY, note text, geom geometry)';
+my @late = qw(late town.late);
+my $late = join ';', 'CREATE SCHEMA town',
+  map { "CREATE TABLE $_ (id int PRIMARY KEY, note text, geom geometry)" } @late;
 
 $publisher->safe_psql( 'postgres', 'DROP PUBLICATION copied_schema' );
-$publisher->safe_psql( 'postgres', "$late; CREATE PUBLICATION late FOR TABLE late" );
+$publisher->safe_psql( 'postgres', <<"SQL" );
+$late;
+CREATE PUBLICATION late FOR TABLE late;
+CREATE PUBLICATION town FOR TABLES IN SCHEMA town;
+SQL
 $subscriber->safe_psql( 'own_grids',
-    "$late; CREATE SUBSCRIPTION late CONNECTION '$origin' PUBLICATION late WITH (copy_data = false)" );
-write_sources( $publisher, 'postgres', 'late' );
-$publisher->safe_psql( 'postgres', 'DELETE FROM late WHERE ST_YMax(geom) > 100' );
-for my $call ( q{grid_convert('late', 2)}, q{grid_split('late', 1)}, q{grid_revert('late')} ) {
-    $publisher->safe_psql( 'postgres', "SELECT $call" );
-    write_sources( $publisher, 'postgres', 'late' );
+    "$late; CREATE SUBSCRIPTION late CONNECTION '$origin' PUBLICATION late, town WITH (copy_data = false)" );
+write_sources( $publisher, 'postgres', @late );
+$publisher->safe_psql( 'postgres', "DELETE FROM $_ WHERE ST_YMax(geom) > 100" ) for @late;
+for my $call ( q{grid_convert('%s', 2)}, q{grid_split('%s', 1)}, q{grid_revert('%s')} ) {
+    $publisher->safe_psql( 'postgres', sprintf "SELECT $call", $_ ) for @late;
+    write_sources( $publisher, 'postgres', @late );
     $publisher->wait_for_catchup('late');
     is(
-        contents( $subscriber, 'own_grids', 'late' ),
-        contents( $publisher,  'postgres',  'late' ),
+        contents( $subscriber, 'own_grids', @late ),
+        contents( $publisher,  'postgres',  @late ),
         "same rows after $call"
     );
 }

@@ -99,7 +99,32 @@ as_owner( 'copy', q{SELECT grid_revert('town.roads')} );
 is_whole( 'copy', 'restored and reverted' );
 is_deeply( schema_of('copy'), $schema, 'with the first schema' );
 
-restore_copy('--exclude-table-data=gridindex_store.*');
+# A restore of the table without its cells fails, and does not replace a whole one.
+for my $selection (qw(--schema=town --table=town.roads)) {
+    $node->command_ok( [ 'pg_dump', '-Fc', "--file=$dump", $selection, 'postgres' ], $selection );
+    $node->safe_psql( 'postgres',
+        'DROP DATABASE IF EXISTS copy; CREATE DATABASE copy TEMPLATE blank' );
+    $node->safe_psql( 'copy', 'CREATE SCHEMA town' ) if $selection =~ /table/x;
+    $node->command_fails_like(
+        [ 'pg_restore', '--dbname=copy', $dump ],
+        qr/the[ ]dump[ ]lacks[ ]rows[ ]of[ ]town[.]roads/x,
+        "$selection: the restore fails"
+    );
+}
+
+restore_copy( '--schema=town', '--schema=gridindex_store' );
+is_whole( 'copy', 'the two schemas' );
+
+$node->safe_psql( 'copy', 'DROP VIEW town.wide; DROP MATERIALIZED VIEW town.total;
+                           DROP FUNCTION town.road_count' );
+$node->command_fails_like(
+    [ 'pg_restore', '--dbname=copy', '--clean', '--table=roads', $dump ],
+    qr/cannot[ ]replace[ ]town[.]roads/x,
+    'the table alone does not replace one with cells'
+);
+is_whole( 'copy', 'not replaced' );
+
+restore_copy('--exclude-table-data=gridindex_store.*_(keys|counts|state)');
 is( state_of( 'copy', $duplicate ), '55000', 'without its keys, the table takes no insert' );
 is( state_of( 'copy', 'UPDATE town.roads SET code = 2' ), '55000', 'and no update' );
 is( state_of( 'copy', 'DELETE FROM town.roads' ),         'ok',    'but a delete' );

@@ -7,6 +7,7 @@ use Cwd      qw(getcwd);
 use GridTest qw(start_node grid_agrees);
 use IPC::Run;
 use JSON::PP qw(decode_json);
+use List::Util qw(none);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -106,7 +107,7 @@ subtest 'Django' => sub {
     check_tour( 'Django', decode_json( client( @manage, 'tour' ) ) );
     all_verified('written');
 
-    my $models = client( @manage, qw(inspectdb --include-views) );
+    my $models = client( @manage, qw(inspectdb --include-views --include-partitions) );
     my %tables = map { /db_table = '(\w+)'/ ? ( $1 => $_ ) : () } split /^class /m, $models;
 
     delete $tables{django_migrations};
@@ -120,8 +121,7 @@ subtest 'SQLAlchemy' => sub {
     my $found = decode_json( client( @python, "$top/examples/sqlalchemy_tour.py" ) );
     my $types = delete $found->{types};
 
-    # SQLAlchemy reflects the partitions of a converted table, like any others.
-    delete @$types{ 'django_migrations', grep { /^places_cell_|^spatial_ref_sys$|_columns$/ } keys %$types };
+    delete @$types{ 'django_migrations', grep { /^spatial_ref_sys$|_columns$/ } keys %$types };
     is_deeply( [ sort keys %$types ], \@relations, 'no cell tables' );
     unlike( join( ' ', map { @$_ } values %$types ), qr/NullType/, 'no unknown types' );
     like( $types->{roads_grid}[-1],   qr/'LINESTRING', srid=4326/, 'the type of the grid' );
@@ -146,7 +146,8 @@ subtest 'GDAL' => sub {
     my %summary = map { /^(\w+)/ ? ( $1 => $_ ) : () } split /^Layer name: /m, $output;
 
     like( $output, qr/^\d+: roads_grid /m, 'the grid is listed' );
-    unlike( $output, qr/gridindex_store/, 'and its cells are not' );
+    is_deeply( [ grep { my $layer = $_; none { $_ eq $layer } @relations } $output =~ /^\d+: (\S+)/mg ],
+        [], 'no cell tables' );
     for my $layer ( sort keys %layers ) {
         like(
             $summary{$layer},
