@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "port/pg_bitutils.h"
 
 #include "convert/curve.h"
 #include "geometry/geom.h"
@@ -185,32 +186,52 @@ range_of_key(const KeyRanges *ranges, int64 key)
 	return first;
 }
 
+/* On the curve's axes, where the rows that meet a window have their centres. */
+typedef struct Reach
+{
+	uint32 xmin, ymin, xmax, ymax;
+} Reach;
+
 typedef struct Descent
 {
 	const KeyRanges *ranges;
-	uint32 xmin, ymin, xmax, ymax; /* the window, on the curve's axes */
+	Reach window;
 	Bitmapset *found;
 } Descent;
+
+static Reach
+reach_of(const Curve *curve, const Rect *window)
+{
+	const Rect *frame = &curve->frame;
+	double half = curve->margin / 2 * (1 + FLT_EPSILON);
+
+	return (Reach){
+		hilbert_scale(window->xmin - half, frame->xmin, frame->xmax),
+		hilbert_scale(window->ymin - half, frame->ymin, frame->ymax),
+		hilbert_scale(window->xmax + half, frame->xmin, frame->xmax),
+		hilbert_scale(window->ymax + half, frame->ymin, frame->ymax)};
+}
 
 /* An aligned square of 2^bits on a side is one stretch of the curve. */
 static void
 descend(Descent *descent, uint32 x, uint32 y, int bits)
 {
+	const Reach *window = &descent->window;
 	uint32 reach = (1U << bits) - 1;
 	uint64 low_bits = (UINT64CONST(1) << 2 * bits) - 1;
 	uint64 code;
 	int first;
 	int last;
 
-	if (x > descent->xmax || x + reach < descent->xmin || y > descent->ymax ||
-		y + reach < descent->ymin)
+	if (x > window->xmax || x + reach < window->xmin || y > window->ymax ||
+		y + reach < window->ymin)
 		return;
 	code = hilbert_encode(x, y);
 	first = range_of_key(descent->ranges, (int64) (code & ~low_bits));
 	last = range_of_key(descent->ranges, (int64) (code | low_bits));
 
-	if (first == last || (x >= descent->xmin && x + reach <= descent->xmax &&
-						  y >= descent->ymin && y + reach <= descent->ymax))
+	if (first == last || (x >= window->xmin && x + reach <= window->xmax &&
+						  y >= window->ymin && y + reach <= window->ymax))
 	{
 		descent->found = bms_add_range(descent->found, first, last);
 		return;
@@ -225,17 +246,28 @@ descend(Descent *descent, uint32 x, uint32 y, int bits)
 Bitmapset *
 ranges_near(const Curve *curve, const KeyRanges *ranges, const Rect *window)
 {
-	const Rect *frame = &curve->frame;
-	double reach = curve->margin / 2 * (1 + FLT_EPSILON);
-	Descent descent = {
-		ranges,
-		hilbert_scale(window->xmin - reach, frame->xmin, frame->xmax),
-		hilbert_scale(window->ymin - reach, frame->ymin, frame->ymax),
-		hilbert_scale(window->xmax + reach, frame->xmin, frame->xmax),
-		hilbert_scale(window->ymax + reach, frame->ymin, frame->ymax),
-		bms_make_singleton(0)};
+	Descent descent = {ranges, reach_of(curve, window), bms_make_singleton(0)};
 
 	if (!rect_is_empty(window))
 		descend(&descent, 0, 0, HILBERT_AXIS_BITS);
 	return descent.found;
+}
+
+/*
+ * The first or last key of an aligned square at a corner of a window.  The four
+ * squares and the overflow hold every row whose box meets the window.
+ */
+int64
+corner_key(const Curve *curve, const Rect *window, int corner, bool is_last)
+{
+	Reach reach = reach_of(curve, window);
+	uint32 side = Max(reach.xmax - reach.xmin, reach.ymax - reach.ymin);
+	uint64 code = hilbert_encode((corner & 1) ? reach.xmax : reach.xmin,
+								 (corner & 2) ? reach.ymax : reach.ymin);
+	uint64 low_bits;
+
+	if (rect_is_empty(window))
+		return OVERFLOW_KEY;
+	low_bits = (UINT64CONST(4) << 2 * pg_leftmost_one_pos32(side | 1)) - 1;
+	return (int64) (is_last ? code | low_bits : code & ~low_bits);
 }
