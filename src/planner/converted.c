@@ -4,31 +4,35 @@
  */
 #include "postgres.h"
 
+#include "access/stratnum.h"
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "convert/convert.h"
-#include "geometry/postgis.h"
 #include "planner/planner.h"
 
-#define GATE_FUNCTION "window_meets_keys"
+#define WINDOW_CORNERS 4
 
+/* What our SQL functions on a window and a curve take. */
 enum
 {
-	GATE_SHAPE,
-	GATE_DISTANCE,
-	GATE_ACCEPTS_BOXLESS,
-	GATE_FIRST_KEY,
-	GATE_END_KEY,
-	GATE_XMIN,
-	GATE_YMIN,
-	GATE_XMAX,
-	GATE_YMAX,
-	GATE_MARGIN,
-	GATE_ARGUMENTS
+	ARG_SHAPE,
+	ARG_DISTANCE,
+	ARG_ACCEPTS_BOXLESS,
+	ARG_FIRST_OWN,
+	ARG_SECOND_OWN,
+	ARG_XMIN,
+	ARG_YMIN,
+	ARG_XMAX,
+	ARG_YMAX,
+	ARG_MARGIN,
+	ARG_COUNT
 };
 
 /* CellVisits.  The overflow is always among them. */
@@ -68,22 +72,47 @@ converted_keys(Derived *table, List *visits)
 	return keys;
 }
 
+static Rect
+window_argument(FunctionCallInfo fcinfo)
+{
+	WindowBox window =
+		window_value(PG_GETARG_BOOL(ARG_ACCEPTS_BOXLESS),
+					 fcinfo->args[ARG_SHAPE], fcinfo->args[ARG_DISTANCE]);
+
+	return window.box;
+}
+
+static Curve
+curve_argument(FunctionCallInfo fcinfo)
+{
+	return (Curve){{PG_GETARG_FLOAT8(ARG_XMIN), PG_GETARG_FLOAT8(ARG_YMIN),
+					PG_GETARG_FLOAT8(ARG_XMAX), PG_GETARG_FLOAT8(ARG_YMAX)},
+				   PG_GETARG_FLOAT8(ARG_MARGIN)};
+}
+
 PG_FUNCTION_INFO_V1(gridindex_window_meets_keys);
 Datum
 gridindex_window_meets_keys(PG_FUNCTION_ARGS)
 {
-	WindowBox window =
-		window_value(PG_GETARG_BOOL(GATE_ACCEPTS_BOXLESS),
-					 fcinfo->args[GATE_SHAPE], fcinfo->args[GATE_DISTANCE]);
-	Curve curve = {{PG_GETARG_FLOAT8(GATE_XMIN), PG_GETARG_FLOAT8(GATE_YMIN),
-					PG_GETARG_FLOAT8(GATE_XMAX), PG_GETARG_FLOAT8(GATE_YMAX)},
-				   PG_GETARG_FLOAT8(GATE_MARGIN)};
-	int64 starts[] = {OVERFLOW_KEY, PG_GETARG_INT64(GATE_FIRST_KEY),
-					  PG_GETARG_INT64(GATE_END_KEY)};
+	Rect window = window_argument(fcinfo);
+	Curve curve = curve_argument(fcinfo);
+	int64 starts[] = {OVERFLOW_KEY, PG_GETARG_INT64(ARG_FIRST_OWN),
+					  PG_GETARG_INT64(ARG_SECOND_OWN)};
 	KeyRanges before_within_after = {lengthof(starts), starts};
 
-	PG_RETURN_BOOL(bms_is_member(
-		1, ranges_near(&curve, &before_within_after, &window.box)));
+	PG_RETURN_BOOL(
+		bms_is_member(1, ranges_near(&curve, &before_within_after, &window)));
+}
+
+PG_FUNCTION_INFO_V1(gridindex_window_corner_key);
+Datum
+gridindex_window_corner_key(PG_FUNCTION_ARGS)
+{
+	Rect window = window_argument(fcinfo);
+	Curve curve = curve_argument(fcinfo);
+
+	PG_RETURN_INT64(corner_key(&curve, &window, PG_GETARG_INT32(ARG_FIRST_OWN),
+							   PG_GETARG_BOOL(ARG_SECOND_OWN)));
 }
 
 static Expr *
@@ -100,23 +129,35 @@ key_constant(int64 key)
 							  Int64GetDatum(key), false, FLOAT8PASSBYVAL);
 }
 
-/* Not by its qualified name: the user needs no right to our schema. */
-static Oid
-gate_function(void)
+static Expr *
+window_call(const char *name, const Window *window, Expr *first_own,
+			Expr *second_own, const Curve *curve)
 {
-	Oid types[GATE_ARGUMENTS] = {postgis_geometry_type(), FLOAT8OID, BOOLOID,
-								 INT8OID, INT8OID};
+	const Rect *frame = &curve->frame;
+	List *arguments = list_concat(
+		list_make5(window->shape,
+				   window->distance ? window->distance : float_constant(0),
+				   makeBoolConst(window->accepts_boxless, false), first_own,
+				   second_own),
+		list_make5(float_constant(frame->xmin), float_constant(frame->ymin),
+				   float_constant(frame->xmax), float_constant(frame->ymax),
+				   float_constant(curve->margin)));
+	Oid types[ARG_COUNT];
 	Oid function;
 
-	for (int i = GATE_XMIN; i < GATE_ARGUMENTS; i++)
-		types[i] = FLOAT8OID;
+	for (int i = 0; i < ARG_COUNT; i++)
+		types[i] = getBaseType(exprType(list_nth(arguments, i)));
+
+	/* Not by its qualified name: the user needs no right to our schema. */
 	function = GetSysCacheOid3(
-		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(GATE_FUNCTION),
-		PointerGetDatum(buildoidvector(types, GATE_ARGUMENTS)),
+		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+		PointerGetDatum(buildoidvector(types, ARG_COUNT)),
 		ObjectIdGetDatum(internal_schema()));
 	if (!OidIsValid(function))
-		elog(ERROR, "function %s is missing", GATE_FUNCTION);
-	return function;
+		elog(ERROR, "function %s is missing", name);
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function),
+								 arguments, InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
 }
 
 /*
@@ -127,7 +168,6 @@ Expr *
 converted_gate(Derived *table, const Window *window, Oid cell_table)
 {
 	const Cells *cells = cells_of(table);
-	const Rect *frame = &cells->curve.frame;
 	int last = cells->ranges.count - 1;
 	int range = last;
 
@@ -135,18 +175,50 @@ converted_gate(Derived *table, const Window *window, Oid cell_table)
 		range--;
 	if (range == 0)
 		return NULL;
-	return (Expr *) makeFuncExpr(
-		gate_function(), BOOLOID,
-		list_concat(
-			list_make5(window->shape,
-					   window->distance ? window->distance : float_constant(0),
-					   makeBoolConst(window->accepts_boxless, false),
-					   key_constant(cells->ranges.starts[range]),
-					   key_constant(range < last
-										? cells->ranges.starts[range + 1]
-										: NO_END)),
-			list_make5(float_constant(frame->xmin), float_constant(frame->ymin),
-					   float_constant(frame->xmax), float_constant(frame->ymax),
-					   float_constant(cells->curve.margin))),
-		InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	return window_call(
+		"window_meets_keys", window, key_constant(cells->ranges.starts[range]),
+		key_constant(range < last ? cells->ranges.starts[range + 1] : NO_END),
+		&cells->curve);
+}
+
+static Expr *
+compare_key(Expr *key, StrategyNumber strategy, Expr *bound)
+{
+	return make_opclause(
+		get_opfamily_member(INTEGER_BTREE_FAM_OID, INT8OID, INT8OID, strategy),
+		BOOLOID, false, key, bound, InvalidOid, InvalidOid);
+}
+
+static Expr *
+corner_bound(const Curve *curve, const Window *window, int corner, bool is_last)
+{
+	return window_call("window_corner_key", window,
+					   (Expr *) makeConst(INT4OID, -1, InvalidOid,
+										  sizeof(int32), Int32GetDatum(corner),
+										  false, true),
+					   (Expr *) makeBoolConst(is_last, false), curve);
+}
+
+/*
+ * A condition on the partition key that every row in a window meets.  The
+ * server prunes by it at run time, as it does not by an array of keys.
+ */
+Expr *
+converted_key_ranges(Derived *table, const Window *window, Expr *key)
+{
+	const Curve *curve = &cells_of(table)->curve;
+	List *ranges = list_make1(
+		compare_key(key, BTEqualStrategyNumber, key_constant(OVERFLOW_KEY)));
+
+	for (int corner = 0; corner < WINDOW_CORNERS; corner++)
+	{
+		Expr *first = corner_bound(curve, window, corner, false);
+		Expr *last = corner_bound(curve, window, corner, true);
+
+		ranges = lappend(
+			ranges, make_andclause(list_make2(
+						compare_key(key, BTGreaterEqualStrategyNumber, first),
+						compare_key(key, BTLessEqualStrategyNumber, last))));
+	}
+	return make_orclause(ranges);
 }

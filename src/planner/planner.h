@@ -50,6 +50,8 @@ extern List *converted_visits(Derived *table, const WindowBox *window);
 extern Datum *converted_keys(Derived *table, List *visits);
 extern Expr *converted_gate(Derived *table, const Window *window,
 							Oid cell_table);
+extern Expr *converted_key_ranges(Derived *table, const Window *window,
+								  Expr *key);
 
 /* estimate.c */
 extern void estimate_grid_rows(PlannerInfo *root, RelOptInfo *rel,
@@ -65,6 +67,8 @@ extern void add_interior_shortcuts(RelOptInfo *rel, AttrNumber column,
 extern const CustomScanMethods grid_scan_methods;
 extern bool rechecks_rows(PlannerInfo *root);
 extern bool grid_scan_can_serve(PlannerInfo *root, const RelOptInfo *rel);
+extern Window *join_window(PlannerInfo *root, const RelOptInfo *rel,
+						   const GridRel *state, const RestrictInfo *join);
 extern void add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel,
 								GridRel *state);
 

@@ -371,6 +371,33 @@ adjust_converted_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 					  ((CellVisit *) linitial(state->visits))->table, srid);
 }
 
+/*
+ * Have a converted table's Append prune for each row of a nested loop.  It uses
+ * the conditions of its parameters for that alone, and tests no row by them.
+ */
+static void
+prune_probes(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->ppilist)
+	{
+		ParamPathInfo *probe = lfirst(cell);
+		Window *window = NULL;
+		Expr *ranges;
+
+		for (int i = 0; !window && i < list_length(probe->ppi_clauses); i++)
+			window =
+				join_window(root, rel, state, list_nth(probe->ppi_clauses, i));
+		if (window == NULL)
+			continue;
+		ranges = converted_key_ranges(state->grid, window,
+									  linitial(rel->partexprs[0]));
+		probe->ppi_clauses =
+			lappend(probe->ppi_clauses, restriction(root, ranges));
+	}
+}
+
 /* Called when the parent has its Append paths. */
 void
 finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
@@ -387,6 +414,8 @@ finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	if (state->late_window ||
 		(enable_pruning && rel->joininfo && grid_scan_can_serve(root, rel)))
 		add_grid_scan_paths(root, rel, state);
+	else if (!state->marker && !state->visits)
+		prune_probes(root, rel, state);
 
 	/* Without a window, a converted table is like any partitioned one. */
 	if (!state->marker && !state->visits)

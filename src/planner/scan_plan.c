@@ -158,6 +158,20 @@ add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 	add_path(rel, path);
 }
 
+/* The window that a join condition takes from other relations, or NULL. */
+Window *
+join_window(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state,
+			const RestrictInfo *join)
+{
+	int relid = (int) rel->relid;
+	Window *window =
+		window_in_clause((Node *) join->clause, relid, state->geom_column);
+	List *values = window ? list_make2(window->shape, window->distance) : NIL;
+
+	return bms_is_member(relid, pull_varnos(root, (Node *) values)) ? NULL
+																	: window;
+}
+
 void
 add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
@@ -175,17 +189,12 @@ add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	foreach(cell, rel->joininfo)
 	{
 		RestrictInfo *join = lfirst(cell);
-		Window *window = window_in_clause((Node *) join->clause,
-										  (int) rel->relid, state->geom_column);
+		Window *window = join_window(root, rel, state, join);
 		Relids outer =
 			bms_del_member(bms_union(join->clause_relids, rel->lateral_relids),
 						   (int) rel->relid);
 
 		if (window && join_clause_is_movable_to(join, rel) &&
-			!bms_is_member(
-				(int) rel->relid,
-				pull_varnos(root, (Node *) list_make2(window->shape,
-													  window->distance))) &&
 			list_member_ptr(
 				get_baserel_parampathinfo(root, rel, outer)->ppi_clauses, join))
 			add_scan_path(root, rel, state, window, outer);

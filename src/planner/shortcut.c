@@ -76,13 +76,9 @@ find_interior(const Const *window, int32 srid, Rect *interior)
 static Expr *
 box_is_within(Expr *point, const Rect *box)
 {
-	Oid geometry = postgis_geometry_type();
-	Const *shape = makeConst(geometry, -1, InvalidOid, -1, geom_with_box(box),
-							 false, false);
-
 	return (Expr *) makeFuncExpr(predicate_function(PREDICATE_BOX_WITHIN),
-								 BOOLOID, list_make2(point, shape), InvalidOid,
-								 InvalidOid, COERCE_EXPLICIT_CALL);
+								 BOOLOID, list_make2(point, box_constant(box)),
+								 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 /* Every shape in the relation must have a box, and the given SRID. */

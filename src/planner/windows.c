@@ -7,9 +7,12 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "geometry/geom.h"
+#include "geometry/postgis.h"
 #include "planner/predicates.h"
 #include "planner/windows.h"
 
@@ -67,12 +70,44 @@ window_in_clause(Node *clause, int relid, AttrNumber column)
 	return window;
 }
 
+/* A geometry of which only the box has a meaning. */
+Expr *
+box_constant(const Rect *box)
+{
+	return (Expr *) makeConst(postgis_geometry_type(), -1, InvalidOid, -1,
+							  geom_with_box(box), false, false);
+}
+
+/* If each alternative has a constant window, the box around them all is one. */
+static void
+search_alternatives(Search *search, List *alternatives)
+{
+	Rect around = EMPTY_RECT;
+	Window *window;
+	ListCell *cell;
+
+	foreach(cell, alternatives)
+	{
+		List *windows = fixed_windows_among(list_make1(lfirst(cell)),
+											search->relid, search->column);
+		WindowBox box;
+
+		if (!narrowest_constant_window(windows, &box) || box.kind != WINDOW_BOX)
+			return;
+		rect_extend(&around, &box.box);
+	}
+	window = palloc0(sizeof(Window));
+	window->shape = box_constant(&around);
+	search->windows = lappend(search->windows, window);
+}
+
 static void
 search_conditions(Search *search, Node *conditions)
 {
 	Window *window;
 	ListCell *cell;
 
+	check_stack_depth();
 	if (conditions == NULL)
 		return;
 	if (IsA(conditions, List) || is_andclause(conditions))
@@ -81,6 +116,8 @@ search_conditions(Search *search, Node *conditions)
 											: ((BoolExpr *) conditions)->args)
 			search_conditions(search, lfirst(cell));
 	}
+	else if (is_orclause(conditions))
+		search_alternatives(search, ((BoolExpr *) conditions)->args);
 	else if ((window = window_in_clause(conditions, search->relid,
 										search->column)) &&
 			 !contain_var_clause((Node *) window->shape) &&

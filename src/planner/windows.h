@@ -18,6 +18,7 @@ typedef struct Window
 } Window;
 
 extern Window *window_in_clause(Node *clause, int relid, AttrNumber column);
+extern Expr *box_constant(const Rect *box);
 extern List *find_fixed_windows(Query *query, int relid, AttrNumber column);
 extern List *fixed_windows_among(List *clauses, int relid, AttrNumber column);
 extern WindowBox window_value(bool accepts_boxless, NullableDatum shape,

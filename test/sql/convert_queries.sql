@@ -83,6 +83,34 @@ FROM unnest(ARRAY[
 TABLE pin_commands;
 SELECT * FROM pins_read('SELECT * FROM pins');
 SELECT * FROM pins_read('SELECT * FROM frames JOIN pins ON ST_DWithin(geom, box, 1)');
+
+-- Joins that a GridScan cannot serve, generic plans, and windows under OR.
+SET plan_cache_mode = force_generic_plan;
+PREPARE move_pins (geometry) AS UPDATE pins SET geom = ST_Translate(geom, 50, 50) WHERE geom && $1;
+PREPARE drop_pins (geometry, float8) AS DELETE FROM pins WHERE ST_DWithin(geom, $1, $2);
+SELECT command, cells
+FROM unnest(ARRAY[
+        'UPDATE pins SET id = -pins.id FROM frames WHERE ST_Contains(box, geom)',
+        'DELETE FROM pins USING frames WHERE ST_DWithin(geom, box, frames.id)',
+        'MERGE INTO pins USING frames ON geom && box WHEN MATCHED THEN DELETE',
+        'SELECT FROM frames JOIN pins ON geom && box FOR UPDATE',
+        'EXECUTE move_pins(ST_Point(4, 4, 3857))',
+        'EXECUTE drop_pins(ST_Point(4, 4, 3857), 1)',
+        'DELETE FROM pins WHERE geom && ST_Point(4, 4) OR geom && ST_Point(5, 5)']) command,
+     pins_read(command);
+RESET plan_cache_mode;
+
+-- Each probe finds the plain table's rows, whatever the size and place of its window.
+CREATE TABLE squares AS
+SELECT n, ST_Expand(ST_Point(70 * random() - 3, 70 * random() - 3, 3857), 20 * random() ^ 4) AS box
+FROM generate_series(1, 200) n;
+INSERT INTO squares VALUES (0, NULL), (-1, 'POINT EMPTY'), (-2, ST_MakeEnvelope(-1e9, 9, 1e9, 9));
+ANALYZE squares;
+\set probe 'SELECT n, id FROM squares JOIN pins ON geom && box FOR SHARE OF squares'
+SELECT EXISTS (SELECT FROM explained(:'probe') line WHERE line ~ 'Index Cond') AS probes,
+       differences(format('SELECT * FROM (%s) pairs', :'probe'),
+                   'SELECT n, id FROM squares JOIN pins_plain ON geom && box');
+
 SET gridindex.enable_pruning = off;
 SELECT DISTINCT constant, late FROM pin_commands;
 RESET gridindex.enable_pruning;
@@ -146,5 +174,5 @@ SELECT * FROM pins_read('SELECT * FROM pins WHERE geom && ST_Point(4, 4, 3857)')
 SET client_min_messages = warning;
 DROP VIEW pin_commands;
 DROP FUNCTION pins_read, explained;
-DROP TABLE scraps, scraps_plain, pins, pins_plain, frames;
+DROP TABLE scraps, scraps_plain, pins, pins_plain, frames, squares;
 DROP ROLE regress_pin_reader;

@@ -63,6 +63,8 @@ FROM unnest(ARRAY[
         'ST_Equals(geom, ''POLYGON EMPTY'')',
         'ST_Equals(geom, (SELECT ''POLYGON EMPTY''::geometry))',
         'geom && ''POINT(6 5)'' OR id = 3',
+        'geom && ''POINT(6 5)'' OR (geom && ''POINT(24 5)'' AND id > 0)',
+        'geom && ''POINT(6 5)'' OR geom && (SELECT ST_Point(65, 35))',
         'geom && ST_Point(6 + 0 * random(), 5)']) condition,
      try('SELECT id FROM spots_grid WHERE ' || condition) t;
 
