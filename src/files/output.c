@@ -6,6 +6,9 @@
  * That file is created first, under another name, which keeps a concurrent
  * export out, and is renamed at the end.  An error removes all that we made.
  *
+ * So that a crash cannot show these steps out of order, each is synced before
+ * the next: that file's first name, the parts, and its last name.
+ *
  * Files are virtual descriptors, so that any number of them can be open.
  */
 #include "postgres.h"
@@ -14,6 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "miscadmin.h"
 #include "nodes/pg_list.h"
 #include "storage/ipc.h"
 #include "utils/wait_event.h"
@@ -35,6 +39,13 @@ struct Output
 	List *files;
 	MemoryContext context;
 };
+
+/* Not fsync_fname(), whose failure would take the server down. */
+static void
+sync_directory(const char *path)
+{
+	fsync_fname_ext(path, true, false, ERROR);
+}
 
 static void
 make_directory(Output *output)
@@ -133,6 +144,9 @@ output_close(OutputFile *file)
 	if (file->file < 0)
 		return;
 	flush(file);
+	if (FileSync(file->file, PG_WAIT_EXTENSION) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not fsync file \"%s\": %m", file->path));
 	FileClose(file->file);
 	file->file = -1;
 	pfree(file->buffer.data);
@@ -159,6 +173,7 @@ discard(int code, Datum arg)
 static void
 fill(Output *output, const char *last_name, OutputWriter writer, void *arg)
 {
+	char *last_path = psprintf("%s/%s", output->path, last_name);
 	OutputFile *last;
 	ListCell *cell;
 
@@ -168,13 +183,23 @@ fill(Output *output, const char *last_name, OutputWriter writer, void *arg)
 
 	/* Another export may have come and gone in between. */
 	check_holds_only(output->path, INCOMPLETE_FILE);
+	sync_directory(output->path);
 
 	writer(output, last, arg);
 	foreach(cell, output->files)
+	{
+		CHECK_FOR_INTERRUPTS();
 		output_close(lfirst(cell));
-	if (rename(last->path, psprintf("%s/%s", output->path, last_name)) != 0)
+	}
+	sync_directory(output->path);
+
+	if (rename(last->path, last_path) != 0)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not rename file \"%s\": %m", last->path));
+	last->path = last_path;
+	sync_directory(output->path);
+	if (output->made_directory)
+		sync_directory(psprintf("%s/..", output->path));
 }
 
 /* The directory must be empty, or else not exist. */
