@@ -5,8 +5,8 @@
  * SpatialHadoop tells a copy by whether its cell holds a corner of the shape.
  * That loses shapes whose corner is in no cell, and depends on what a version
  * writes as a cell's rectangle.  We rely only on equal records going to the
- *same cells: a record is loaded as often as the cell with the most of it has
- *it. That takes a sort, which the records well inside one cell can skip.
+ * same cells: a record is loaded as often as the cell with the most of it has
+ * it.  That takes a sort, which the records well inside one cell can skip.
  */
 #include "postgres.h"
 
@@ -217,5 +217,8 @@ grid_import(PG_FUNCTION_ARGS)
 		import.shape = unplaced_shape(import.shape);
 		visit_lines(listing.unplaced, import_line, &import);
 	}
+	if (loader_is_empty(import.loader))
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				errmsg("\"%s\" has no records", path));
 	PG_RETURN_OID(loader_end(import.loader));
 }

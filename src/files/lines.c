@@ -35,18 +35,23 @@ typedef struct LineReader
 void
 report_bad_line(const Line *line, const char *problem)
 {
-	char *start = pnstrdup(line->text, QUOTED_BYTES);
+	StringInfoData start;
 
-	/* Not every encoding can show the rest. */
-	for (char *byte = start; *byte; byte++)
+	/* Not every encoding can show the rest, and some of it is invisible. */
+	initStringInfo(&start);
+	for (int i = 0; i < Min(line->length, QUOTED_BYTES); i++)
 	{
-		if (IS_HIGHBIT_SET(*byte) || (*byte < ' ' && *byte != '\t'))
-			*byte = '?';
+		uint8 byte = line->text[i];
+
+		if (IS_HIGHBIT_SET(byte) || (byte < ' ' && byte != '\t'))
+			appendStringInfo(&start, "\\x%02X", byte);
+		else
+			appendStringInfoChar(&start, (char) byte);
 	}
 	ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 			errmsg("line %lld of \"%s\": %s", (long long) line->number,
 				   line->path, problem),
-			errdetail("The line starts with \"%s\".", start));
+			errdetail("The line starts with \"%s\".", start.data));
 }
 
 static void

@@ -148,6 +148,12 @@ loader_add(Loader *loader, const Record *record)
 		flush(loader);
 }
 
+bool
+loader_is_empty(const Loader *loader)
+{
+	return loader->rows == 0;
+}
+
 Oid
 loader_end(Loader *loader)
 {

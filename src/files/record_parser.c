@@ -147,12 +147,14 @@ parse_geometry(RecordParser *parser, const Line *line, const char *start,
 		return;
 	}
 
-	/* PostGIS would quote other bytes in its message, or take them as JSON. */
+	/* PostGIS would quote such bytes in its message, and take a brace as JSON.
+	 */
+	if (!pg_is_ascii(spelled))
+		report_bad_line(line, "the geometry has a character that is not ASCII");
 	may_have_srid =
 		pg_strncasecmp(spelled, "SRID=", strlen("SRID=")) == 0 ||
 		(spelled[0] == '0' && (spelled[1] == '0' || spelled[1] == '1'));
-	if (!pg_is_ascii(spelled) ||
-		!(may_have_srid || isalpha((unsigned char) spelled[0])))
+	if (!may_have_srid && !isalpha((unsigned char) spelled[0]))
 		report_bad_line(line, "expected WKT or hex WKB; is the shape right?");
 
 	geom_open(
