@@ -150,10 +150,9 @@ steps (rank, object, action, blocker) AS (
   WHERE tgrelid = source AND NOT tgisinternal AND f.pronamespace <> 'gridindex_internal'::regnamespace
   UNION ALL
   SELECT DISTINCT 6, label, 'is kept',
-         CASE WHEN strpos(body, 'ONLY ' || source) > 0 THEN 'reads ONLY the table, which will be empty'
-              WHEN strpos(body, 'ON CONFLICT') > 0 AND strpos(body, 'INTO ' || source) > 0
-              THEN 'uses ON CONFLICT' END
-  FROM queries
+         CASE WHEN marked ~ 'ONLY <table>(?![a-z0-9_])' THEN 'reads ONLY the table, which will be empty'
+              WHEN marked ~ 'INTO <table>(?![a-z0-9_]).*ON CONFLICT' THEN 'uses ON CONFLICT' END
+  FROM queries, replace(body, source::text, '<table>') AS marked
   UNION ALL
   SELECT 7, 'publication ' || quote_ident(pubname),
          CASE WHEN pubviaroot THEN 'is kept' ELSE 'gets publish_via_partition_root' END

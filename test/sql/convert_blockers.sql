@@ -68,6 +68,14 @@ FROM unnest('{unheaped, member, subscribed, needed}'::regclass[]) source,
 WHERE action LIKE 'blocks%';
 ROLLBACK;
 
+-- Another table whose name starts with this one's blocks nothing.
+CREATE TABLE lanes (id int, geom geometry);
+CREATE TABLE lanes_seen (id int PRIMARY KEY);
+CREATE VIEW unseen AS SELECT id FROM lanes EXCEPT SELECT id FROM ONLY lanes_seen;
+CREATE FUNCTION see() RETURNS void
+BEGIN ATOMIC INSERT INTO lanes_seen SELECT id FROM lanes ON CONFLICT DO NOTHING; END;
+SELECT * FROM grid_convert('lanes', dry_run => true) WHERE object ~ 'see';
+
 -- A name that is taken.  Another signature is not in the way.
 CREATE TABLE "Taken" (geom geometry);
 CREATE FUNCTION "Taken_nearest"(geometry, int) RETURNS int RETURN 1;

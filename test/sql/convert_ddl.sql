@@ -34,7 +34,12 @@ SELECT state_of('INSERT INTO roads VALUES (1)');
 -- The cells stay in the store, and follow the table's owner.
 ALTER TABLE roads RENAME TO "My Ways";
 ALTER TABLE "My Ways" SET SCHEMA there;
+CREATE ROLE regress_giver IN ROLE regress_heir;
+ALTER TABLE "My Ways" OWNER TO regress_giver;
+SET ROLE regress_giver;
 ALTER TABLE "My Ways" OWNER TO regress_heir;
+RESET ROLE;
+DROP ROLE regress_giver;
 SELECT relnamespace::regnamespace, relname, relowner::regrole FROM pg_class
 WHERE relnamespace IN ('here'::regnamespace, 'there'::regnamespace) AND relkind IN ('r', 'p', 'v') ORDER BY 2;
 CREATE VIEW here.cells AS
