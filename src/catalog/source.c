@@ -24,12 +24,19 @@
 #include "compat.h"
 #include "geometry/postgis.h"
 
-Oid
-required_relation(FunctionCallInfo fcinfo, int position, const char *argument)
+Datum
+required_argument(FunctionCallInfo fcinfo, int position, const char *argument)
 {
 	if (PG_ARGISNULL(position))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("%s must not be null", argument));
+	return PG_GETARG_DATUM(position);
+}
+
+Oid
+required_relation(FunctionCallInfo fcinfo, int position, const char *argument)
+{
+	required_argument(fcinfo, position, argument);
 	relation_sql_name(PG_GETARG_OID(position)); /* fails for a stray OID */
 	return PG_GETARG_OID(position);
 }

@@ -9,6 +9,8 @@
 
 #include "catalog/derived.h"
 
+extern Datum required_argument(FunctionCallInfo fcinfo, int position,
+							   const char *argument);
 extern Oid required_relation(FunctionCallInfo fcinfo, int position,
 							 const char *argument);
 extern char *optional_text(FunctionCallInfo fcinfo, int position);

@@ -89,16 +89,11 @@ grid_split(PG_FUNCTION_ARGS)
 {
 	Derived *table = lock_converted(fcinfo, "grid_split()");
 	Cells *cells = cells_read(table);
+	int position = position_of_cell(
+		table, cells, DatumGetInt32(required_argument(fcinfo, 1, "cell_id")));
 	Maintenance saved;
-	int position;
 
-	if (PG_ARGISNULL(1))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("cell_id must not be null"));
 	check_cell_count(table->source, cells->ranges.count);
-
-	position = position_of_cell(table, cells, PG_GETARG_INT32(1));
-
 	saved = build_begin(table->source, derived_owner(table), true);
 	check_cell_is_bare(cells->tables[position]);
 	split(table, cells, position, progress_begin(derived_sql_name(table)));

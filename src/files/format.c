@@ -8,6 +8,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 
 #include "catalog/source.h"
 #include "compat.h"
@@ -18,10 +19,7 @@
 char *
 required_text(FunctionCallInfo fcinfo, int position, const char *argument)
 {
-	if (PG_ARGISNULL(position))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be null", argument));
-	return optional_text(fcinfo, position);
+	return TextDatumGetCString(required_argument(fcinfo, position, argument));
 }
 
 /* A path on the server, for a caller with the privileges of that role. */
