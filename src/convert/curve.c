@@ -7,7 +7,8 @@
  */
 #include "postgres.h"
 
-#include "fmgr.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "port/pg_bitutils.h"
 
 #include "convert/curve.h"
@@ -120,13 +121,38 @@ curve_key_of(const Curve *curve, Datum geometry, bool isnull, Rect *box)
 	return curve_key(curve, box);
 }
 
+Expr *
+float_constant(double value)
+{
+	return (Expr *) makeConst(FLOAT8OID, -1, InvalidOid, sizeof(double),
+							  Float8GetDatum(value), false, FLOAT8PASSBYVAL);
+}
+
+/* SQL functions take a curve as their last CURVE_ARGUMENTS arguments. */
+List *
+curve_to_arguments(const Curve *curve)
+{
+	return list_make5(
+		float_constant(curve->frame.xmin), float_constant(curve->frame.ymin),
+		float_constant(curve->frame.xmax), float_constant(curve->frame.ymax),
+		float_constant(curve->margin));
+}
+
+Curve
+curve_from_arguments(FunctionCallInfo fcinfo)
+{
+	int first = PG_NARGS() - CURVE_ARGUMENTS;
+
+	return (Curve){{PG_GETARG_FLOAT8(first), PG_GETARG_FLOAT8(first + 1),
+					PG_GETARG_FLOAT8(first + 2), PG_GETARG_FLOAT8(first + 3)},
+				   PG_GETARG_FLOAT8(first + 4)};
+}
+
 PG_FUNCTION_INFO_V1(gridindex_cell_key);
 Datum
 gridindex_cell_key(PG_FUNCTION_ARGS)
 {
-	Curve curve = {{PG_GETARG_FLOAT8(1), PG_GETARG_FLOAT8(2),
-					PG_GETARG_FLOAT8(3), PG_GETARG_FLOAT8(4)},
-				   PG_GETARG_FLOAT8(5)};
+	Curve curve = curve_from_arguments(fcinfo);
 	Rect box;
 
 	PG_RETURN_INT64(
@@ -241,8 +267,7 @@ descend(Descent *descent, uint32 x, uint32 y, int bits)
 				y + ((quadrant >> 1) << (bits - 1)), bits - 1);
 }
 
-/* The ranges that can hold a row whose box meets a window.  Always the first.
- */
+/* The first range, and all that can hold a row whose box meets a window. */
 Bitmapset *
 ranges_near(const Curve *curve, const KeyRanges *ranges, const Rect *window)
 {

@@ -5,7 +5,8 @@
 #ifndef GRIDINDEX_CURVE_H
 #define GRIDINDEX_CURVE_H
 
-#include "nodes/bitmapset.h"
+#include "fmgr.h"
+#include "nodes/primnodes.h"
 
 #include "layout/sample.h"
 
@@ -19,8 +20,9 @@ typedef struct Curve
 	double margin; /* the greatest width or height outside the overflow */
 } Curve;
 
-/* Ranges of keys.  The first has OVERFLOW_KEY alone, and the next starts at 0.
- */
+#define CURVE_ARGUMENTS 5
+
+/* The first range has OVERFLOW_KEY alone, and the next starts at 0. */
 typedef struct KeyRanges
 {
 	int count;
@@ -31,6 +33,9 @@ extern Curve curve_for(const Sample *sample, int32 srid, int32 cell_count);
 extern int64 curve_key(const Curve *curve, const Rect *box);
 extern int64 curve_key_of(const Curve *curve, Datum geometry, bool isnull,
 						  Rect *box);
+extern Expr *float_constant(double value);
+extern List *curve_to_arguments(const Curve *curve);
+extern Curve curve_from_arguments(FunctionCallInfo fcinfo);
 extern KeyRanges curve_cut(const Curve *curve, const Sample *sample,
 						   int32 cell_count);
 extern int range_of_key(const KeyRanges *ranges, int64 key);

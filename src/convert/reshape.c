@@ -127,16 +127,10 @@ static Expr *
 key_expression(Oid relid, const char *geom_column, const Curve *curve)
 {
 	Form_pg_attribute column = required_column(relid, geom_column);
-	double numbers[] = {curve->frame.xmin, curve->frame.ymin, curve->frame.xmax,
-						curve->frame.ymax, curve->margin};
-	List *args = list_make1(makeVar(1, column->attnum, column->atttypid,
-									column->atttypmod, InvalidOid, 0));
+	List *args = lcons(makeVar(1, column->attnum, column->atttypid,
+							   column->atttypmod, InvalidOid, 0),
+					   curve_to_arguments(curve));
 
-	for (size_t i = 0; i < lengthof(numbers); i++)
-		args =
-			lappend(args, makeConst(FLOAT8OID, -1, InvalidOid, sizeof(double),
-									Float8GetDatum(numbers[i]), false,
-									FLOAT8PASSBYVAL));
 	return (Expr *) makeFuncExpr(cell_key_function(), INT8OID, args, InvalidOid,
 								 InvalidOid, COERCE_EXPLICIT_CALL);
 }

@@ -27,12 +27,8 @@ enum
 	ARG_ACCEPTS_BOXLESS,
 	ARG_FIRST_OWN,
 	ARG_SECOND_OWN,
-	ARG_XMIN,
-	ARG_YMIN,
-	ARG_XMAX,
-	ARG_YMAX,
-	ARG_MARGIN,
-	ARG_COUNT
+	ARG_CURVE,
+	ARG_COUNT = ARG_CURVE + CURVE_ARGUMENTS
 };
 
 /* CellVisits.  The overflow is always among them. */
@@ -82,20 +78,12 @@ window_argument(FunctionCallInfo fcinfo)
 	return window.box;
 }
 
-static Curve
-curve_argument(FunctionCallInfo fcinfo)
-{
-	return (Curve){{PG_GETARG_FLOAT8(ARG_XMIN), PG_GETARG_FLOAT8(ARG_YMIN),
-					PG_GETARG_FLOAT8(ARG_XMAX), PG_GETARG_FLOAT8(ARG_YMAX)},
-				   PG_GETARG_FLOAT8(ARG_MARGIN)};
-}
-
 PG_FUNCTION_INFO_V1(gridindex_window_meets_keys);
 Datum
 gridindex_window_meets_keys(PG_FUNCTION_ARGS)
 {
 	Rect window = window_argument(fcinfo);
-	Curve curve = curve_argument(fcinfo);
+	Curve curve = curve_from_arguments(fcinfo);
 	int64 starts[] = {OVERFLOW_KEY, PG_GETARG_INT64(ARG_FIRST_OWN),
 					  PG_GETARG_INT64(ARG_SECOND_OWN)};
 	KeyRanges before_within_after = {lengthof(starts), starts};
@@ -109,17 +97,10 @@ Datum
 gridindex_window_corner_key(PG_FUNCTION_ARGS)
 {
 	Rect window = window_argument(fcinfo);
-	Curve curve = curve_argument(fcinfo);
+	Curve curve = curve_from_arguments(fcinfo);
 
 	PG_RETURN_INT64(corner_key(&curve, &window, PG_GETARG_INT32(ARG_FIRST_OWN),
 							   PG_GETARG_BOOL(ARG_SECOND_OWN)));
-}
-
-static Expr *
-float_constant(double value)
-{
-	return (Expr *) makeConst(FLOAT8OID, -1, InvalidOid, sizeof(double),
-							  Float8GetDatum(value), false, FLOAT8PASSBYVAL);
 }
 
 static Expr *
@@ -133,15 +114,12 @@ static Expr *
 window_call(const char *name, const Window *window, Expr *first_own,
 			Expr *second_own, const Curve *curve)
 {
-	const Rect *frame = &curve->frame;
 	List *arguments = list_concat(
 		list_make5(window->shape,
 				   window->distance ? window->distance : float_constant(0),
 				   makeBoolConst(window->accepts_boxless, false), first_own,
 				   second_own),
-		list_make5(float_constant(frame->xmin), float_constant(frame->ymin),
-				   float_constant(frame->xmax), float_constant(frame->ymax),
-				   float_constant(curve->margin)));
+		curve_to_arguments(curve));
 	Oid types[ARG_COUNT];
 	Oid function;
 
