@@ -9,6 +9,7 @@
 #include "build/writer.h"
 #include "convert/curve.h"
 #include "grid/grid.h"
+#include "sync/changes.h"
 
 #define CELL_IDS_SETTING "cell_ids" /* in the order of their ranges */
 #define SRID_SETTING "srid"
@@ -66,6 +67,14 @@ extern void keys_check_not_null(const Derived *table);
 extern List *keys_columns(const Derived *table);
 extern Oid keys_lookup_index(const Derived *table, bool *is_primary);
 
+/* key_rows.c */
+typedef struct KeyKeeper KeyKeeper;
+
+extern void keys_load(const Derived *table, Progress *progress);
+extern KeyKeeper *key_keeper_begin(const Derived *table, TupleDesc source);
+extern void key_keeper_apply(KeyKeeper *keeper, const RowChange *change);
+extern void key_keeper_end(KeyKeeper *keeper);
+
 /* revert.c */
 extern Derived *lock_converted(FunctionCallInfo fcinfo, const char *function);
 extern void publish_via_root(const Derived *table, bool is_on);
@@ -75,8 +84,10 @@ extern void converted_create_tables(Derived *table);
 extern void converted_fill(Derived *table, Progress *progress);
 extern void converted_publish(Derived *table);
 extern List *converted_summaries(Derived *table);
-extern void converted_verify(Verification *check);
 extern void count_rows(const Derived *table, const Cells *cells, Oid relid,
 					   Progress *progress);
+
+/* verify.c */
+extern void converted_verify(Verification *check);
 
 #endif

@@ -4,10 +4,7 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/index.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -15,43 +12,17 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/row_finder.h"
 #include "catalog/source.h"
 #include "catalog/store.h"
 #include "catalog/views.h"
-#include "compat.h"
 #include "convert/convert.h"
-#include "sync/changes.h"
 #include "sync/ddl.h"
-
-#define KEY_BATCH_ROWS 256
 
 typedef struct Counter
 {
 	const Cells *cells;
 	CellCount *counts; /* by cell id */
 } Counter;
-
-typedef struct KeyLoader
-{
-	Relation table;
-	BulkInsertState bulk;
-	List *from; /* each column's number in the scan; 0 if it is dropped */
-	TupleTableSlot *batch[KEY_BATCH_ROWS];
-	int count;
-} KeyLoader;
-
-/* Applies changes to the keys table. */
-typedef struct KeyKeeper
-{
-	const Derived *table;
-	MemoryContext context;
-	TableWriter *writer;
-	RowFinder *finder;
-	List *from; /* each column's number in the source; 0 if it is dropped */
-	TupleTableSlot *row;
-	bool has_inserted; /* in the current command */
-} KeyKeeper;
 
 static void
 count_row(Counter *counter, Datum geometry, bool isnull, int sign)
@@ -89,85 +60,6 @@ count_rows(const Derived *table, const Cells *cells, Oid relid,
 	counts_append(table, counter.counts, cells->id_limit);
 }
 
-static void
-set_key_row(TupleTableSlot *keys, List *from, const TupleTableSlot *row)
-{
-	ListCell *cell;
-
-	ExecClearTuple(keys);
-	foreach(cell, from)
-	{
-		int i = foreach_current_index(cell);
-
-		keys->tts_isnull[i] =
-			lfirst_int(cell) == 0 || row->tts_isnull[lfirst_int(cell) - 1];
-		keys->tts_values[i] =
-			keys->tts_isnull[i] ? 0 : row->tts_values[lfirst_int(cell) - 1];
-	}
-	ExecStoreVirtualTuple(keys);
-}
-
-static List *
-key_column_numbers(TupleDesc keys, TupleDesc source)
-{
-	List *from = NIL;
-
-	for (int i = 0; i < keys->natts; i++)
-	{
-		Form_pg_attribute column =
-			find_column(source, NameStr(TupleDescAttr(keys, i)->attname));
-
-		from = lappend_int(from, column ? column->attnum : 0);
-	}
-	return from;
-}
-
-static void
-flush_keys(KeyLoader *loader)
-{
-	storage_insert(loader->table, loader->batch, loader->count, loader->bulk);
-	loader->count = 0;
-}
-
-static void
-load_key(TupleTableSlot *row, void *arg)
-{
-	KeyLoader *loader = arg;
-
-	set_key_row(loader->batch[loader->count], loader->from, row);
-	ExecMaterializeSlot(loader->batch[loader->count]);
-	if (++loader->count == KEY_BATCH_ROWS)
-		flush_keys(loader);
-}
-
-static void
-load_keys(const Derived *table, Progress *progress)
-{
-	List *names = keys_columns(table);
-	Oid keys = derived_part(table, KEYS_PART);
-	TupleDesc columns = relation_columns(keys);
-	KeyLoader loader = {.table = table_open(keys, AccessExclusiveLock),
-						.bulk = GetBulkInsertState(),
-						.from = key_column_numbers(
-							columns, columns_named(table->source, names))};
-	List *indexes = RelationGetIndexList(loader.table);
-	ListCell *cell;
-
-	for (int i = 0; i < KEY_BATCH_ROWS; i++)
-		loader.batch[i] = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
-	progress_phase(progress, "copying keys", progress->done);
-	scan_relation(table->source, quoted_names(names), progress, load_key,
-				  &loader);
-	flush_keys(&loader);
-	FreeBulkInsertState(loader.bulk);
-	table_close(loader.table, NoLock);
-
-	CommandCounterIncrement();
-	foreach(cell, indexes)
-		rebuild_index(lfirst_oid(cell), RELPERSISTENCE_PERMANENT,
-					  &(ReindexParams){0});
-}
-
 void
 converted_create_tables(Derived *table)
 {
@@ -181,7 +73,7 @@ converted_fill(Derived *table, Progress *progress)
 {
 	count_rows(table, cells_read(table), table->source, progress);
 	if (keys_columns(table) != NIL)
-		load_keys(table, progress);
+		keys_load(table, progress);
 	converted_publish(table);
 }
 
@@ -249,63 +141,6 @@ follow_table(Derived *table)
 	keys_check_not_null(table);
 }
 
-static KeyKeeper *
-open_keys(const Derived *table, TupleDesc source)
-{
-	KeyKeeper *keeper = palloc0(sizeof(KeyKeeper));
-	TupleDesc columns = relation_columns(derived_part(table, KEYS_PART));
-
-	keeper->table = table;
-	keeper->writer = table_writer_open(derived_part(table, KEYS_PART));
-	keeper->from = key_column_numbers(columns, source);
-	keeper->row = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
-	keeper->context = CurrentMemoryContext;
-	return keeper;
-}
-
-static void
-remove_keys(KeyKeeper *keeper, const TupleTableSlot *row)
-{
-	if (keeper->finder == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(keeper->context);
-		bool is_primary;
-		Oid index = keys_lookup_index(keeper->table, &is_primary);
-
-		keeper->finder =
-			row_finder_begin(keeper->table, keeper->writer, index, !is_primary);
-		MemoryContextSwitchTo(caller);
-	}
-
-	/* A row can be deleted only by a later command than its own. */
-	if (keeper->has_inserted)
-		CommandCounterIncrement();
-	keeper->has_inserted = false;
-	set_key_row(keeper->row, keeper->from, row);
-	row_finder_remove(keeper->finder, keeper->row, 1);
-}
-
-/* A duplicate fails here, in the unique index, as it would have on the table.
- */
-static void
-change_keys(KeyKeeper *keeper, const RowChange *change)
-{
-	bool is_touched = false;
-	ListCell *cell;
-
-	foreach(cell, keeper->from)
-		is_touched |= lfirst_int(cell) != 0 &&
-					  change_touches(change, (AttrNumber) lfirst_int(cell));
-	if (is_touched && change->old_row)
-		remove_keys(keeper, change->old_row);
-	if (is_touched && change->new_row)
-	{
-		set_key_row(keeper->row, keeper->from, change->new_row);
-		table_writer_insert(keeper->writer, &keeper->row, 1);
-		keeper->has_inserted = true;
-	}
-}
-
 static void
 apply(Derived *table, ChangeLog *changes)
 {
@@ -313,7 +148,7 @@ apply(Derived *table, ChangeLog *changes)
 	Counter counter = {cells, palloc0(cells->id_limit * sizeof(CellCount))};
 	AttrNumber geom = get_attnum(table->source, grid_geom_column(table));
 	KeyKeeper *keeper = OidIsValid(derived_part(table, KEYS_PART))
-							? open_keys(table, changes_columns(changes))
+							? key_keeper_begin(table, changes_columns(changes))
 							: NULL;
 	MemoryContext row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex row", ALLOCSET_DEFAULT_SIZES);
@@ -325,7 +160,7 @@ apply(Derived *table, ChangeLog *changes)
 		bool has_moved = change_touches(&change, geom);
 
 		if (keeper)
-			change_keys(keeper, &change);
+			key_keeper_apply(keeper, &change);
 		if (has_moved && change.old_row)
 			count_row(&counter, change.old_row->tts_values[geom - 1],
 					  change.old_row->tts_isnull[geom - 1], -1);
@@ -336,10 +171,8 @@ apply(Derived *table, ChangeLog *changes)
 		MemoryContextReset(row_context);
 	}
 
-	if (keeper && keeper->finder)
-		row_finder_end(keeper->finder);
 	if (keeper)
-		table_writer_close(keeper->writer);
+		key_keeper_end(keeper);
 	counts_append(table, counter.counts, cells->id_limit);
 }
 

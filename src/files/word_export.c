@@ -9,9 +9,9 @@
 #include "miscadmin.h"
 
 #include "catalog/access.h"
+#include "catalog/maintenance.h"
 #include "catalog/source.h"
 #include "compat.h"
-#include "files/cell_rows.h"
 #include "files/format.h"
 #include "files/output.h"
 #include "words/index.h"
