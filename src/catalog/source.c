@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/access.h"
@@ -247,6 +248,18 @@ primary_key_names(Oid relid)
 		names =
 			lappend(names, get_attname(holder, index->indkey.values[i], false));
 	return names;
+}
+
+/* Does the index hold every row that we may see?  As in get_relation_info(). */
+bool
+index_is_complete(Relation index)
+{
+	return index->rd_index->indisvalid &&
+		   RelationGetIndexPredicate(index) == NIL &&
+		   (!index->rd_index->indcheckxmin ||
+			TransactionIdPrecedes(
+				HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+				TransactionXmin));
 }
 
 /* A whole, valid index of PostGIS's default kind on a column, or InvalidOid. */

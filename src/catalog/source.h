@@ -25,6 +25,7 @@ extern int32 declared_srid(Oid relid, const char *name);
 extern List *primary_key_names(Oid relid);
 extern Oid primary_key_index(Oid relid);
 extern Oid key_holder_of(Oid source);
+extern bool index_is_complete(Relation index);
 extern Oid geometry_index_of(Oid relid, const char *column);
 extern List *column_names(Oid relid);
 extern char *quoted_names(List *names);

@@ -24,14 +24,15 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/source.h"
 #include "catalog/virtual_columns.h"
 #include "compat.h"
 #include "geometry/geom.h"
 #include "geometry/postgis.h"
 #include "nearest/nearest.h"
 
-/* Stands for a null distance, which sorts last. */
-#define NO_DISTANCE INFINITY
+/* It sorts last. */
+#define NULL_DISTANCE INFINITY
 
 /* Keeps a region's distance below PostGIS's, however each is rounded. */
 #define ROUNDING_MARGIN (1 - 1e-12)
@@ -80,7 +81,7 @@ compare_distances(double a, double b)
 }
 
 static int
-compare_candidates(const void *a, const void *b)
+compare_candidates(const void *a, const void *b, void *arg)
 {
 	return compare_distances(((const Candidate *) a)->distance,
 							 ((const Candidate *) b)->distance);
@@ -89,7 +90,7 @@ compare_candidates(const void *a, const void *b)
 static int
 farther_candidate(Datum a, Datum b, void *arg)
 {
-	return compare_candidates(DatumGetPointer(a), DatumGetPointer(b));
+	return compare_candidates(DatumGetPointer(a), DatumGetPointer(b), arg);
 }
 
 static Candidate *
@@ -169,7 +170,7 @@ exact_distance(Search *search, Datum geometry)
 	call->args[1] = (NullableDatum){.value = search->geometry};
 	distance = FunctionCallInvoke(call);
 	return call->isnull || isnan(DatumGetFloat8(distance))
-			   ? NO_DISTANCE
+			   ? NULL_DISTANCE
 			   : DatumGetFloat8(distance);
 }
 
@@ -182,7 +183,7 @@ measure_row(Search *search, const Visit *visit, double *distance)
 	Geom geom;
 	Rect box;
 
-	*distance = NO_DISTANCE;
+	*distance = NULL_DISTANCE;
 	if (isnull)
 		return true;
 	geom_open(&geom, value);
@@ -208,18 +209,6 @@ consider_row(Search *search, Visit *visit)
 		keep_candidate(search,
 					   (Candidate){distance, visit, visit->row->tts_tid});
 	CHECK_FOR_INTERRUPTS();
-}
-
-/* Does the index hold every row that we may see?  As in get_relation_info(). */
-bool
-index_is_complete(Relation index)
-{
-	return index->rd_index->indisvalid &&
-		   RelationGetIndexPredicate(index) == NIL &&
-		   (!index->rd_index->indcheckxmin ||
-			TransactionIdPrecedes(
-				HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
-				TransactionXmin));
 }
 
 /* An index that returns the table's rows by distance, or NULL. */
@@ -263,7 +252,7 @@ scan_by_distance(Search *search, Visit *visit, Relation index)
 
 	while (index_getnext_slot(scan, ForwardScanDirection, visit->row) &&
 		   is_wanted(search, scan->xs_orderbynulls[0]
-								 ? NO_DISTANCE
+								 ? NULL_DISTANCE
 								 : DatumGetFloat8(scan->xs_orderbyvals[0])))
 		consider_row(search, visit);
 	index_endscan(scan);
@@ -297,7 +286,7 @@ visit_table(Search *search, const NearestTable *table, double bound)
 			 search->query->geom_column);
 	search->visits = lappend(search->visits, visit);
 
-	index = bound < NO_DISTANCE ? open_distance_index(search, visit) : NULL;
+	index = bound < NULL_DISTANCE ? open_distance_index(search, visit) : NULL;
 	if (index)
 	{
 		scan_by_distance(search, visit, index);
@@ -322,7 +311,7 @@ region_distance(const Search *search, const Rect *region)
 	double y = gap_between(region->ymin, region->ymax, box->ymin, box->ymax);
 
 	if (!search->has_box || rect_is_empty(region))
-		return NO_DISTANCE;
+		return NULL_DISTANCE;
 	return sqrt(x * x + y * y) * ROUNDING_MARGIN;
 }
 
@@ -368,7 +357,8 @@ return_rows(Search *search, ReturnSetInfo *result)
 	bool *nulls = palloc(columns->natts * sizeof(bool));
 	ExprContext *context = CreateStandaloneExprContext();
 
-	qsort(search->best, search->count, sizeof(Candidate), compare_candidates);
+	qsort_interruptible(search->best, search->count, sizeof(Candidate),
+						compare_candidates, NULL);
 	for (int32 i = 0; i < search->count; i++)
 	{
 		Visit *visit = search->best[i].visit;

@@ -31,7 +31,6 @@ typedef struct NearestQuery
 	bool has_copies;
 } NearestQuery;
 
-extern bool index_is_complete(Relation index);
 extern void nearest_search(const NearestQuery *query, ReturnSetInfo *result);
 
 #endif

@@ -23,7 +23,6 @@
 #include "catalog/source.h"
 #include "compat.h"
 #include "geometry/postgis.h"
-#include "nearest/nearest.h"
 #include "planner/planner.h"
 
 /* A GiST scan takes tens of kilobytes, and some microseconds to set up. */
