@@ -29,8 +29,7 @@ struct GistPacker
 	GISTSTATE *state;
 	Size reserve; /* bytes left free on each page */
 	int height;
-	PGAlignedBlock
-		pages[MAX_INDEX_LEVELS]; /* the one being filled on each level */
+	PGAlignedBlock pages[MAX_INDEX_LEVELS]; /* being filled, one per level */
 };
 
 /* Is this PostGIS's default index on that column, empty and all ours? */

@@ -84,10 +84,10 @@ postgis_schema_name(void)
 	return quote_identifier(get_namespace_name(postgis_schema()));
 }
 
-bool
-postgis_owns(Oid catalog, Oid object)
+static bool
+is_postgis_function(Oid function)
 {
-	Oid extension = getExtensionOfObject(catalog, object);
+	Oid extension = getExtensionOfObject(ProcedureRelationId, function);
 
 	return OidIsValid(postgis_schema()) && extension == known.extension;
 }
@@ -123,7 +123,7 @@ postgis_find_function(const char *name, int nargs, const Oid *argtypes)
 		PointerGetDatum(buildoidvector(argtypes, nargs)),
 		ObjectIdGetDatum(postgis_schema()));
 
-	return postgis_owns(ProcedureRelationId, function) ? function : InvalidOid;
+	return is_postgis_function(function) ? function : InvalidOid;
 }
 
 Oid

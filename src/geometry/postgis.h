@@ -16,7 +16,6 @@
 extern void postgis_init(void);
 extern Oid postgis_schema(void);
 extern const char *postgis_schema_name(void);
-extern bool postgis_owns(Oid catalog, Oid object);
 extern Oid postgis_type(const char *name);
 extern Oid postgis_geometry_type(void);
 extern bool postgis_is_geometry(Oid type);

@@ -183,8 +183,7 @@ square_of(BoxIndex *index, const FloatBox *query)
 	return *square;
 }
 
-/* Returns how many ids there are in "found", which lasts until the next call.
- */
+/* Returns the number of ids in "found", which lasts until the next call. */
 uint32
 box_index_search(BoxIndex *index, const FloatBox *query, const uint32 **found)
 {

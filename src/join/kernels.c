@@ -11,7 +11,6 @@
 
 #include "join/kernels.h"
 
-#define MAX_ORDINATE 1e30
 #define DISTANCE_MARGIN 1e-12
 
 static inline float

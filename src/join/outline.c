@@ -11,8 +11,6 @@
 
 #include "join/outline.h"
 
-/* Products of coordinates must not overflow. */
-#define MAX_ORDINATE 1e30
 #define RELATIVE_MARGIN 1e-10
 
 typedef struct Builder

@@ -8,6 +8,9 @@
 #include "geometry/geom.h"
 #include "join/box_tree.h"
 
+/* Products of coordinates must not overflow. */
+#define MAX_ORDINATE 1e30
+
 typedef struct Vertex
 {
 	double x;
