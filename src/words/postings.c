@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "words/segment.h"
 
 #define MAX_BLOCK_BYTES (POSTINGS_PER_BLOCK * 3 * 5)
@@ -115,6 +117,7 @@ postings_open(PostingCursor *cursor, Segment *segment, const PostingList *list)
 	MemoryContext caller = MemoryContextSwitchTo(segment->context);
 	int capacity = (int) Min(list->rows, POSTINGS_PER_BLOCK);
 
+	CHECK_FOR_INTERRUPTS();
 	cursor->segment = segment;
 	cursor->list = *list;
 	cursor->remaining = list->rows;

@@ -7,11 +7,15 @@
  * in the stretch is below the k-th hit so far, no row of the block can be a
  * hit, and the block is not read.  Such rows may still collect a partial score
  * from other terms, but that is lower yet.
+ *
+ * A prefix may stand for very many terms with few rows each, so a term waits
+ * at the next stretch in which it may have a row.
  */
 #include "postgres.h"
 
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -59,9 +63,10 @@ typedef struct Ranking
 
 	Segment *segment;
 	uint64 *allowed; /* NULL if all live rows are */
+	Lane *lanes;
+	List **waiting; /* numbers of lanes, by stretch */
 	double scores[STRETCH_ROWS];
-	uint16 scored_rows[STRETCH_ROWS];
-	int scored_count;
+	uint64 scored_rows[bitmap_words(STRETCH_ROWS)];
 
 	/* Only if no row can fail a recheck */
 	binaryheap *best_scores; /* the lowest on top */
@@ -165,22 +170,40 @@ next_block(Lane *lane)
 	lane->position = 0;
 }
 
-/* Move a lane to a stretch, and find the most that it can add there. */
-static double
-enter_stretch(Lane *lane, uint32 first, uint32 last)
+/* Move a lane on to a row, and let it wait where it may next have one. */
+static void
+schedule_lane(Ranking *ranking, int number, uint32 from)
 {
-	PostingCursor *cursor = &lane->cursor;
+	Lane *lane = &ranking->lanes[number];
+	const PostingCursor *cursor = &lane->cursor;
 
-	while (lane->block < lane->block_count &&
-		   lane->blocks[lane->block].last_row < first)
-		next_block(lane);
+	for (; lane->block < lane->block_count; next_block(lane))
+	{
+		uint32 row = Max(from, cursor->first_row);
+		List **waiting;
 
+		if (cursor->last_row < from)
+			continue;
+		if (cursor->is_decoded)
+		{
+			while (lane->position < cursor->count &&
+				   cursor->postings[lane->position].row < from)
+				lane->position++;
+			if (lane->position == cursor->count)
+				continue;
+			row = cursor->postings[lane->position].row;
+		}
+		waiting = &ranking->waiting[row / STRETCH_ROWS];
+		*waiting = lappend_int(*waiting, number);
+		return;
+	}
+}
+
+/* Find the most that a lane can add in the stretch that it has reached. */
+static double
+bound_lane(Lane *lane, uint32 last)
+{
 	lane->bound = 0;
-	if (lane->block < lane->block_count && cursor->is_decoded &&
-		cursor->last_row > last &&
-		(lane->position == cursor->count ||
-		 cursor->postings[lane->position].row > last))
-		return 0;
 	for (int i = lane->block; i < lane->block_count; i++)
 	{
 		lane->bound = Max(lane->bound, lane->blocks[i].score);
@@ -199,18 +222,14 @@ score_block(Ranking *ranking, Lane *lane, uint32 first, uint32 last)
 	for (; i < lane->cursor.count && postings[i].row <= last; i++)
 	{
 		const Posting *posting = &postings[i];
-		double score;
 
 		if (posting->row < first ||
 			(ranking->allowed && !bit_is_set(ranking->allowed, posting->row)))
 			continue;
-		score = lane->idf *
-				bm25_weight(ranking->search, posting->count, posting->length);
-		if (ranking->scores[posting->row - first] == 0 && score > 0)
-			ranking->scored_rows[ranking->scored_count++] =
-				(uint16) (posting->row - first);
-		if (score > 0)
-			ranking->scores[posting->row - first] += score;
+		set_bit(ranking->scored_rows, posting->row - first);
+		ranking->scores[posting->row - first] +=
+			lane->idf *
+			bm25_weight(ranking->search, posting->count, posting->length);
 	}
 	lane->position = i;
 }
@@ -312,8 +331,7 @@ compare_scores(Datum a, Datum b, void *arg)
 		   (DatumGetFloat8(a) > DatumGetFloat8(b));
 }
 
-/* Most are beaten later, so their scores count before their entries are read.
- */
+/* Most are beaten later, so a score counts before its row's entry is read. */
 static void
 add_candidate(Ranking *ranking, uint32 row, double score)
 {
@@ -331,70 +349,98 @@ add_candidate(Ranking *ranking, uint32 row, double score)
 		consider_candidates(ranking);
 }
 
+/* In the rows' order, so that ties read each block of entries only once. */
 static void
-rank_stretch(Ranking *ranking, Lane *lanes, int lane_count, uint32 first)
+collect_scores(Ranking *ranking, uint32 first)
 {
-	uint32 last = Min(first + STRETCH_ROWS, ranking->segment->row_count) - 1;
-	double bound = 0;
-
-	if (!any_allowed(ranking->allowed, first, last))
-		return;
-	for (int i = 0; i < lane_count; i++)
-		bound += enter_stretch(&lanes[i], first, last);
-	if (bound * BOUND_MARGIN < ranking->threshold)
-		return;
-	for (int i = 0; i < lane_count; i++)
+	for (uint32 i = 0; i < lengthof(ranking->scored_rows); i++)
 	{
-		if (lanes[i].bound > 0)
-			score_lane(ranking, &lanes[i], bound - lanes[i].bound, first, last);
-	}
+		for (uint64 bits = ranking->scored_rows[i]; bits != 0; bits &= bits - 1)
+		{
+			uint32 offset = i * 64 + pg_rightmost_one_pos64(bits);
+			uint32 row = first + offset;
+			double score = ranking->scores[offset];
 
-	for (int i = 0; i < ranking->scored_count; i++)
-	{
-		uint16 offset = ranking->scored_rows[i];
-		uint32 row = first + offset;
-		double score = ranking->scores[offset];
-
-		ranking->scores[offset] = 0;
-		if (score < ranking->threshold || row_is_dead(ranking->segment, row))
-			continue;
-		if (ranking->best_scores)
-			add_candidate(ranking, row, score);
-		else
-			consider_row(ranking, row, score);
+			ranking->scores[offset] = 0;
+			if (score < ranking->threshold ||
+				row_is_dead(ranking->segment, row))
+				continue;
+			if (ranking->best_scores)
+				add_candidate(ranking, row, score);
+			else
+				consider_row(ranking, row, score);
+		}
+		ranking->scored_rows[i] = 0;
 	}
-	ranking->scored_count = 0;
 }
 
 static void
-rank_segment(Ranking *ranking, int number, const double *idfs)
+rank_stretch(Ranking *ranking, List *lanes, uint32 first, uint32 last)
 {
-	Search *search = ranking->search;
-	Lane *lanes = palloc0(list_length(search->scored) * sizeof(Lane));
-	int lane_count = 0;
+	double bound = 0;
 	ListCell *cell;
 
-	ranking->segment = list_nth(search->contents->segments, number);
+	foreach(cell, lanes)
+		bound += bound_lane(&ranking->lanes[lfirst_int(cell)], last);
+	if (bound * BOUND_MARGIN < ranking->threshold)
+		return;
+
+	/* Only sums in one order give equal rows equal scores. */
+	list_sort(lanes, list_int_cmp);
+	foreach(cell, lanes)
+	{
+		Lane *lane = &ranking->lanes[lfirst_int(cell)];
+
+		score_lane(ranking, lane, bound - lane->bound, first, last);
+	}
+	collect_scores(ranking, first);
+}
+
+static void
+open_lanes(Ranking *ranking, int number, const double *idfs)
+{
+	Search *search = ranking->search;
+	int count = 0;
+	ListCell *cell;
+
 	foreach(cell, search->scored)
 	{
 		const PostingList *list = ((Term *) lfirst(cell))->lists[number];
 
 		if (list == NULL)
 			continue;
-		if (lane_count == 0)
+		if (count == 0)
 			ranking->allowed = allowed_rows(search, ranking->segment, number);
-		lanes[lane_count].idf = idfs[foreach_current_index(cell)];
-		open_lane(ranking, &lanes[lane_count++], list);
+		ranking->lanes[count] =
+			(Lane){.idf = idfs[foreach_current_index(cell)]};
+		open_lane(ranking, &ranking->lanes[count], list);
+		schedule_lane(ranking, count++, 0);
 	}
-	for (uint32 first = 0;
-		 lane_count > 0 && first < ranking->segment->row_count;
-		 first += STRETCH_ROWS)
+}
+
+static void
+rank_segment(Ranking *ranking, int number, const double *idfs)
+{
+	Segment *segment = list_nth(ranking->search->contents->segments, number);
+	ListCell *cell;
+
+	ranking->segment = segment;
+	ranking->waiting =
+		palloc0((segment->row_count / STRETCH_ROWS + 1) * sizeof(List *));
+	open_lanes(ranking, number, idfs);
+	for (uint32 first = 0; first < segment->row_count; first += STRETCH_ROWS)
 	{
+		uint32 last = Min(first + STRETCH_ROWS, segment->row_count) - 1;
+		List *lanes = ranking->waiting[first / STRETCH_ROWS];
+
 		CHECK_FOR_INTERRUPTS();
-		rank_stretch(ranking, lanes, lane_count, first);
+		if (lanes != NIL && any_allowed(ranking->allowed, first, last))
+			rank_stretch(ranking, lanes, first, last);
+		foreach(cell, lanes)
+			schedule_lane(ranking, lfirst_int(cell), last + 1);
+		list_free(lanes);
 	}
 	consider_candidates(ranking);
-	pfree(lanes);
 }
 
 /* Returns how many postings the scored terms have in all. */
@@ -442,6 +488,8 @@ search_rows(Search *search, int *count)
 	ranking->context = CurrentMemoryContext;
 	ranking->scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex hit", ALLOCSET_DEFAULT_SIZES);
+	ranking->lanes = palloc_extended(list_length(search->scored) * sizeof(Lane),
+									 MCXT_ALLOC_HUGE);
 	ranking->capacity = (int) Min(search->k, postings + 1);
 	ranking->hits = binaryheap_allocate(ranking->capacity, compare_in_heap,
 										search->index->doc_type);
