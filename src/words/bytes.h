@@ -126,4 +126,13 @@ compare_bytes(const char *a, int a_length, const char *b, int b_length)
 	return order != 0 ? order : a_length - b_length;
 }
 
+static inline bool
+bytes_start_with(const char *bytes, int length, const char *prefix)
+{
+	Size prefix_length = strlen(prefix);
+
+	return (Size) length >= prefix_length &&
+		   memcmp(bytes, prefix, prefix_length) == 0;
+}
+
 #endif

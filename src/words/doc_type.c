@@ -67,10 +67,10 @@ doc_type_for(Oid type)
 		fmgr_info(function, &doc_type->receive);
 	}
 
+	doc_type->less_than = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
 	doc_type->order.ssup_cxt = CurrentMemoryContext;
 	doc_type->order.ssup_collation = C_COLLATION_OID;
-	PrepareSortSupportFromOrderingOp(
-		lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr, &doc_type->order);
+	PrepareSortSupportFromOrderingOp(doc_type->less_than, &doc_type->order);
 	return doc_type;
 }
 

@@ -15,6 +15,7 @@ typedef struct DocType
 	bool is_text;
 	int16 length;
 	bool by_value;
+	Oid less_than; /* the operator, used with collation "C" */
 	Oid io_parameter;
 	FmgrInfo send;
 	FmgrInfo receive;

@@ -10,7 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "words/search.h"
+#include "words/documents.h"
 
 static int64
 stored_bytes(const Derived *derived)

@@ -11,6 +11,7 @@
 
 #include "miscadmin.h"
 
+#include "words/bytes.h"
 #include "words/encoding.h"
 #include "words/query.h"
 
@@ -198,14 +199,6 @@ word_is_among(const char *word, int length, const List *others)
 }
 
 static bool
-word_starts_with(const char *word, int length, const char *prefix)
-{
-	int prefix_length = (int) strlen(prefix);
-
-	return length >= prefix_length && memcmp(word, prefix, prefix_length) == 0;
-}
-
-static bool
 word_contains(const char *word, int length, const char *part)
 {
 	const char *end = word + length;
@@ -224,7 +217,7 @@ clause_matches_word(const Clause *clause, const char *word, int length)
 	switch (clause->kind)
 	{
 		case CLAUSE_PREFIX:
-			return word_starts_with(word, length, clause->prefix) ||
+			return bytes_start_with(word, length, clause->prefix) ||
 				   word_is_among(word, length, clause->stems);
 		case CLAUSE_INFIX:
 			return word_contains(word, length, linitial(clause->words));

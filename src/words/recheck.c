@@ -58,10 +58,15 @@ prepare_query(const Search *search)
 		relation_sql_name(index->derived->source), doc,
 		quote_identifier(get_namespace_name(schema)), get_opname(equals));
 
+	/*
+	 * Without a unique index the source may be scanned, and only a plan that
+	 * knows the documents looks each row's up by hash.
+	 */
 	return SPI_prepare_cursor(
 		query, 2,
 		(Oid[]){get_array_type(index->doc_type->type), postgis_geometry_type()},
-		CURSOR_OPT_GENERIC_PLAN);
+		index->docs_are_unique ? CURSOR_OPT_GENERIC_PLAN
+							   : CURSOR_OPT_CUSTOM_PLAN);
 }
 
 static int
@@ -125,9 +130,10 @@ read_source(Recheck *recheck)
 						 caller);
 	parameters->params[0] = (ParamExternData){
 		makeMdArrayResult(docs, 1, &recheck->count, (int[]){1}, caller, false),
-		false, 0, get_array_type(type->type)};
-	parameters->params[1] = (ParamExternData){
-		search->window, search->window == 0, 0, postgis_geometry_type()};
+		false, PARAM_FLAG_CONST, get_array_type(type->type)};
+	parameters->params[1] =
+		(ParamExternData){search->window ? search->window->geometry : 0,
+						  search->window == NULL, 0, postgis_geometry_type()};
 
 	if (search->recheck_plan == NULL)
 		search->recheck_plan = prepare_query(search);

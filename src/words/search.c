@@ -38,16 +38,12 @@ search_set_totals(Search *search, int64 docs, int64 words)
 		search->k1 * search->b * (double) docs / (double) Max(words, 1);
 }
 
-/* Best first, and ties by document. */
-int
-compare_hits(const void *a, const void *b, void *doc_type)
+void
+search_return_hit(Search *search, const Hit *hit)
 {
-	const Hit *left = a;
-	const Hit *right = b;
-
-	if (left->score != right->score)
-		return left->score > right->score ? -1 : 1;
-	return doc_compare(doc_type, left->doc, right->doc);
+	tuplestore_putvalues(search->result->setResult, search->result->setDesc,
+						 (Datum[]){hit->doc, Float8GetDatum(hit->score)},
+						 (bool[]){false, false});
 }
 
 static void
@@ -94,20 +90,26 @@ read_window(Search *search, Datum window)
 					   geom.srid, index->geom_column, srid),
 				errhint("Use ST_Transform or ST_SetSRID."));
 
-	search->window = geom.value;
-	if (!geom_box(&geom, &search->window_box))
+	search->window = palloc(sizeof(SearchWindow));
+	search->window->geometry = geom.value;
+	if (!geom_box(&geom, &search->window->box))
 		return false;
 
-	/* Without a declared SRID, PostGIS must see each row to compare them. */
-	search->window_is_box = srid != 0 && geom_is_rectangle(&geom);
+	/*
+	 * Without a declared SRID, PostGIS must see each row to compare them.  And
+	 * only it knows what it makes of infinite corners.
+	 */
+	search->window->is_box = srid != 0 && geom_is_rectangle(&geom) &&
+							 rect_is_finite(&search->window->box);
 	return true;
 }
 
 static Term *
-current_term(WordScan *scan)
+current_term(WordScan *scan, int requirement)
 {
 	Term *term = palloc(sizeof(Term));
 
+	term->requirement = requirement;
 	term->lists = palloc0(scan->count * sizeof(PostingList *));
 	foreach_word_cursor(cursor, scan)
 		term->lists[cursor - scan->cursors] = memcpy(
@@ -117,29 +119,27 @@ current_term(WordScan *scan)
 
 /* The terms for a clause, or for one word of a phrase. */
 static List *
-find_terms(WordScan *scan, const Clause *clause, const char *word)
+find_terms(WordScan *scan, const Clause *clause, const char *word,
+		   int requirement)
 {
 	bool is_exact =
 		clause->kind == CLAUSE_WORD || clause->kind == CLAUSE_PHRASE;
 	int length = (int) strlen(word);
 	List *terms = NIL;
 
-	/* Words that hold Chinese or Japanese sort after all that are ASCII. */
-	if (clause->kind == CLAUSE_INFIX)
-		word_scan_seek(scan, "\x80", 1);
-	else
-		word_scan_seek(scan, word, length);
+	/* Even a word that starts in ASCII may hold Japanese, after a "_". */
+	word_scan_seek(scan, word, clause->kind == CLAUSE_INFIX ? 0 : length);
 
 	while (word_scan_next(scan))
 	{
 		if (clause->kind != CLAUSE_INFIX &&
-			(scan->length < length || memcmp(scan->word, word, length) != 0))
+			!bytes_start_with(scan->word, scan->length, word))
 			break;
+		if (is_exact ? scan->length == length
+					 : clause_matches_word(clause, scan->word, scan->length))
+			terms = lappend(terms, current_term(scan, requirement));
 		if (is_exact)
-			return scan->length == length ? list_make1(current_term(scan))
-										  : NIL;
-		if (clause_matches_word(clause, scan->word, scan->length))
-			terms = lappend(terms, current_term(scan));
+			break;
 	}
 	return terms;
 }
@@ -156,7 +156,10 @@ resolve_clause(Search *search, WordScan *scan, Clause *clause)
 
 	foreach(cell, clause->words)
 	{
-		List *terms = find_terms(scan, clause, lfirst(cell));
+		List *terms = find_terms(scan, clause, lfirst(cell),
+								 clause->role == CLAUSE_REQUIRED
+									 ? list_length(search->requirements)
+									 : -1);
 
 		if (clause->role == CLAUSE_EXCLUDED)
 			search->excluded = list_concat(search->excluded, terms);
@@ -186,8 +189,7 @@ query_mentions(const char *word, int length, void *clauses)
 			const char *start = lfirst(cell);
 
 			if (length > 0 && start[0] == word[0] &&
-				strlen(start) <= (size_t) length &&
-				memcmp(start, word, strlen(start)) == 0)
+				bytes_start_with(word, length, start))
 				return true;
 		}
 	}
@@ -195,13 +197,11 @@ query_mentions(const char *word, int length, void *clauses)
 }
 
 static void
-run_search(Search *search, text *query, ReturnSetInfo *result)
+run_search(Search *search, text *query)
 {
 	const WordIndex *index = search->index;
 	WordScan *scan;
 	ListCell *cell;
-	Hit *hits = NULL;
-	int count = 0;
 
 	search->tokenizer = tokenizer_create(index->tokenizer, index->dictionary);
 	search->clauses = query_parse(search->tokenizer, VARDATA_ANY(query),
@@ -212,17 +212,10 @@ run_search(Search *search, text *query, ReturnSetInfo *result)
 	foreach(cell, search->clauses)
 		resolve_clause(search, scan, lfirst(cell));
 
-	if (search->scored != NIL)
-		hits = index->docs_are_unique ? search_rows(search, &count)
-									  : search_groups(search, &count);
-	if (count > 0)
-		qsort_interruptible(hits, count, sizeof(Hit), compare_hits,
-							index->doc_type);
-	for (int i = 0; i < count; i++)
-		tuplestore_putvalues(
-			result->setResult, result->setDesc,
-			(Datum[]){hits[i].doc, Float8GetDatum(hits[i].score)},
-			(bool[]){false, false});
+	if (search->scored != NIL && index->docs_are_unique)
+		search_rows(search);
+	else if (search->scored != NIL)
+		search_groups(search);
 	contents_close(search->contents);
 }
 
@@ -231,7 +224,8 @@ Datum
 word_search(PG_FUNCTION_ARGS)
 {
 	Search search = {.index = word_index_for_query(
-						 required_relation(fcinfo, ARG_PART, "part"))};
+						 required_relation(fcinfo, ARG_PART, "part")),
+					 .result = (ReturnSetInfo *) fcinfo->resultinfo};
 
 	read_parameters(&search, fcinfo);
 	InitMaterializedSRF(fcinfo, 0);
@@ -240,8 +234,7 @@ word_search(PG_FUNCTION_ARGS)
 	if ((PG_ARGISNULL(ARG_WITHIN) ||
 		 read_window(&search, PG_GETARG_DATUM(ARG_WITHIN))) &&
 		!PG_ARGISNULL(ARG_QUERY) && search.k > 0)
-		run_search(&search, PG_GETARG_TEXT_PP(ARG_QUERY),
-				   (ReturnSetInfo *) fcinfo->resultinfo);
+		run_search(&search, PG_GETARG_TEXT_PP(ARG_QUERY));
 	SPI_finish();
 	return (Datum) 0;
 }

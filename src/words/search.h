@@ -6,6 +6,7 @@
 #define GRIDINDEX_SEARCH_H
 
 #include "executor/spi.h"
+#include "nodes/execnodes.h"
 
 #include "words/index.h"
 #include "words/query.h"
@@ -14,7 +15,23 @@
 typedef struct Term
 {
 	PostingList **lists; /* by segment; NULL where the word is absent */
+	int requirement;	 /* the one that it meets, or -1 */
 } Term;
+
+typedef struct SearchWindow
+{
+	Datum geometry;
+	Rect box;
+	bool is_box;
+} SearchWindow;
+
+/* What a row's box says about its meeting the window. */
+typedef enum Reach
+{
+	REACH_OUTSIDE,
+	REACH_NEAR,
+	REACH_INSIDE
+} Reach;
 
 typedef struct Hit
 {
@@ -32,16 +49,14 @@ typedef struct Search
 	int k;
 	double k1;
 	double b;
+	SearchWindow *window; /* NULL if there is none */
+	ReturnSetInfo *result;
 
 	List *clauses;
 	List *phrases;		/* those of the clauses */
 	List *scored;		/* Terms; one that is repeated scores again */
 	List *requirements; /* Lists of Terms; a document needs one of each */
 	List *excluded;		/* Terms */
-
-	Datum window; /* 0 if there is none */
-	Rect window_box;
-	bool window_is_box;
 
 	/* Set by search_set_totals() */
 	double doc_count;
@@ -53,7 +68,7 @@ typedef struct Search
 
 /* search.c */
 extern void search_set_totals(Search *search, int64 docs, int64 words);
-extern int compare_hits(const void *a, const void *b, void *doc_type);
+extern void search_return_hit(Search *search, const Hit *hit);
 
 static inline double
 bm25_idf(const Search *search, int64 docs)
@@ -70,18 +85,27 @@ bm25_weight(const Search *search, double count, double length)
 		   (count + search->fixed_norm + search->norm_per_word * length);
 }
 
-/* Does a row's box settle that the row intersects the window? */
-static inline bool
-box_is_inside(const Search *search, const Rect *box)
+static inline Reach
+reach_of_box(const SearchWindow *window, const Rect *box)
 {
-	return search->window_is_box && !rect_is_empty(box) &&
-		   rect_contains(&search->window_box, box);
+	if (window == NULL)
+		return REACH_INSIDE;
+	if (rect_is_empty(box) || !rects_intersect(box, &window->box))
+		return REACH_OUTSIDE;
+	return window->is_box && rect_contains(&window->box, box) ? REACH_INSIDE
+															  : REACH_NEAR;
 }
 
-/* These two return up to k hits, in any order, and set their number. */
-extern Hit *search_rows(Search *search, int *count);
-extern Hit *search_groups(Search *search, int *count);
-extern int64 count_documents(Contents *contents);
+/* If not, the best scores are the hits. */
+static inline bool
+search_may_recheck(const Search *search)
+{
+	return search->window != NULL || search->phrases != NIL;
+}
+
+/* These two return up to k hits: best first, and ties by document. */
+extern void search_rows(Search *search);
+extern void search_groups(Search *search);
 
 /* recheck.c */
 extern void recheck_hits(Search *search, Hit *hits, int count);

@@ -19,7 +19,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
-#include "words/search.h"
+#include "words/documents.h"
 
 #define STRETCH_ROWS 2048
 #define MAX_CANDIDATES 512
@@ -97,8 +97,9 @@ static uint64 *
 allowed_rows(const Search *search, Segment *segment, int number)
 {
 	Size size = bitmap_words(segment->row_count) * sizeof(uint64);
-	uint64 *allowed =
-		search->window ? segment_rows_near(segment, &search->window_box) : NULL;
+	uint64 *allowed = search->window
+						  ? segment_rows_near(segment, &search->window->box)
+						  : NULL;
 	uint64 *marked;
 
 	if (search->requirements == NIL && search->excluded == NIL)
@@ -252,6 +253,18 @@ score_lane(Ranking *ranking, Lane *lane, double others, uint32 first,
 	}
 }
 
+/* Best first, and ties by document. */
+static int
+compare_hits(const void *a, const void *b, void *doc_type)
+{
+	const Hit *left = a;
+	const Hit *right = b;
+
+	if (left->score != right->score)
+		return left->score > right->score ? -1 : 1;
+	return doc_compare(doc_type, left->doc, right->doc);
+}
+
 static int
 compare_in_heap(Datum a, Datum b, void *doc_type)
 {
@@ -295,14 +308,14 @@ consider_row(Ranking *ranking, uint32 row, double score)
 	DocType *type = search->index->doc_type;
 	const RowEntry *entry = segment_row(ranking->segment, row);
 	Hit *worst = worst_hit(ranking);
+	Reach reach = reach_of_box(search->window, &entry->box);
 	MemoryContext caller;
-	Hit hit = {.score = score};
+	Hit hit = {.score = score, .is_inside = reach == REACH_INSIDE};
 
-	if (search->window && !rects_intersect(&entry->box, &search->window_box))
+	if (reach == REACH_OUTSIDE)
 		return;
 	caller = MemoryContextSwitchTo(ranking->scratch);
 	hit.doc = doc_from_bytes(type, entry->doc, entry->doc_size);
-	hit.is_inside = !search->window || box_is_inside(search, &entry->box);
 	if (!worst || compare_hits(&hit, worst, type) < 0)
 		recheck_hits(search, &hit, 1);
 	if (hit.passes)
@@ -476,13 +489,25 @@ weigh_terms(Search *search, double *idfs)
 	return postings;
 }
 
-Hit *
-search_rows(Search *search, int *count)
+static void
+return_hits(Search *search, const binaryheap *heap)
+{
+	Hit *hits = palloc_extended(heap->bh_size * sizeof(Hit), MCXT_ALLOC_HUGE);
+
+	for (int i = 0; i < heap->bh_size; i++)
+		hits[i] = *(Hit *) DatumGetPointer(heap->bh_nodes[i]);
+	qsort_interruptible(hits, heap->bh_size, sizeof(Hit), compare_hits,
+						search->index->doc_type);
+	for (int i = 0; i < heap->bh_size; i++)
+		search_return_hit(search, &hits[i]);
+}
+
+void
+search_rows(Search *search)
 {
 	Ranking *ranking = palloc0(sizeof(Ranking));
 	double *idfs = palloc(list_length(search->scored) * sizeof(double));
 	int64 postings = weigh_terms(search, idfs);
-	Hit *hits;
 
 	ranking->search = search;
 	ranking->context = CurrentMemoryContext;
@@ -493,15 +518,10 @@ search_rows(Search *search, int *count)
 	ranking->capacity = (int) Min(search->k, postings + 1);
 	ranking->hits = binaryheap_allocate(ranking->capacity, compare_in_heap,
 										search->index->doc_type);
-	if (!search->window && search->phrases == NIL)
+	if (!search_may_recheck(search))
 		ranking->best_scores =
 			binaryheap_allocate(ranking->capacity, compare_scores, NULL);
 	for (int i = 0; i < list_length(search->contents->segments); i++)
 		rank_segment(ranking, i, idfs);
-
-	*count = ranking->hits->bh_size;
-	hits = palloc_extended(*count * sizeof(Hit), MCXT_ALLOC_HUGE);
-	for (int i = 0; i < *count; i++)
-		hits[i] = *(Hit *) DatumGetPointer(ranking->hits->bh_nodes[i]);
-	return hits;
+	return_hits(search, ranking->hits);
 }

@@ -115,6 +115,5 @@ word_range_next(WordRange *range, WordScan *scan)
 		(range->upper && compare_to(scan, range->upper) > 0))
 		return false;
 	return !range->prefix ||
-		   (scan->length >= (int) strlen(range->prefix) &&
-			memcmp(scan->word, range->prefix, strlen(range->prefix)) == 0);
+		   bytes_start_with(scan->word, scan->length, range->prefix);
 }

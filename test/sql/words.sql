@@ -37,6 +37,8 @@ SELECT found(repeat('é', 1600)), found('"fir y ash"');
 TRUNCATE docs;
 INSERT INTO docs VALUES ('beijing', '北京市朝阳区建国路'), ('cafe', U&'Cafe\0301');
 SELECT found('朝阳'), found('北京'), found('CAFÉ'), found('+北京 +朝阳'), found('上海');
+INSERT INTO docs VALUES ('joined', 'file_データ');
+SELECT found('file_データ'), found('データ');
 
 -- A row that crosses cells counts once: the score is the idf, ln(8 / 7).
 TRUNCATE docs;

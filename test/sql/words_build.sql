@@ -16,10 +16,7 @@ SELECT word_index('big', 'body', 'doc', name => 'spilled');
 SET maintenance_work_mem = '256MB';
 SET max_parallel_maintenance_workers = 2;
 SET min_parallel_table_scan_size = 0;
-ALTER TABLE big SET (parallel_workers = 2);
-SET client_min_messages = notice;
 SELECT word_index('big', 'body', 'doc', name => 'parallel');
-SET client_min_messages = warning;
 SET maintenance_work_mem = '1MB';
 SELECT word_index('big', 'body', 'doc', name => 'cramped');
 

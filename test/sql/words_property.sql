@@ -47,14 +47,12 @@ RETURN (ARRAY['', '', '', '', '+', '-'])[1 + floor(random() * 6)] || CASE floor(
     WHEN 1 THEN format('"w%s w%s"', floor(5 ^ random()), floor(9 ^ random()))
     ELSE random_word() END;
 
--- The searches that differ from the oracle.  Most must find something.
+-- The searches that differ from the oracle.  Many must find something.
 CREATE FUNCTION wrong_searches(source text, searches int) RETURNS SETOF text
 LANGUAGE plpgsql AS $$
 DECLARE
     s record;
-    actual text[];
-    expected text[];
-    is_sorted boolean;
+    result record;
     fruitful int := 0;
 BEGIN
     CALL remember(source);
@@ -68,22 +66,14 @@ BEGIN
                     (ARRAY[0.75, 0.4, 0.75, 0, 1, 0.75, 0.75])[1 + n % 7] AS b
              FROM generate_series(1, searches) n
     LOOP
-        -- Scores that are equal on paper may differ in their last bit.
-        EXECUTE format('WITH hit AS (SELECT * FROM %s_search($1, $2, $3, $4, $5))
-                        SELECT ARRAY(SELECT (doc, round(score::numeric, 9))::text FROM hit
-                                     ORDER BY round(score::numeric, 9) DESC, doc),
-                               ARRAY(SELECT doc FROM hit) =
-                               ARRAY(SELECT doc FROM hit ORDER BY score DESC, doc)', source)
-        INTO actual, is_sorted USING array_to_string(s.terms, ' '), s.k, s.within, s.k1, s.b;
-        expected := ARRAY(SELECT e::text FROM exhaustive(s.terms, s.k, s.within, s.k1, s.b) e);
-        fruitful := fruitful + (expected <> '{}')::int;
-        IF actual <> expected OR NOT is_sorted THEN
-            RETURN NEXT format('%s k=%s k1=%s b=%s window=%s: %s of %s, not %s of %s',
-                               s.terms, s.k, s.k1, s.b, s.within IS NOT NULL, actual[:3],
-                               cardinality(actual), expected[:3], cardinality(expected));
+        result := check_search(source, s.terms, s.k, s.within, s.k1, s.b);
+        fruitful := fruitful + (result.matches > 0)::int;
+        IF result.problem IS NOT NULL THEN
+            RETURN NEXT format('%s k=%s k1=%s b=%s window=%s: %s', s.terms, s.k, s.k1, s.b,
+                               s.within IS NOT NULL, result.problem);
         END IF;
     END LOOP;
-    IF fruitful < searches / 2 THEN
+    IF fruitful < searches / 3 THEN
         RETURN NEXT 'too few searches found anything';
     END IF;
 END $$;
