@@ -55,9 +55,4 @@ extern void block_get_number(BlockStore *store, int64 segment, SegmentFile file,
 							 uint32 number, BlockCopy *block);
 extern void blocks_delete(BlockStore *store, int64 segment);
 
-extern void append_checksum(StringInfo buffer);
-extern bool has_valid_checksum(const char *data, Size size);
-extern ByteReader checked_bytes(Datum bytea_value);
-extern Datum bytea_datum(const char *data, int size);
-
 #endif

@@ -1,6 +1,6 @@
 /*
  * bytes.h
- *		The numbers in stored blocks.  Every read is checked.
+ *		The numbers and strings in stored values.  Every read is checked.
  */
 #ifndef GRIDINDEX_BYTES_H
 #define GRIDINDEX_BYTES_H
@@ -17,6 +17,10 @@ typedef struct ByteReader
 } ByteReader;
 
 extern void report_damaged_index(void) __attribute__((noreturn));
+extern void append_checksum(StringInfo buffer);
+extern bool has_valid_checksum(const char *data, Size size);
+extern ByteReader checked_bytes(Datum bytea_value);
+extern Datum bytea_datum(const char *data, int size);
 
 static inline ByteReader
 bytes_of(const StringInfoData *buffer)

@@ -158,8 +158,7 @@ word_index_write_state(const WordIndex *index)
 		(bool[STATE_COLUMNS]){0});
 }
 
-/* The caller has locked it.  Cached, so a warning comes about once a session.
- */
+/* The caller has locked it.  Cached, so a session is seldom warned twice. */
 WordIndex *
 word_index_open(Derived *derived)
 {
@@ -182,12 +181,17 @@ word_index_for_query(Oid part)
 }
 
 /* The B-tree of the blocks or the pending table. */
+char *
+word_part_index_name(const Derived *derived, const char *role)
+{
+	return psprintf("%s_%s_key", derived->store_name, role);
+}
+
 Oid
 word_part_index(const WordIndex *index, const char *role)
 {
-	Oid relid = get_relname_relid(
-		psprintf("%s_%s_key", index->derived->store_name, role),
-		store_schema());
+	Oid relid = get_relname_relid(word_part_index_name(index->derived, role),
+								  store_schema());
 
 	if (!OidIsValid(relid))
 		report_damaged_index();

@@ -45,6 +45,7 @@ extern List *word_text_columns(const Derived *derived);
 extern WordIndex *word_index_describe(Derived *derived);
 extern WordIndex *word_index_open(Derived *derived);
 extern WordIndex *word_index_for_query(Oid part);
+extern char *word_part_index_name(const Derived *derived, const char *role);
 extern Oid word_part_index(const WordIndex *index, const char *role);
 extern BlockStore *word_index_blocks(const WordIndex *index, Snapshot snapshot);
 extern char *word_index_outdated(const WordIndex *index);

@@ -68,6 +68,7 @@ create_table(Derived *derived, const char *role, const char *columns,
 			 const char *bytes_column, const char *key)
 {
 	char *table = stored_part_sql_name(derived, role);
+	char *index = word_part_index_name(derived, role);
 
 	if (!OidIsValid(derived_part(derived, role)))
 	{
@@ -76,13 +77,9 @@ create_table(Derived *derived, const char *role, const char *columns,
 							 "SET (toast_tuple_target = 4000)",
 							 table, bytes_column);
 	}
-	if (key &&
-		!OidIsValid(get_relname_relid(
-			psprintf("%s_%s_key", derived->store_name, role), store_schema())))
-		run_sql_as_installer(
-			"CREATE INDEX %s ON %s (%s)",
-			quote_identifier(psprintf("%s_%s_key", derived->store_name, role)),
-			table, key);
+	if (key && !OidIsValid(get_relname_relid(index, store_schema())))
+		run_sql_as_installer("CREATE INDEX %s ON %s (%s)",
+							 quote_identifier(index), table, key);
 }
 
 static void

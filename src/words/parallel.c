@@ -109,8 +109,7 @@ word_build_worker(dsm_segment *segment, shm_toc *toc)
 	dsm_detach(runs);
 }
 
-/* The tables that hold the source's rows, open.  NIL if a query must read it.
- */
+/* The tables that hold the source's rows, or NIL if a query must read it. */
 static List *
 open_tables(const WordIndex *index)
 {

@@ -87,21 +87,28 @@ kind_of_comparison(Oid function, bool word_is_left, Oid collation)
 static BoundKind
 find_bound(PlannerInfo *root, const RelOptInfo *rel, Expr *clause, Node **value)
 {
-	ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) clause;
-	OpExpr *operator=(OpExpr *) clause;
-	FuncExpr *call = (FuncExpr *) clause;
 	List *args;
 	Oid function;
 	bool word_is_left;
 	BoundKind kind;
 
 	if (IsA(clause, OpExpr))
-		args = operator->args, function = get_opcode(operator->opno);
+	{
+		args = ((OpExpr *) clause)->args;
+		function = get_opcode(((OpExpr *) clause)->opno);
+	}
 	else if (IsA(clause, FuncExpr))
-		args = call->args, function = call->funcid;
-	else if (IsA(clause, ScalarArrayOpExpr) && any->useOr &&
-			 any->opno == TextEqualOperator)
-		args = any->args, function = F_TEXTEQ;
+	{
+		args = ((FuncExpr *) clause)->args;
+		function = ((FuncExpr *) clause)->funcid;
+	}
+	else if (IsA(clause, ScalarArrayOpExpr) &&
+			 ((ScalarArrayOpExpr *) clause)->useOr &&
+			 ((ScalarArrayOpExpr *) clause)->opno == TextEqualOperator)
+	{
+		args = ((ScalarArrayOpExpr *) clause)->args;
+		function = F_TEXTEQ;
+	}
 	else
 		return BOUND_NONE;
 	if (list_length(args) != 2)

@@ -192,6 +192,8 @@ extern void segment_write_posting(SegmentWriter *writer, Posting posting);
 extern void segment_write_word(SegmentWriter *writer, const char *word,
 							   int length);
 extern Segment *segment_write_end(SegmentWriter *writer);
+
+/* segment_merge.c */
 extern Segment *segments_merge(List *segments, BlockStore *store);
 
 /* inverter.c */
