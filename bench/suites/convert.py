@@ -71,8 +71,9 @@ def overflow(bench: Bench) -> None:
     convert(db, "shores", None)
     print("\nShorelines, default cells", flush=True)
     bench.at_most("rows in the overflow cell", db.value("""
-        SELECT 100 * (SELECT count(*) FROM shores_cell_0)::float8 / count(*)
-        FROM shores"""), 2, "%")
+        SELECT 100 * coalesce(sum(record_count) FILTER (WHERE cell_id = 0), 0)::float8
+               / sum(record_count)
+        FROM shores_master"""), 2, "%")
     db.execute("DROP TABLE shores")
 
 
