@@ -44,6 +44,10 @@ CREATE FUNCTION gridindex_internal.master(part regclass)
   AS 'MODULE_PATHNAME', 'grid_master_rows' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 64;
 COMMENT ON FUNCTION gridindex_internal.master IS 'The non-empty cells of a grid';
 
+CREATE FUNCTION gridindex_internal.cell_size(cell_table regclass, cell_id int) RETURNS bigint
+  AS 'MODULE_PATHNAME', 'grid_cell_size' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION gridindex_internal.cell_size IS 'The bytes that a cell takes on disk';
+
 CREATE FUNCTION gridindex_internal.grids()
   RETURNS TABLE (part regclass, grid_name text, source_name text, method text, cell_count int,
                  srid int, x1 float8, y1 float8, x2 float8, y2 float8, in_place boolean, live boolean)
@@ -53,7 +57,7 @@ COMMENT ON FUNCTION gridindex_internal.grids IS 'The grids that the caller may r
 CREATE VIEW grid_master AS
 SELECT g.grid_name || ':' || m.cell_id AS id, g.grid_name,
        m.cell_id, m.x1, m.y1, m.x2, m.y2, m.record_count,
-       pg_catalog.pg_table_size(m.cell_table) AS size_bytes, m.partition_name, m.home_count
+       gridindex_internal.cell_size(m.cell_table, m.cell_id) AS size_bytes, m.partition_name, m.home_count
 FROM gridindex_internal.grids() AS g, gridindex_internal.master(g.part) AS m;
 COMMENT ON VIEW grid_master IS 'The non-empty cells of every grid';
 
@@ -63,7 +67,7 @@ SELECT g.grid_name, g.source_name, g.method, g.cell_count, g.srid, g.x1, g.y1, g
 FROM gridindex_internal.grids() AS g,
      LATERAL (SELECT coalesce(sum(m.home_count), 0)::bigint AS row_count,
                      coalesce(sum(m.record_count), 0)::bigint AS record_count,
-                     coalesce(sum(pg_catalog.pg_table_size(m.cell_table)), 0)::bigint AS size_bytes,
+                     coalesce(sum(gridindex_internal.cell_size(m.cell_table, m.cell_id)), 0)::bigint AS size_bytes,
                      (max(m.record_count) FILTER (WHERE m.cell_id > 0))::float8 * g.cell_count
                        / (sum(m.record_count) FILTER (WHERE m.cell_id > 0))::float8 AS skew
               FROM gridindex_internal.master(g.part) AS m) AS t;

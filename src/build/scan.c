@@ -21,6 +21,7 @@
 #include "utils/syscache.h"
 
 #include "build/scan.h"
+#include "cluster/cluster.h"
 #include "geometry/geom.h"
 #include "sync/capture.h"
 
@@ -76,7 +77,7 @@ push_latest_snapshot(Oid source)
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("could not serialize access due to concurrent "
 						   "update of %s",
-						   relation_sql_name(lfirst_oid(cell))),
+						   relation_sql_name(source)),
 					errhint("The transaction might succeed if retried."));
 		table_close(table, NoLock);
 	}
@@ -89,6 +90,8 @@ read_as_owner(Oid source, Oid owner)
 	char *own_path =
 		owner == GetUserId() ? pstrdup(namespace_search_path) : NULL;
 	Maintenance saved = maintenance_begin(owner);
+
+	cluster_check_all_rows_are_visible(source, owner);
 
 	/* A view shows its builder what it would show in a query. */
 	if (get_rel_relkind(source) != RELKIND_VIEW)

@@ -7,6 +7,9 @@
 
 #include "catalog/derived.h"
 
+/* The policy on generated tables.  The extension's script names it too. */
+#define READERS_POLICY "source_readers"
+
 /* access.c */
 extern Oid derived_owner(const Derived *derived);
 extern bool derived_is_readable(const Derived *derived);
@@ -21,6 +24,7 @@ extern void check_source_owner(Oid source);
 
 /* grants.c */
 extern void lock_out_builders(void);
+extern bool has_readers_policy(Oid relid);
 extern void derived_mirror_access(const Derived *derived, Oid owner);
 
 #endif

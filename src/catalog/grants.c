@@ -166,6 +166,12 @@ row_security_of(Oid relid)
 	return security;
 }
 
+bool
+has_readers_policy(Oid relid)
+{
+	return OidIsValid(get_relation_policy_oid(relid, READERS_POLICY, true));
+}
+
 /*
  * Row-level security is on only where it is needed, because it keeps a backup
  * role from dumping the table, and others from using its indexes.
@@ -177,12 +183,12 @@ set_row_security(Oid relid, RowSecurity wanted)
 
 	if (present.enabled == wanted.enabled && present.forced == wanted.forced)
 		return;
-	if (wanted.enabled &&
-		!OidIsValid(get_relation_policy_oid(relid, "source_readers", true)))
+	if (wanted.enabled && !has_readers_policy(relid))
 		run_ddl_on(relid,
-				   "CREATE POLICY source_readers ON %s FOR SELECT "
+				   "CREATE POLICY %s ON %s FOR SELECT "
 				   "USING ((SELECT %s.readable('%u')))",
-				   relation_sql_name(relid), INTERNAL_SCHEMA, relid);
+				   READERS_POLICY, relation_sql_name(relid), INTERNAL_SCHEMA,
+				   relid);
 	run_ddl_on(relid,
 			   "ALTER TABLE %s %s ROW LEVEL SECURITY, %s ROW LEVEL SECURITY",
 			   relation_sql_name(relid), wanted.enabled ? "ENABLE" : "DISABLE",
@@ -195,8 +201,13 @@ set_relation_owner(Oid relid, Oid owner)
 	if (relation_owner(relid) == owner)
 		return;
 	if (table_is_distributed(relid))
-		run_ddl_on(relid, "ALTER TABLE %s OWNER TO %s",
-				   relation_sql_name(relid), grantee_sql(owner));
+	{
+		Maintenance saved = ddl_begin(relid, false);
+
+		run_sql("ALTER TABLE %s OWNER TO %s", relation_sql_name(relid),
+				grantee_sql(owner));
+		maintenance_end(saved);
+	}
 	else
 		ATExecChangeOwner(relid, owner, true, AccessExclusiveLock);
 	CommandCounterIncrement();
@@ -250,7 +261,11 @@ derived_mirror_access(const Derived *derived, Oid owner)
 		else
 		{
 			set_readers(relid, relid == main_table ? readers : NIL, owner);
-			if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE)
+
+			/* The owner must write shards by SQL; see cluster/README. */
+			if (relid == main_table && grid_is_distributed(derived))
+				set_row_security(relid, (RowSecurity){security.enabled, false});
+			else if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE)
 				set_row_security(relid, security);
 		}
 	}

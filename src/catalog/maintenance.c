@@ -60,6 +60,15 @@ installer_begin(void)
 	return saved;
 }
 
+/* For changing a generated object, on its shards too if it has any. */
+Maintenance
+ddl_begin(Oid relid, bool owner_suffices)
+{
+	return table_is_distributed(relid)
+			   ? maintenance_begin(cluster_role_for_ddl(relid, owner_suffices))
+			   : installer_begin();
+}
+
 void
 maintenance_end(Maintenance saved)
 {
@@ -192,13 +201,11 @@ run_sql(const char *format, ...)
 	pfree(sql.data);
 }
 
-/* For DDL on a relation that exists, and that a cluster may have to follow. */
+/* For DDL that takes no more than ownership. */
 void
 run_ddl_on(Oid relid, const char *format, ...)
 {
-	Maintenance saved = table_is_distributed(relid)
-							? maintenance_begin(installer_role())
-							: installer_begin();
+	Maintenance saved = ddl_begin(relid, true);
 	StringInfoData sql;
 
 	FORMAT_ARGUMENTS(&sql, format);

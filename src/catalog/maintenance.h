@@ -22,6 +22,7 @@ typedef void (*RowVisitor)(TupleTableSlot *row, void *arg);
 
 extern Maintenance maintenance_begin(Oid role);
 extern Maintenance installer_begin(void);
+extern Maintenance ddl_begin(Oid relid, bool owner_suffices);
 extern void maintenance_end(Maintenance saved);
 extern void maintenance_set(const char *setting, const char *value);
 extern void maintenance_see_all_rows(void);

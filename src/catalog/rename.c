@@ -10,6 +10,7 @@
 
 #include "catalog/derived.h"
 #include "catalog/maintenance.h"
+#include "cluster/cluster.h"
 
 static bool
 is_public(const Part *part)
@@ -19,15 +20,18 @@ is_public(const Part *part)
 }
 
 static void
-alter_part(const Part *part, const char *action, const char *name)
+alter_part(const Derived *derived, const Part *part, const char *action,
+		   const char *name)
 {
 	bool is_relation = part->object.classId == RelationRelationId;
+	Maintenance saved = ddl_begin(part->object.objectId,
+								  owner_may_create_beside(derived->source));
 
-	run_ddl_on(part->object.objectId, "ALTER %s %s %s %s",
-			   is_relation ? "TABLE" : "FUNCTION",
-			   is_relation ? relation_sql_name(part->object.objectId)
-						   : format_procedure_qualified(part->object.objectId),
-			   action, quote_identifier(name));
+	run_sql("ALTER %s %s %s %s", is_relation ? "TABLE" : "FUNCTION",
+			is_relation ? relation_sql_name(part->object.objectId)
+						: format_procedure_qualified(part->object.objectId),
+			action, quote_identifier(name));
+	maintenance_end(saved);
 }
 
 /* Keeps the old names if any of the new ones is taken. */
@@ -55,7 +59,8 @@ derived_rename(Derived *derived, const char *name)
 		Part *part = lfirst(cell);
 
 		if (is_public(part))
-			alter_part(part, "RENAME TO", public_part_name(name, part->role));
+			alter_part(derived, part, "RENAME TO",
+					   public_part_name(name, part->role));
 	}
 	derived->name = pstrdup(name);
 	derived_write(derived);
@@ -70,7 +75,7 @@ derived_move(const Derived *derived)
 	foreach(cell, derived->parts)
 	{
 		if (is_public(lfirst(cell)))
-			alter_part(lfirst(cell), "SET SCHEMA",
+			alter_part(derived, lfirst(cell), "SET SCHEMA",
 					   get_namespace_name(get_rel_namespace(derived->source)));
 	}
 }

@@ -1,223 +1,266 @@
 /*
  * apply.c
- *		Applying a statement's changes to distributed cells.
+ *		Adding copies to distributed cells, and removing them.
  *
- * Copies travel in batches.  A batch's deletions, which go by key, run before
- * its insertions, so it ends early if it would delete a row that it inserts.
+ * The cells are a multiset, as in grid/apply.c, which decides what to send.
+ * Copies travel as one array, each as the text of its values.  The row type of
+ * the cells will not do, since a worker learns of changes to it at the commit.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "common/hashfn.h"
-#include "funcapi.h"
+#include "access/xact.h"
+#include "catalog/pg_index.h"
 #include "miscadmin.h"
+#include "storage/latch.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+#include "utils/wait_event.h"
 
-#include "catalog/row_finder.h"
 #include "catalog/source.h"
+#include "catalog/store.h"
 #include "cluster/cluster.h"
-#include "sync/changes.h"
 
-#define MAX_BATCH_BYTES ((Size) 64 * 1024 * 1024)
-#define MAX_DELETIONS 1000
+#define MAX_ARRAY_BYTES ((Size) 64 * 1024 * 1024)
 
-typedef struct Batch
+/* The pauses between attempts double, up to this. */
+#define MAX_PAUSE_MS 2048
+
+/* What the key index can find a copy by, in the terms of removal_sql(). */
+typedef struct Search
 {
-	Oid cells;
-	CopyMaker *maker;
-	List *key; /* the names of the primary key's columns */
-	CellCount *counts;
+	StringInfoData values;
+	StringInfoData conditions;
+} Search;
 
-	MemoryContext context;
-	ArrayBuildState *added;
-	HTAB *added_keys;	  /* their hashes */
-	Bitmapset *cells_hit; /* by deletions */
-	List *removed_keys;	  /* as SQL rows */
-} Batch;
-
-static void
-start_batch(Batch *batch)
+static Datum
+as_text(Datum value, Oid type)
 {
-	HASHCTL options = {.keysize = sizeof(uint32),
-					   .entrysize = sizeof(uint32),
-					   .hcxt = batch->context};
+	Oid output;
+	bool is_varlena;
 
-	MemoryContextReset(batch->context);
-	batch->added =
-		initArrayResult(get_rel_type_id(batch->cells), batch->context, false);
-	batch->added_keys = hash_create("gridindex added keys", 64, &options,
-									HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	batch->cells_hit = NULL;
-	batch->removed_keys = NIL;
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return CStringGetTextDatum(OidOutputFunctionCall(output, value));
 }
 
-static void
-send_deletions(const Batch *batch)
+static Datum
+array_of(ArrayBuildState *elements)
 {
-	StringInfoData sql;
-	ListCell *cell;
-	const char *separator = "";
-
-	initStringInfo(&sql);
-	appendStringInfo(&sql, "DELETE FROM %s WHERE cell_id IN (",
-					 relation_sql_name(batch->cells));
-	for (int id = -1; (id = bms_next_member(batch->cells_hit, id)) >= 0;
-		 separator = ", ")
-		appendStringInfo(&sql, "%s%d", separator, id);
-	appendStringInfo(&sql, ") AND (%s) IN (", quoted_names(batch->key));
-	foreach(cell, batch->removed_keys)
-		appendStringInfo(&sql, "%s%s",
-						 foreach_current_index(cell) > 0 ? ", " : "",
-						 (char *) lfirst(cell));
-	run_sql("%s)", sql.data);
+	return makeMdArrayResult(elements, 1, &elements->nelems, (int[]){1},
+							 CurrentMemoryContext, false);
 }
 
-/* A statement that reads an array can write to shards; a trigger's rows cannot.
+/* The rows that $1 holds, with the names and types of the cells' columns. */
+static char *
+sent_rows_sql(const Derived *grid)
+{
+	Oid cells = derived_part(grid, CELLS_PART);
+	TupleDesc columns = columns_named(cells, column_names(cells));
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (int i = 0; i < columns->natts; i++)
+		appendStringInfo(
+			&list, "%stexts[%d]::%s AS %s", i > 0 ? ", " : "", i + 1,
+			column_type_sql(TupleDescAttr(columns, i)),
+			quote_identifier(NameStr(TupleDescAttr(columns, i)->attname)));
+	return psprintf(
+		"SELECT %s FROM (SELECT copy::text[] FROM unnest($1) AS copy OFFSET 0) AS copies (texts)",
+		list.data);
+}
+
+/* An element of $1. */
+static Datum
+copy_as_text(HeapTuple copy, TupleDesc columns)
+{
+	ArrayBuildState *texts =
+		initArrayResult(TEXTOID, CurrentMemoryContext, false);
+
+	for (int number = 1; number <= columns->natts; number++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, number - 1);
+		bool is_null;
+		Datum value = heap_getattr(copy, number, columns, &is_null);
+
+		if (!column->attisdropped)
+			accumArrayResult(texts,
+							 is_null ? 0 : as_text(value, column->atttypid),
+							 is_null, TEXTOID, CurrentMemoryContext);
+	}
+	return as_text(array_of(texts), TEXTARRAYOID);
+}
+
+/* "term" is a column of the cells, or an expression on them. */
+static void
+search_by(Search *search, int number, const char *term, Oid type)
+{
+	Oid equals = lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr;
+
+	appendStringInfo(&search->values, ", %s AS key%d", term, number);
+	appendStringInfoString(&search->conditions, " AND ");
+	generate_operator_clause(&search->conditions, term, type, equals,
+							 psprintf("gone.key%d", number), type);
+}
+
+/* The source may have lost the key since the index was made. */
+static Search
+search_for(const Derived *grid)
+{
+	Oid index = cluster_index(grid, KEY_INDEX);
+	HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+	Form_pg_index key = tuple ? (Form_pg_index) GETSTRUCT(tuple) : NULL;
+	Search search;
+
+	initStringInfo(&search.values);
+	initStringInfo(&search.conditions);
+	for (int number = 1; key && number <= key->indnatts; number++)
+	{
+		Datum term =
+			DirectFunctionCall3(pg_get_indexdef_ext, ObjectIdGetDatum(index),
+								Int32GetDatum(number), BoolGetDatum(false));
+		AttrNumber position = key->indkey.values[number - 1];
+		Form_pg_attribute column =
+			position == InvalidAttrNumber
+				? NULL
+				: required_column(grid->source,
+								  get_attname(derived_part(grid, CELLS_PART),
+											  position, false));
+
+		if (column == NULL || column->attnotnull)
+			search_by(&search, number, TextDatumGetCString(term),
+					  column ? column->atttypid : INT4OID);
+	}
+	return search;
+}
+
+/*
+ * Deletes one equal copy for each element of $1, or none at all, so it can be
+ * tried again.  Copies are compared as text, which every type has.  With one
+ * cell named, Citus leaves all of it to a worker.
  */
-static void
-send_insertions(const Batch *batch)
+static char *
+removal_sql(const Derived *grid, int32 cell)
 {
-	Datum rows = makeMdArrayResult(batch->added, 1, &batch->added->nelems,
-								   (int[]){1}, batch->context, false);
-	Oid type = get_array_type(get_rel_type_id(batch->cells));
+	char *cells = relation_sql_name(derived_part(grid, CELLS_PART));
+	Search search = search_for(grid);
+
+	return psprintf(
+		"DELETE FROM %s WHERE cell_id = %d AND ctid = ANY (("
+		"  SELECT array_agg(found.place) "
+		"  FROM (SELECT DISTINCT ON (image) *, "
+		"               count(*) OVER (PARTITION BY image) AS wanted "
+		"        FROM (SELECT ROW(sent.*)::text AS image%s "
+		"              FROM (%s) AS sent) AS images) AS gone, "
+		"       LATERAL (SELECT ctid AS place FROM %s AS stored "
+		"                WHERE cell_id = %d%s "
+		"                  AND ROW(stored.*)::text = gone.image "
+		"                LIMIT gone.wanted FOR UPDATE SKIP LOCKED) AS found "
+		"  HAVING count(*) = cardinality($1))::tid[])",
+		cells, cell, search.values.data, sent_rows_sql(grid), cells, cell,
+		search.conditions.data);
+}
+
+static uint64
+execute_with_rows(const char *sql, Datum rows)
+{
+	Oid type = TEXTARRAYOID;
+	uint64 processed;
 
 	SPI_connect();
-	if (SPI_execute_with_args(
-			psprintf("INSERT INTO %s SELECT * FROM unnest($1)",
-					 relation_sql_name(batch->cells)),
-			1, &type, &rows, NULL, false, 0) < 0)
-		elog(ERROR, "could not insert copies");
+	if (SPI_execute_with_args(sql, 1, &type, &rows, NULL, false, 0) < 0)
+		elog(ERROR, "could not execute \"%s\"", sql);
+	processed = SPI_processed;
 	SPI_finish();
+	return processed;
 }
 
+/*
+ * A transaction commits on the coordinator first.  For a moment its rows can be
+ * seen and changed there, while their copies are still prepared on a worker.
+ */
 static void
-flush_batch(Batch *batch)
+execute_patiently(const Derived *grid, const char *sql, Datum rows)
 {
-	if (batch->removed_keys != NIL)
-		send_deletions(batch);
-	if (batch->added->nelems > 0)
-		send_insertions(batch);
-	start_batch(batch);
-}
-
-/* The current row's key, as a row of literals. */
-static char *
-key_as_sql(const Batch *batch)
-{
-	StringInfoData sql;
-	ListCell *cell;
-
-	initStringInfo(&sql);
-	foreach(cell, batch->key)
+	for (long pause = 1; execute_with_rows(sql, rows) == 0; pause *= 2)
 	{
-		Form_pg_attribute column =
-			find_column(batch->maker->columns, lfirst(cell));
-		Oid output;
-		bool is_varlena;
-
-		getTypeOutputInfo(column->atttypid, &output, &is_varlena);
-		appendStringInfo(
-			&sql, "%s%s", sql.len > 0 ? ", " : "(",
-			quote_literal_cstr(OidOutputFunctionCall(
-				output, batch->maker->values[column->attnum - 1])));
+		if (pause > MAX_PAUSE_MS || IsolationUsesXactSnapshot())
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent "
+						   "update of grid %s",
+						   derived_sql_name(grid)),
+					errdetail("A worker has no copy of a changed row."),
+					errhint("Retry the transaction. If it keeps failing, run "
+							"grid_refresh."));
+		(void) WaitLatch(MyLatch,
+						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
 	}
-	appendStringInfoChar(&sql, ')');
-	return sql.data;
 }
 
-static uint32
-hash_of_key(const char *key)
-{
-	return hash_bytes((const uint8 *) key, (int) strlen(key));
-}
-
+/* In portions, since toasted values are expanded here, to any size. */
 static void
-remove_row(Batch *batch, TupleTableSlot *row)
+send_copies(const Derived *grid, const char *sql, List *copies)
 {
-	CopyMaker *maker = batch->maker;
-	uint32 hash;
+	TupleDesc columns = relation_columns(derived_part(grid, CELLS_PART));
+	Size limit = Min((Size) work_mem * 1024, MAX_ARRAY_BYTES);
+	MemoryContext portion = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex portion", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(portion);
 
-	copies_begin(maker, row);
-	hash = hash_of_key(key_as_sql(batch));
-	if (hash_search(batch->added_keys, &hash, HASH_FIND, NULL))
+	/* The text must read back exactly. */
+	maintenance_set("extra_float_digits", "3");
+	maintenance_set("datestyle", "ISO");
+	maintenance_set("intervalstyle", "postgres");
+	cluster_note_writer(GetUserId());
+	for (int next = 0; next < list_length(copies); MemoryContextReset(portion))
 	{
-		flush_batch(batch);
-		copies_begin(maker, row);
+		ArrayBuildState *rows = initArrayResult(TEXTOID, portion, false);
+
+		do
+			accumArrayResult(rows,
+							 copy_as_text(list_nth(copies, next++), columns),
+							 false, TEXTOID, portion);
+		while (next < list_length(copies) &&
+			   MemoryContextMemAllocated(portion, true) < limit);
+		execute_patiently(grid, sql, array_of(rows));
 	}
-	batch->removed_keys = lappend(batch->removed_keys, key_as_sql(batch));
-	while (copies_next(maker))
-	{
-		batch->cells_hit =
-			bms_add_member(batch->cells_hit, maker->placement.cell);
-		cell_count_add(&batch->counts[maker->placement.cell], &maker->placement,
-					   -1);
-	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(portion);
 }
 
-static void
-add_row(Batch *batch, TupleTableSlot *row)
+/* "copies" are HeapTuples of the cells table, for any cells. */
+void
+cluster_insert_copies(const Derived *grid, List *copies)
 {
-	CopyMaker *maker = batch->maker;
-	uint32 hash;
+	send_copies(grid,
+				psprintf("INSERT INTO %s %s",
+						 relation_sql_name(derived_part(grid, CELLS_PART)),
+						 sent_rows_sql(grid)),
+				copies);
+}
 
-	copies_begin(maker, row);
-	hash = hash_of_key(key_as_sql(batch));
-	hash_search(batch->added_keys, &hash, HASH_ENTER, NULL);
-	while (copies_next(maker))
-	{
-		accumArrayResult(batch->added,
-						 HeapTupleGetDatum(heap_form_tuple(
-							 maker->columns, maker->values, maker->nulls)),
-						 false, batch->added->element_type, batch->context);
-		cell_count_add(&batch->counts[maker->placement.cell], &maker->placement,
-					   1);
-	}
+/*
+ * Citus takes a trigger's statement on one shard for a transaction of its own,
+ * and would commit it at once.  After any INSERT ... SELECT from here, even of
+ * no rows, it commits all that follows with us, in two phases.
+ */
+static void
+enlist_workers(const Derived *grid)
+{
+	char *cells = relation_sql_name(derived_part(grid, CELLS_PART));
+
+	run_sql("INSERT INTO %s SELECT * FROM unnest(NULL::%s[])", cells, cells);
 }
 
 void
-cluster_apply(Derived *grid, ChangeLog *changes)
+cluster_remove_copies(const Derived *grid, int32 cell, List *copies)
 {
-	const Layout *layout = grid_layout(grid);
-	int32 length = layout ? layout->cell_count + 1 : 1;
-	Batch batch = {
-		.cells = derived_part(grid, CELLS_PART),
-		.maker = copy_maker_create(grid, layout, changes_columns(changes)),
-		.key = primary_key_names(grid->source),
-		.counts = palloc0(length * sizeof(CellCount)),
-		.context = AllocSetContextCreate(
-			CurrentMemoryContext, "gridindex copies", ALLOCSET_DEFAULT_SIZES),
-	};
-	MemoryContext caller = MemoryContextSwitchTo(batch.context);
-	RowChange change;
-
-	/* Keys travel as text, which must read back exactly. */
-	maintenance_set("extra_float_digits", "3");
-	maintenance_set("datestyle", "ISO");
-	start_batch(&batch);
-	while (changes_next(changes, &change))
-	{
-		if (change.old_row && change.new_row &&
-			rows_equal(change.old_row, change.new_row))
-			continue;
-		if (change.old_row)
-			remove_row(&batch, change.old_row);
-		if (change.new_row)
-			add_row(&batch, change.new_row);
-		if (list_length(batch.removed_keys) >= MAX_DELETIONS ||
-			MemoryContextMemAllocated(batch.context, true) >
-				Min((Size) work_mem * 1024, MAX_BATCH_BYTES))
-			flush_batch(&batch);
-	}
-	flush_batch(&batch);
-	MemoryContextSwitchTo(caller);
-
-	/* A cached plan may have left out that cell while it was empty. */
-	if (batch.counts[BOXLESS_CELL].copies > 0)
-		CacheInvalidateRelcacheByRelid(batch.cells);
-	counts_append(grid, batch.counts, length);
+	enlist_workers(grid);
+	send_copies(grid, removal_sql(grid, cell), copies);
 }

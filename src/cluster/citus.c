@@ -33,8 +33,10 @@ cluster_init(void)
 {
 	is_preloaded =
 		process_shared_preload_libraries_in_progress && citus_is_loaded();
-	if (citus_is_loaded())
-		cluster_install_hooks();
+	if (!citus_is_loaded())
+		return;
+	cluster_install_hooks();
+	cluster_roles_init();
 }
 
 bool

@@ -13,6 +13,8 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/planner.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/rls.h"
 
 #include "catalog/access.h"
@@ -36,12 +38,55 @@ distributed_grid_of(Oid cells)
 			   : NULL;
 }
 
-/* Our own statements run restricted, as the owner. */
+/* Our own statements run restricted, under a role that we switched to. */
 static bool
-is_maintenance(const Derived *grid)
+in_maintenance(void)
 {
-	return InSecurityRestrictedOperation() && InLocalUserIdChange() &&
-		   GetUserId() == derived_owner(grid);
+	return InSecurityRestrictedOperation() && InLocalUserIdChange();
+}
+
+/* Would the policy of the cells hide their rows from this role? */
+static bool
+is_under_row_security(Oid cells)
+{
+	return check_enable_rls(cells, GetUserId(), true) == RLS_ENABLED;
+}
+
+static void
+check_use_on_coordinator(Derived *grid, bool is_write)
+{
+	if (in_maintenance() && GetUserId() == derived_owner(grid))
+		return;
+	if (is_write)
+		refuse_write(grid);
+	derived_check_query(grid);
+	if (is_under_row_security(derived_part(grid, CELLS_PART)))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for grid %s", derived_sql_name(grid)),
+				errdetail("The workers cannot apply the row-level security of "
+						  "its source."));
+}
+
+/*
+ * Citus gives each worker a name for the cells, but the source and the manifest
+ * are not there.  It can serve readers as long as grants alone decide.
+ */
+static void
+check_use_on_worker(Oid relid, bool is_write)
+{
+	if (get_attnum(relid, STARTS_X_COLUMN) == InvalidAttrNumber ||
+		in_maintenance())
+		return;
+	if (!is_write && (has_bypassrls_privilege(GetUserId()) ||
+					  check_enable_rls(relid, GetUserId(), true) == RLS_NONE))
+		return;
+	if (has_readers_policy(relid) && table_is_distributed(relid))
+		ereport(ERROR,
+				errcode(is_write ? ERRCODE_WRONG_OBJECT_TYPE
+								 : ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot use the cells of a grid on a worker"),
+				errhint("Write to the grid's source, and read the grid, on the "
+						"coordinator."));
 }
 
 static void
@@ -49,24 +94,46 @@ check_use(Oid relid, bool is_write)
 {
 	Derived *grid = distributed_grid_of(relid);
 
-	if (grid == NULL || is_maintenance(grid))
-		return;
-	if (is_write)
-		refuse_write(grid);
-	derived_check_query(grid);
-
-	/* The shards would show this role no rows. */
-	if (check_enable_rls(relid, GetUserId(), true) == RLS_ENABLED)
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied for grid %s", derived_sql_name(grid)),
-			errdetail(
-				"Under row-level security, a distributed grid is only for its owner and for roles with BYPASSRLS."));
+	if (grid)
+		check_use_on_coordinator(grid, is_write);
+	else if (relid >= FirstNormalObjectId)
+		check_use_on_worker(relid, is_write);
 }
 
-/* Also finds whether the query has a distributed grid at all. */
 static bool
-check_query(Node *node, bool *has_grid)
+is_table(const RangeTblEntry *entry)
+{
+	return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_RELATION;
+}
+
+/* What a query does with distributed grids. */
+typedef struct GridUse
+{
+	bool has_grid;
+	bool has_stand_in;
+} GridUse;
+
+static void
+admit_table(const Query *query, RangeTblEntry *entry, bool is_write,
+			GridUse *use)
+{
+	Derived *grid = distributed_grid_of(entry->relid);
+
+	use->has_grid |= grid != NULL;
+	if (grid && !is_write && !in_maintenance() &&
+		(another_role_wrote_shards() || is_under_row_security(entry->relid)))
+	{
+		derived_check_query(grid);
+		stand_in_for_cells(query, entry, grid);
+	}
+	if (is_table(entry))
+		check_use(entry->relid, is_write);
+	else
+		use->has_stand_in = true;
+}
+
+static bool
+admit_query(Node *node, GridUse *use)
 {
 	Query *query = (Query *) node;
 	ListCell *cell;
@@ -74,32 +141,33 @@ check_query(Node *node, bool *has_grid)
 	if (node == NULL)
 		return false;
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, check_query, has_grid);
+		return expression_tree_walker(node, admit_query, use);
 
 	foreach(cell, query->rtable)
 	{
-		RangeTblEntry *entry = lfirst(cell);
-
-		if (entry->rtekind != RTE_RELATION ||
-			entry->relkind != RELKIND_RELATION ||
-			!distributed_grid_of(entry->relid))
-			continue;
-		check_use(entry->relid,
-				  query->resultRelation == foreach_current_index(cell) + 1);
-		*has_grid = true;
+		if (is_table(lfirst(cell)))
+			admit_table(
+				query, lfirst(cell),
+				query->resultRelation == foreach_current_index(cell) + 1, use);
 	}
-	return query_tree_walker(query, check_query, has_grid, 0);
+	return query_tree_walker(query, admit_query, use, 0);
 }
 
 static PlannedStmt *
 plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	bool has_grid = false;
+	GridUse use = {0};
+	PlannedStmt *planned;
 
-	check_query((Node *) query, &has_grid);
-	if (has_grid)
+	admit_query((Node *) query, &use);
+	if (use.has_grid)
 		cluster_rewrite(query, parameters);
-	return next_planner(query, text, options, parameters);
+	planned = next_planner(query, text, options, parameters);
+	planned->dependsOnRole |= use.has_grid;
+
+	/* The next transaction may reach the shards again. */
+	planned->transientPlan |= use.has_stand_in;
+	return planned;
 }
 
 /* A cached plan may outlive a privilege. */
@@ -110,29 +178,10 @@ start_executor(QueryDesc *query, int flags)
 
 	foreach(cell, query->plannedstmt->rtable)
 	{
-		RangeTblEntry *entry = lfirst(cell);
-
-		if (entry->rtekind == RTE_RELATION &&
-			entry->relkind == RELKIND_RELATION)
-			check_use(entry->relid, false);
+		if (is_table(lfirst(cell)))
+			check_use(lfirst_node(RangeTblEntry, cell)->relid, false);
 	}
 	next_executor_start(query, flags);
-}
-
-/* The cells are altered like this when their source is. */
-static void
-check_alter(const AlterTableStmt *alter)
-{
-	Derived *grid;
-	ListCell *cell;
-
-	foreach(cell, alter->cmds)
-	{
-		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_ForceRowSecurity &&
-			(grid = distributed_grid_of(
-				 RangeVarGetRelid(alter->relation, NoLock, true))))
-			refuse_forced_row_security(grid);
-	}
 }
 
 static bool
@@ -154,9 +203,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	List *tied = may_drop_tables(command) ? cluster_tie_cells() : NIL;
 	ListCell *cell;
 
-	if (IsA(command, AlterTableStmt))
-		check_alter((AlterTableStmt *) command);
-	if (IsA(command, CopyStmt) && copy->relation && !restoring_dump())
+	if (IsA(command, CopyStmt) && copy->relation &&
+		!(copy->is_from && restoring_dump()))
 		check_use(RangeVarGetRelid(copy->relation, NoLock, true),
 				  copy->is_from);
 	foreach(cell, IsA(command, TruncateStmt)

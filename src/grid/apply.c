@@ -21,6 +21,7 @@
 #include "catalog/source.h"
 #include "catalog/store.h"
 #include "catalog/table_writer.h"
+#include "cluster/cluster.h"
 #include "compat.h"
 #include "grid/grid.h"
 #include "layout/hilbert.h"
@@ -152,6 +153,21 @@ apply_to_cell(Batch *batch, const Copy *copies, int count)
 	table_writer_close(cell.writer);
 }
 
+static void
+send_to_cluster(Batch *batch, const Copy *copies, int count)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->context);
+	List *rows = NIL;
+
+	for (int i = 0; i < count; i++)
+		rows = lappend(rows, copies[i].row);
+	if (copies->remove)
+		cluster_remove_copies(batch->grid, copies->cell, rows);
+	else
+		cluster_insert_copies(batch->grid, rows);
+	MemoryContextSwitchTo(caller);
+}
+
 static int
 compare_copies(const void *left, const void *right)
 {
@@ -169,19 +185,27 @@ static void
 flush_batch(Batch *batch)
 {
 	Copy *copies = batch->copies;
+	bool is_distributed = grid_is_distributed(batch->grid);
 
 	qsort(copies, batch->length, sizeof(Copy), compare_copies);
 	for (int first = 0, end; first < batch->length; first = end)
 	{
-		for (end = first + 1; end < batch->length &&
-							  copies[end].cell == copies[first].cell &&
-							  copies[end].remove == copies[first].remove;)
+		/* Citus sorts additions into their cells by itself. */
+		bool any_cell = is_distributed && !copies[first].remove;
+
+		for (end = first + 1;
+			 end < batch->length &&
+			 copies[end].remove == copies[first].remove &&
+			 (any_cell || copies[end].cell == copies[first].cell);)
 			end++;
 
 		/* A row can be deleted only by a later command than its own. */
 		if (copies[first].remove && (first == 0 || !copies[first - 1].remove))
 			CommandCounterIncrement();
-		apply_to_cell(batch, copies + first, end - first);
+		if (is_distributed)
+			send_to_cluster(batch, copies + first, end - first);
+		else
+			apply_to_cell(batch, copies + first, end - first);
 	}
 	batch->length = 0;
 	MemoryContextReset(batch->context);

@@ -5,12 +5,14 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/source.h"
 #include "catalog/store.h"
 #include "catalog/views.h"
+#include "cluster/cluster.h"
 #include "geometry/postgis.h"
 #include "grid/grid.h"
 #include "sync/ddl.h"
@@ -214,12 +216,25 @@ drop_replaced_columns(Derived *grid, const SourceChange *change)
 	}
 }
 
+/* It goes with any of its columns.  On shards, it can be put back by itself. */
+static bool
+keeps_key_index(const Derived *grid)
+{
+	if (!grid_is_distributed(grid))
+		return OidIsValid(
+			grid_cell_index(grid_cell_table(grid, BOXLESS_CELL), KEY_INDEX));
+	cluster_complete_indexes(grid);
+	return true;
+}
+
 /* Rows are copied again only if their values changed or the key index went. */
 void
 grid_follow_columns(Derived *grid, const SourceChange *change)
 {
 	const Layout *layout = grid_layout(grid);
 
+	if (grid_is_distributed(grid))
+		cluster_note_writer(GetUserId());
 	if (change->renamed_from)
 	{
 		if (grid->live)
@@ -234,9 +249,7 @@ grid_follow_columns(Derived *grid, const SourceChange *change)
 	if (change->rewritten == NIL)
 	{
 		grid_match_columns(grid, grid->source);
-		if (grid_is_distributed(grid) ||
-			OidIsValid(grid_cell_index(grid_cell_table(grid, BOXLESS_CELL),
-									   KEY_INDEX)))
+		if (keeps_key_index(grid))
 		{
 			grid_publish(grid, layout);
 			return;

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+
 #include "catalog/source.h"
 #include "grid/grid.h"
 
@@ -89,4 +91,14 @@ copies_next(CopyMaker *maker)
 	maker->values[maker->starts_x_column - 1] = BoolGetDatum(place->starts_x);
 	maker->values[maker->starts_y_column - 1] = BoolGetDatum(place->starts_y);
 	return true;
+}
+
+/* The same in SQL: a FROM list with the columns of the cells table. */
+char *
+grid_copies_sql(const Derived *grid, const Layout *layout, Oid rows_from)
+{
+	return psprintf("%s AS source, %s.placements(%s, source.%s)",
+					relation_sql_name(rows_from), INTERNAL_SCHEMA,
+					quote_literal_cstr(layout_to_text(layout)),
+					quote_identifier(grid_geom_column(grid)));
 }

@@ -6,7 +6,6 @@
 
 #include "utils/datum.h"
 
-#include "cluster/cluster.h"
 #include "grid/grid.h"
 
 static const Layout *
@@ -29,23 +28,6 @@ restore(Derived *grid, TupleTableSlot *state)
 	grid_rebuild(grid, layout_in_state(state));
 }
 
-static void
-apply(Derived *grid, struct ChangeLog *changes)
-{
-	if (grid_is_distributed(grid))
-		cluster_apply(grid, changes);
-	else
-		grid_apply(grid, changes);
-}
-
-/* A key that following the source relies on may have been dropped. */
-static void
-follow_table(Derived *grid)
-{
-	if (grid_is_distributed(grid))
-		cluster_check_key(grid);
-}
-
 const DerivedKind grid_kind = {
 	.stored_name = "grid",
 	.name = "grid",
@@ -53,8 +35,7 @@ const DerivedKind grid_kind = {
 	.main_part = CELLS_PART,
 	.refresh = refresh,
 	.restore = restore,
-	.apply = apply,
-	.follow_table = follow_table,
+	.apply = grid_apply,
 	.follow_columns = grid_follow_columns,
 };
 

@@ -153,6 +153,8 @@ extern CopyMaker *copy_maker_create(const Derived *grid, const Layout *layout,
 									TupleDesc source_columns);
 extern void copies_begin(CopyMaker *maker, const TupleTableSlot *row);
 extern bool copies_next(CopyMaker *maker);
+extern char *grid_copies_sql(const Derived *grid, const Layout *layout,
+							 Oid rows_from);
 
 /* counts.c */
 extern void counts_append(const Derived *grid, const CellCount *counts,

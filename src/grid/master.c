@@ -14,6 +14,7 @@
 
 #include "catalog/access.h"
 #include "catalog/source.h"
+#include "cluster/cluster.h"
 #include "compat.h"
 #include "convert/convert.h"
 
@@ -91,6 +92,39 @@ grid_master_rows(PG_FUNCTION_ARGS)
 		put_row(fcinfo, values, nulls);
 	}
 	return (Datum) 0;
+}
+
+typedef struct MeasuredShards
+{
+	Oid cells;
+	NullableDatum *sizes;
+} MeasuredShards;
+
+/* Apart from the master's rows, so that only a query that asks for it pays. */
+PG_FUNCTION_INFO_V1(grid_cell_size);
+Datum
+grid_cell_size(PG_FUNCTION_ARGS)
+{
+	Oid table = PG_GETARG_OID(0);
+	int32 cell = PG_GETARG_INT32(1);
+	MeasuredShards *shards = fcinfo->flinfo->fn_extra;
+
+	if (get_rel_relispartition(table) || !distributed_grid_of(table))
+		return pg_table_size(fcinfo);
+	if (cell < 0 || cell > MAX_STORED_CELLS)
+		PG_RETURN_NULL();
+	if (shards == NULL || shards->cells != table)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+		shards = palloc(sizeof(MeasuredShards));
+		*shards = (MeasuredShards){
+			table, cluster_cell_sizes(derived_open_for_query(table))};
+		fcinfo->flinfo->fn_extra = shards;
+		MemoryContextSwitchTo(caller);
+	}
+	fcinfo->isnull = shards->sizes[cell].isnull;
+	return shards->sizes[cell].value;
 }
 
 /* What grid_tables says of a grid's cells. */

@@ -179,7 +179,10 @@ choose_distribution(Derived *grid, FunctionCallInfo fcinfo)
 						   : table_is_distributed(grid->source);
 
 	if (wanted)
+	{
 		cluster_check_available();
+		cluster_check_owner(grid->source);
+	}
 	if (exists && wanted != grid_is_distributed(grid))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("replace cannot change whether grid %s is distributed",
@@ -242,8 +245,6 @@ grid_partition(PG_FUNCTION_ARGS)
 
 	progress = progress_begin(derived_sql_name(grid));
 	saved = build_begin(source, owner_for_build(source), grid->live);
-	if (grid_is_distributed(grid))
-		cluster_check_key(grid);
 	if (layout)
 		grid_check_srid(layout, rows_from, column);
 	else

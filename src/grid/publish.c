@@ -34,10 +34,11 @@ master_view_query(const Derived *grid, int32 srid)
 
 	return psprintf(
 		"SELECT cell_id, x1, y1, x2, y2, record_count, "
-		"pg_table_size(cell_table) AS size_bytes, partition_name, home_count, "
+		"%s.cell_size(cell_table, cell_id) AS size_bytes, "
+		"partition_name, home_count, "
 		"%s.ST_MakeEnvelope(x1, y1, x2, y2, %d)::%s.geometry(Polygon, %d) "
 		"AS geom FROM %s.master('%u')",
-		postgis, srid, postgis, srid, INTERNAL_SCHEMA,
+		INTERNAL_SCHEMA, postgis, srid, postgis, srid, INTERNAL_SCHEMA,
 		derived_part(grid, STATE_PART));
 }
 

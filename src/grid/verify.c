@@ -10,6 +10,7 @@
 #include "build/verify.h"
 #include "catalog/source.h"
 #include "catalog/store.h"
+#include "cluster/cluster.h"
 #include "convert/convert.h"
 #include "sync/ddl.h"
 
@@ -71,6 +72,8 @@ static void
 compare_rows(Verification *check, const Layout *layout)
 {
 	const Derived *grid = check->derived;
+	bool is_spread =
+		grid_is_distributed(grid) || table_is_distributed(grid->source);
 	char *columns = quoted_names(grid_source_columns(grid));
 	List *key = primary_key_names(grid->source);
 	char *example =
@@ -80,8 +83,9 @@ compare_rows(Verification *check, const Layout *layout)
 														  quoted_names(key))),
 							  quoted_names(key));
 	char *copy = psprintf("cell_id, starts_x, starts_y, "
-						  "%s.row_hash(ROW(%s)) AS hash, %s AS example",
-						  INTERNAL_SCHEMA, columns, example);
+						  "%s.%s(ROW(%s)) AS hash, %s AS example",
+						  INTERNAL_SCHEMA, is_spread ? "text_hash" : "row_hash",
+						  columns, example);
 
 	report_query(
 		check,
@@ -93,14 +97,12 @@ compare_rows(Verification *check, const Layout *layout)
 			"FROM (SELECT cell_id, sum(weight) AS balance, "
 			"             min(example) AS example "
 			"      FROM (SELECT %s, 1 AS weight "
-			"            FROM %s AS source, %s.placements(%s, source.%s) "
+			"            FROM %s "
 			"            UNION ALL SELECT %s, -1 FROM %s) AS copies "
 			"      GROUP BY cell_id, starts_x, starts_y, hash "
 			"      HAVING sum(weight) <> 0) AS differences "
 			"GROUP BY cell_id, balance > 0 ORDER BY cell_id, 1",
-			copy, relation_sql_name(grid->source), INTERNAL_SCHEMA,
-			quote_literal_cstr(layout_to_text(layout)),
-			quote_identifier(grid_geom_column(grid)), copy,
+			copy, grid_copies_sql(grid, layout, grid->source), copy,
 			relation_sql_name(derived_part(grid, CELLS_PART))));
 }
 

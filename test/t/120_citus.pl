@@ -8,6 +8,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $coordinator = new_node('coordinator');
+my @workers;
+
 $coordinator->start;
 my $has_citus =
   sql(q{SELECT count(*) FROM pg_available_extensions WHERE name = 'citus'});
@@ -37,9 +39,16 @@ sub error_of {
     return $error;
 }
 
+sub error_on_worker {
+    my ( $query, $role ) = @_;
+    my ( undef, undef, $error ) = $workers[0]->psql( 'postgres', "SET ROLE $role; $query" );
+
+    return $error;
+}
+
 sub agrees {
     my ( $table, $name ) = @_;
-    my $digest = q{count(*), md5(string_agg(t::text, ',' ORDER BY id))};
+    my $digest = q{count(*), md5(string_agg(t::text, ',' ORDER BY t::text))};
 
     return is(
         sql(<<~"SQL"),
@@ -89,7 +98,7 @@ sub pairs {
 }
 
 srand 9;
-my @workers = map { new_node("worker$_") } 1, 2;
+@workers = map { new_node("worker$_") } 1, 2;
 for my $node ( $coordinator, @workers ) {
     $node->append_conf( 'postgresql.conf', <<~'CONF' );
         shared_preload_libraries = 'citus, gridindex'
@@ -114,6 +123,9 @@ sql(<<~'SQL');
     GRANT CREATE ON SCHEMA public TO maker;
     SQL
 sql( <<~'SQL', 'maker' );
+    CREATE TABLE orders (id int);
+    SELECT create_distributed_table('orders', 'id');
+    GRANT INSERT ON orders TO reader;
     SELECT setseed(0.9);
     CREATE TABLE roads (id int PRIMARY KEY, name text, geom geometry);
     INSERT INTO roads
@@ -133,6 +145,11 @@ sql( <<~'SQL', 'maker' );
 agrees( 'roads', 'a local table is partitioned onto the workers' );
 is( sql(q{SELECT count(DISTINCT node), bool_and(shard_id > 0), sum(size_bytes) > 0 FROM roads_master}),
     '2|t|t', 'the master names shards and nodes' );
+is( sql( q{SELECT abs(size_bytes - citus_table_size('roads_cells')) <= cell_count
+           FROM grid_tables WHERE grid_name = 'public.roads'}, 'reader' ),
+    't', 'sizes are those of the shards' );
+is( sql(q{BEGIN; SELECT FROM grid_refresh('zones'); SELECT sum(home_count), count(size_bytes) FROM zones_master}),
+    '200|0', 'and unknown until a rebuild commits' );
 
 same_answers( 'windows give the rows of the plain table', windows( 'roads', 0, 120, -5, -5, 75, 45 ) );
 like( sql(q{EXPLAIN SELECT * FROM zones_grid WHERE ST_Intersects(geom, ST_MakeEnvelope(1, 1, 2, 2))}),
@@ -193,6 +210,11 @@ sql( <<~'SQL', 'maker' );
     SQL
 sql( q{INSERT INTO roads VALUES (9001, 'new', 'POINT(500 500)')}, 'reader' );
 agrees( 'roads', 'writes and DDL are followed' );
+like( error_of(q{CREATE TABLE signs (road int REFERENCES roads DEFERRABLE INITIALLY DEFERRED);
+                 INSERT INTO signs VALUES (-1); DELETE FROM roads WHERE id = -1}),
+    qr/violates foreign key/, 'a commit fails after a change to one shard' );
+sql('DROP TABLE signs');
+agrees( 'roads', 'which is undone with it' );
 
 is( sql( 'SELECT count(*) FROM roads_grid', 'reader' ), sql('SELECT count(*) FROM roads'),
     'a reader of the source reads the grid' );
@@ -219,6 +241,7 @@ sql(<<~'SQL');
     SQL
 agrees( 'stops', 'so are COPY, TRUNCATE and a trigger that moves the row' );
 sql( <<~'SQL', 'maker' );
+    DROP TRIGGER shift ON stops;
     ALTER TABLE stops ENABLE ROW LEVEL SECURITY;
     CREATE POLICY everyone ON stops USING (true);
     ALTER TABLE stops RENAME TO halts;
@@ -226,10 +249,80 @@ sql( <<~'SQL', 'maker' );
     UPDATE halts SET line = 'c';
     SQL
 agrees( 'halts', 'and row-level security, a new name and a new layout' );
-like( error_of( 'TABLE halts_grid', 'reader' ), qr/permission denied for grid/,
-    'a role under row-level security is refused' );
-like( error_of('ALTER TABLE halts FORCE ROW LEVEL SECURITY'), qr/cannot have a source with FORCE/,
-    'and so is forcing it on the owner' );
+is( sql( 'SELECT count(*) FROM halts_grid; SELECT count(*) FROM halts_cells', 'reader' ),
+    sql('SELECT count(*) FROM halts; SELECT count(*) FROM halts_cells'),
+    'a role whose policy shows every row reads the grid' );
+sql( q{ALTER POLICY everyone ON halts USING (id > 2); ALTER TABLE halts FORCE ROW LEVEL SECURITY}, 'maker' );
+for my $role (qw(reader maker)) {
+    like( error_of( $_, $role ), qr/permission denied for grid/, "a policy that hides rows refuses $role: $_" )
+      for 'TABLE halts_grid', 'COPY halts_cells TO stdout';
+    like( error_on_worker( 'TABLE halts_cells', $role ), qr/cells of a grid on a worker/, 'on a worker too' );
+}
+sql( q{INSERT INTO halts VALUES (7, 'd', 'POINT(7 7)'); SELECT grid_refresh('halts'); DELETE FROM halts WHERE id = 3},
+    'maker' );
+agrees( 'halts', 'forced row-level security loses no row' );
+like( error_on_worker( $_, 'maker' ), qr/cells of a grid on a worker/, "refused on a worker: $_" )
+  for 'DELETE FROM roads_cells', 'TRUNCATE roads_cells';
+
+my $probe = 'SELECT count(*), sum(id) FROM roads_grid WHERE geom && ST_MakeEnvelope(0, 0, 9, 9)';
+my $plain_probe = $probe =~ s/_grid//r;
+my @answers     = split /\n/, sql( <<~"SQL", 'reader' );
+    PREPARE probe AS $probe;
+    EXECUTE probe; $plain_probe;
+    BEGIN;
+    INSERT INTO roads VALUES (9002, 'mine', 'LINESTRING(1 1,25 25)');
+    EXECUTE probe; $plain_probe;
+    SELECT id FROM roads_nearest('POINT(24.5 24.5)', 9) WHERE name = 'mine';
+    SELECT id FROM roads WHERE name = 'mine';
+    SELECT count(c) FROM roads_cells c; SELECT sum(record_count) FROM roads_master;
+    COMMIT;
+    EXECUTE probe; $plain_probe;
+    SQL
+is_deeply( [ @answers[ 0, 2, 4, 6, 8 ] ], [ @answers[ 1, 3, 5, 7, 9 ] ],
+    'a writer who is not the owner reads the grid in the same transaction' );
+
+sql( <<~'SQL', 'maker' );
+    CREATE TYPE paint AS ENUM ('red', 'white');
+    SET timezone = 'Asia/Tokyo';
+    BEGIN;
+    CREATE TABLE marks (id int, note json, geom geometry, weight float8 DEFAULT 1 / 3.0,
+                        colour paint DEFAULT 'red', seen timestamptz[] DEFAULT '{2020-01-01,NULL}');
+    INSERT INTO marks
+    SELECT n % 40, '{"a":  "\\"}', CASE WHEN n % 5 > 0 THEN ST_Buffer(ST_Point(n % 40, 9), 2) END
+    FROM generate_series(1, 400) n;
+    SELECT grid_partition('marks', layout => grid_layout_of('roads'), distributed => true);
+    GRANT ALL ON marks TO reader;
+    ALTER TABLE marks RENAME TO posts;
+    DELETE FROM posts WHERE ctid IN (SELECT ctid FROM posts LIMIT 70);
+    COMMIT;
+    BEGIN;
+    ALTER TABLE posts DROP weight, ADD height int;
+    UPDATE posts SET geom = ST_Translate(geom, 5, 5) WHERE id % 3 = 0;
+    COMMIT;
+    SQL
+agrees( 'posts', 'a table with equal rows and no key is built, granted and renamed in one transaction' );
+is( error_of( q{BEGIN; INSERT INTO roads VALUES (9003, 'x', 'POINT(1 1)');
+                INSERT INTO orders SELECT generate_series(1, 99); COMMIT}, 'reader' ),
+    q{}, "a writer goes on to write the cluster's other tables" );
+sql('REVOKE CREATE ON SCHEMA public FROM maker');
+sql( q{TRUNCATE posts; INSERT INTO posts VALUES (1, NULL, 'POINT(1 1)'), (1, NULL, 'POINT(1 1)')}, 'reader' );
+sql( q{SELECT grid_refresh('posts'); DELETE FROM posts WHERE ctid = '(0,1)'}, 'maker' );
+agrees( 'posts', 'a rebuild needs no right on the schema' );
+sql('GRANT CREATE ON SCHEMA public TO maker');
+
+# The clients want the same rows, so they meet copies that are still being committed.
+my $script = PostgreSQL::Test::Utils::tempdir() . '/writer';
+append_to_file( $script, <<~'SQL' );
+    \set id random(20, 23)
+    \set x random(0, 60)
+    UPDATE roads SET geom = ST_MakeEnvelope(:x, 5, :x + 11, 6) WHERE id = :id;
+    INSERT INTO posts VALUES (:id, NULL, 'POINT(3 3)');
+    DELETE FROM posts WHERE ctid = ANY (ARRAY(SELECT ctid FROM posts WHERE id = :id LIMIT 1 FOR UPDATE SKIP LOCKED));
+    SQL
+$coordinator->command_checks_all(
+    [ qw(pgbench --no-vacuum --client=4 --transactions=60 --random-seed=1), "--file=$script", 'postgres' ],
+    0, [qr{processed: 240/240}], [], 'four writers contend for rows' );
+agrees( $_, "and $_ loses none" ) for qw(roads posts);
 
 sql( <<~'SQL', 'maker' );
     CREATE TABLE spread (LIKE roads INCLUDING ALL);
@@ -245,9 +338,19 @@ is( sql(q{SELECT live FROM grid_tables WHERE grid_name = 'public.spread'; SELECT
     "f\nf\nt\n9001", 'its grid and word index are snapshots' );
 sql( q{SELECT grid_refresh('spread_grid')}, 'maker' );
 agrees( 'spread', 'which grid_refresh renews' );
+like(
+    error_of( "BEGIN; ALTER TABLE spread ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; SELECT $_", 'maker' ),
+    qr/cannot read every row/, "rows that the workers would hide stop $_"
+) for q{grid_refresh('spread_grid')}, q{word_refresh('spread')};
 
 my $rows = sql('SELECT count(*) FROM roads');
-$workers[0]->stop('immediate');
+like( error_of(<<~"SQL"), qr/ERROR/, 'a worker that dies before the commit fails it' );
+    BEGIN;
+    DELETE FROM roads WHERE id > 100;
+    \\! pg_ctl stop --silent --mode=immediate --pgdata='@{[ $workers[0]->data_dir ]}'
+    COMMIT;
+    SQL
+$workers[0]->stop( 'immediate', fail_ok => 1 );
 like( error_of($_), qr/connection to the remote node/, "with a worker down, this fails: $_" )
   for 'SELECT count(*) FROM roads_grid', 'DELETE FROM roads', q{SELECT grid_refresh('roads')};
 is( sql('SELECT count(*) FROM roads'), $rows, 'and nothing is lost' );
@@ -286,10 +389,10 @@ if ( my $folder = $ENV{GRIDINDEX_LAYERS} ) {
     }
 }
 
-sql( q{SELECT grid_drop('roads'), grid_drop('spread_grid'); DROP TABLE zones, halts}, 'maker' );
+sql( q{SELECT grid_drop('roads'), grid_drop('spread_grid'); DROP TABLE zones, halts, posts}, 'maker' );
 sql('CALL citus_cleanup_orphaned_resources()');
 is( $_->safe_psql( 'postgres', q{SET citus.show_shards_for_app_name_prefixes = '*';
-        SELECT relname FROM pg_class WHERE relname ~ '^(roads|zones|spread|stops|halts)_cells'} ),
+        SELECT relname FROM pg_class WHERE relname ~ '^(roads|zones|spread|stops|halts|marks|posts)_cells'} ),
     q{}, 'dropping leaves no shard on ' . $_->name )
   for @workers;
 
