@@ -21,8 +21,8 @@
 
 #define FIRST_RECHECK_BATCH 16
 
-/* A recheck's memory for each hit, and how often it copies the document. */
-#define RECHECK_HIT_BYTES 160
+/* What a recheck and its planning take for each hit, besides the copies. */
+#define RECHECK_HIT_BYTES 512
 #define RECHECK_DOC_COPIES 4
 
 enum
