@@ -77,7 +77,7 @@ push_latest_snapshot(Oid source)
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("could not serialize access due to concurrent "
 						   "update of %s",
-						   relation_sql_name(source)),
+						   relation_sql_name(lfirst_oid(cell))),
 					errhint("The transaction might succeed if retried."));
 		table_close(table, NoLock);
 	}
