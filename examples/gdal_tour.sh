@@ -6,7 +6,7 @@
 # database that libpq's variables name.
 set -euo pipefail
 
-# Naming the schema keeps the cell tables out of the list of layers.
+# Naming the schema keeps a grid's cell tables out of the list of layers.
 database="PG:dbname=${PGDATABASE:-postgres} schemas=public"
 window=(-spat 9.51 47.13 9.53 47.15)
 # The feature id of a view or converted table, which declares no primary key.

@@ -8,13 +8,18 @@ import json
 from typing import Any
 
 from geoalchemy2 import WKTElement
-from sqlalchemy import MetaData, create_engine, func, select
+from sqlalchemy import MetaData, create_engine, func, select, text
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, declarative_base
 
 engine = create_engine("postgresql+psycopg2://", future=True)
 metadata = MetaData()
-metadata.reflect(engine, views=True)
+
+# The cells of a converted table are partitions in its schema, and need no models.
+with engine.connect() as connection:
+    query = text("SELECT relname FROM pg_class WHERE relispartition")
+    partitions = set(connection.scalars(query))
+metadata.reflect(engine, views=True, only=lambda name, _: name not in partitions)
 Base: Any = declarative_base(metadata=metadata)
 
 

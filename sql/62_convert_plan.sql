@@ -28,7 +28,7 @@ COMMENT ON FUNCTION gridindex_internal.publications_of IS
 
 -- Whatever this does not know blocks a conversion.
 CREATE FUNCTION gridindex_internal.conversion_plan(
-    source regclass, geom_column name, master name, nearest name, added_index name)
+    source regclass, geom_column name, master name, nearest name, added_index name, cells name[])
   RETURNS TABLE (object text, action text, blocks boolean)
   LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -157,6 +157,15 @@ steps (rank, object, action, blocker) AS (
               THEN 'already exists; pass name =>, or drop the grid of that name' END
   FROM t
   UNION ALL
+  -- The server renames an array type that is in a new table's way.
+  SELECT 9, format('%s %s.%I', CASE WHEN c.oid IS NULL THEN 'type' ELSE 'relation' END,
+                   t.relnamespace::regnamespace, cell),
+         NULL, 'already exists; pass name =>'
+  FROM t CROSS JOIN unnest(cells) AS cell
+  LEFT JOIN pg_class AS c ON (c.relname, c.relnamespace) = (cell, t.relnamespace)
+  LEFT JOIN pg_type AS y ON (y.typname, y.typnamespace, y.typelem) = (cell, t.relnamespace, 0)
+  WHERE t.relkind = 'r' AND coalesce(c.oid, y.oid) IS NOT NULL
+  UNION ALL
   SELECT 9, format('index %s.%I', relnamespace::regnamespace, added_index),
          'is created, since the geometry has none', NULL
   FROM t WHERE added_index IS NOT NULL
@@ -164,10 +173,6 @@ steps (rank, object, action, blocker) AS (
   SELECT 10, *, NULL FROM (VALUES
     ('ON CONFLICT', 'can no longer name a key; use MERGE'),
     ('the primary key', 'is not declared, so no foreign key can refer to it'),
-    ('the rows', 'move to cell tables in gridindex_store; do not exclude that schema or its data from a dump'),
-    ('pg_dump -n', 'has no rows without -n gridindex_store'),
-    ('pg_dump -t', 'has no rows without -t for every cell, or --table-and-children'),
-    ('an index on one cell alone', 'takes a superuser'),
     ('a lookup by key', 'visits every cell'),
     ('a move between cells', 'fires DELETE and INSERT row triggers'),
     ('a writer that waits for a row that moves', 'fails with SQLSTATE 40001')) AS changes)

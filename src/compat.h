@@ -25,9 +25,6 @@
 #define define_unbuilt_index(relid, stmt, parent_index)                        \
 	DefineIndex(relid, stmt, InvalidOid, parent_index, InvalidOid, -1, false,  \
 				false, false, true, true)
-#define define_index_unchecked(relid, stmt)                                    \
-	DefineIndex(relid, stmt, InvalidOid, InvalidOid, InvalidOid, -1, false,    \
-				false, true, false, true)
 #define attribute_map_by_name(from, to) build_attrmap_by_name(from, to, false)
 #define insert_index_tuples(target, slot, estate)                              \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
@@ -41,9 +38,6 @@
 #define define_unbuilt_index(relid, stmt, parent_index)                        \
 	DefineIndex(relid, stmt, InvalidOid, parent_index, InvalidOid, false,      \
 				false, false, true, true)
-#define define_index_unchecked(relid, stmt)                                    \
-	DefineIndex(relid, stmt, InvalidOid, InvalidOid, InvalidOid, false, false, \
-				true, false, true)
 #define attribute_map_by_name(from, to) build_attrmap_by_name(from, to)
 #define insert_index_tuples(target, slot, estate)                              \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)

@@ -2,15 +2,13 @@
  * cells.c
  *		The partitions of a converted table.
  *
- * They are in the store, like a grid's, but hold the only copy of the rows.
+ * They hold the only copy of the rows, so they stay in the table's own schema,
+ * where a dump of that schema finds them.
  */
 #include "postgres.h"
 
 #include "access/detoast.h"
 #include "access/table.h"
-#include "access/xact.h"
-#include "catalog/partition.h"
-#include "commands/tablecmds.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
 #include "utils/builtins.h"
@@ -123,80 +121,54 @@ cells_save_ids(Derived *table, const int32 *ids, int count)
 	table->cache = NULL;
 }
 
-/* By OID, since the owner's code has had the chance to take the name. */
-static void
-move_to_store(const Derived *table, Oid relid)
+char *
+cell_role(int32 id)
 {
-	Relation cell = table_open(relid, AccessExclusiveLock);
-
-	if (!cell->rd_rel->relispartition ||
-		get_partition_parent(relid, true) != table->source)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("a new cell of %s was replaced by another table",
-					   relation_sql_name(table->source)));
-	AlterTableNamespaceInternal(cell, RelationGetNamespace(cell),
-								store_schema(), new_object_addresses());
-	table_close(cell, NoLock);
-	CommandCounterIncrement();
+	return psprintf("cell_%d", id);
 }
 
 /*
- * Unlike a grid's cell, it inherits defaults, constraints, triggers and indexes
- * that may run the owner's code.  So the owner creates it, beside the table.
- * No key is unique within the cells alone, so replicas get whole rows.
+ * As the owner, since it takes over indexes that may run the owner's code.  No
+ * key is unique within the cells alone, so replicas get whole rows.
  */
 Oid
 cell_create(const Derived *table, int32 id, int64 start, int64 end,
 			const char *options)
 {
-	Oid schema = get_rel_namespace(table->source);
-	char *name = psprintf("%s_%d", table->store_name, id);
-	char *qualified =
-		quote_qualified_identifier(get_namespace_name(schema), name);
-	Oid relid;
+	char *name = public_part_sql_name(table, cell_role(id));
 
 	run_sql(
 		"CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%s) TO (%s) USING heap",
-		qualified, relation_sql_name(table->source),
+		name, relation_sql_name(table->source),
 		start == OVERFLOW_KEY ? "MINVALUE" : psprintf(INT64_FORMAT, start),
 		end == NO_END ? "MAXVALUE" : psprintf(INT64_FORMAT, end));
-	run_sql("ALTER TABLE %s REPLICA IDENTITY FULL%s", qualified,
+	run_sql("ALTER TABLE %s REPLICA IDENTITY FULL%s", name,
 			options ? psprintf(", SET (%s)", options) : "");
-	relid = get_relname_relid(name, schema);
-	move_to_store(table, relid);
-	return relid;
+	return get_relname_relid(public_part_name(table->name, cell_role(id)),
+							 get_rel_namespace(table->source));
 }
 
-/* After DDL: the cells must all be there, where a dump looks for them. */
+/* After DDL: the cells must all be there, beside the table and named for it. */
 void
-cells_check_in_store(const Derived *table)
+cells_follow_table(Derived *table)
 {
 	Cells *cells = cells_read(table);
+	Oid schema = get_rel_namespace(table->source);
 
 	for (int i = 0; i < cells->ranges.count; i++)
 	{
-		if (get_rel_namespace(cells->tables[i]) != store_schema())
-			ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-					errmsg("the cells of %s must stay in schema %s",
-						   relation_sql_name(table->source), STORE_SCHEMA));
+		char *name = public_part_name(table->name, cell_role(cells->ids[i]));
+		Oid relid = cells->tables[i];
+
+		if (!OidIsValid(get_relname_relid(name, get_rel_namespace(relid))))
+			run_sql_as_installer("ALTER TABLE %s RENAME TO %s",
+								 relation_sql_name(relid),
+								 quote_identifier(name));
+		if (get_rel_namespace(relid) != schema)
+			run_sql_as_installer("ALTER TABLE %s SET SCHEMA %s",
+								 relation_sql_name(relid),
+								 quote_identifier(get_namespace_name(schema)));
 	}
-}
-
-/* What a user has made on one cell would go with it. */
-void
-check_cell_is_bare(Oid cell)
-{
-	List *objects = query_rows(
-		psprintf("SELECT %s.objects_of_cell('%u')", INTERNAL_SCHEMA, cell));
-
-	if (objects != NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-			errmsg("cannot replace %s, because %s depends on it",
-				   relation_sql_name(cell),
-				   (char *) linitial((List *) linitial(objects))),
-			errhint(
-				"Drop that object, or create it on the whole table instead."));
 }
 
 /* For ALTER TABLE ... SET (...); NULL if the table has none. */

@@ -36,18 +36,33 @@ enum
 	PLAN_BLOCKS
 };
 
+/* The rows decide how many cells there are, so name the most there can be. */
+static char *
+cell_names_sql(const Derived *table, int32 most_cells)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int32 id = 0; id <= most_cells; id++)
+		appendStringInfo(
+			&names, "%s%s", id > 0 ? ", " : "",
+			quote_literal_cstr(public_part_name(table->name, cell_role(id))));
+	return names.data;
+}
+
 static List *
-conversion_plan(const Derived *table)
+conversion_plan(const Derived *table, int32 most_cells)
 {
 	const char *index = derived_setting(table, ADDED_INDEX_SETTING);
 	Maintenance saved = maintenance_begin(GetUserId());
 	List *plan = query_rows(psprintf(
-		"SELECT * FROM %s.conversion_plan('%u', %s, %s, %s, %s)",
+		"SELECT * FROM %s.conversion_plan('%u', %s, %s, %s, %s, ARRAY[%s]::name[])",
 		INTERNAL_SCHEMA, table->source,
 		quote_literal_cstr(grid_geom_column(table)),
 		quote_literal_cstr(public_part_name(table->name, MASTER_VIEW_PART)),
 		quote_literal_cstr(public_part_name(table->name, NEAREST_PART)),
-		index ? quote_literal_cstr(index) : "NULL"));
+		index ? quote_literal_cstr(index) : "NULL",
+		cell_names_sql(table, most_cells)));
 
 	maintenance_end(saved);
 	return plan;
@@ -181,6 +196,7 @@ grid_convert(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Oid source = required_relation(fcinfo, ARG_SOURCE, "source");
 	int32 cell_count = PG_ARGISNULL(ARG_CELLS) ? 0 : PG_GETARG_INT32(ARG_CELLS);
+	int32 most_cells = cell_count > 0 ? cell_count : MAX_DEFAULT_CELLS;
 	bool is_dry_run = optional_flag(fcinfo, ARG_DRY_RUN);
 	const char *name = optional_text(fcinfo, ARG_NAME);
 	Derived *table;
@@ -196,7 +212,7 @@ grid_convert(PG_FUNCTION_ARGS)
 	LockRelationOid(source, is_dry_run ? AccessShareLock : AccessExclusiveLock);
 	if (!is_dry_run)
 		check_not_in_use(source, "grid_convert()");
-	check_cell_count(source, cell_count > 0 ? cell_count : MAX_DEFAULT_CELLS);
+	check_cell_count(source, most_cells);
 
 	table =
 		derived_new(&converted_kind, source,
@@ -206,7 +222,7 @@ grid_convert(PG_FUNCTION_ARGS)
 		NameStr(geometry_column(source, optional_text(fcinfo, ARG_GEOM_COLUMN))
 					->attname));
 	choose_geometry_index(table);
-	plan = conversion_plan(table);
+	plan = conversion_plan(table, most_cells);
 
 	if (!is_dry_run)
 	{

@@ -38,19 +38,20 @@ typedef struct Cells
 extern Cells *cells_read(const Derived *table);
 extern const Cells *cells_of(Derived *table);
 extern void cells_save_ids(Derived *table, const int32 *ids, int count);
+extern char *cell_role(int32 id);
 extern Oid cell_create(const Derived *table, int32 id, int64 start, int64 end,
 					   const char *options);
-extern void cells_check_in_store(const Derived *table);
-extern void check_cell_is_bare(Oid cell);
+extern void cells_follow_table(Derived *table);
 extern char *storage_options_of(Oid relid);
 extern CellWriter *sort_rows(const Derived *table, Oid from, const Curve *curve,
 							 const KeyRanges *ranges, const Oid *targets,
 							 Progress *progress);
 extern void check_cell_count(Oid source, int32 cell_count);
 
-/* ddl.c */
-extern void converted_prepare_index(const IndexStmt *command);
-extern void converted_check_restored(const RangeVar *name);
+/* orphan.c */
+extern bool is_orphan(Oid relid);
+extern void orphan_refuse_write(Oid relid);
+extern Derived *orphan_adopt(Oid relid);
 
 /* reshape.c */
 extern Oid cell_key_function(void);
@@ -76,6 +77,7 @@ extern void key_keeper_apply(KeyKeeper *keeper, const RowChange *change);
 extern void key_keeper_end(KeyKeeper *keeper);
 
 /* revert.c */
+extern void check_cell_is_bare(Oid cell);
 extern Derived *lock_converted(FunctionCallInfo fcinfo, const char *function);
 extern void publish_via_root(const Derived *table, bool is_on);
 

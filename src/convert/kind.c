@@ -137,7 +137,7 @@ follow_columns(Derived *table, const SourceChange *change)
 static void
 follow_table(Derived *table)
 {
-	cells_check_in_store(table);
+	cells_follow_table(table);
 	keys_check_not_null(table);
 }
 

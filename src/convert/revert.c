@@ -37,6 +37,23 @@ lock_converted(FunctionCallInfo fcinfo, const char *function)
 	return table;
 }
 
+/* What a user has made on one cell would go with it. */
+void
+check_cell_is_bare(Oid cell)
+{
+	List *objects = query_rows(
+		psprintf("SELECT %s.objects_of_cell('%u')", INTERNAL_SCHEMA, cell));
+
+	if (objects != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot replace %s, because %s depends on it",
+				   relation_sql_name(cell),
+				   (char *) linitial((List *) linitial(objects))),
+			errhint(
+				"Drop that object, or create it on the whole table instead."));
+}
+
 /*
  * Subscribers know the table, not its cells.  The conversion has checked that
  * the caller owns these publications and that no other table is affected.
@@ -88,11 +105,29 @@ put_back(const Derived *table, const char *options)
 	publish_via_root(table, false);
 }
 
+static Derived *
+lock_for_revert(FunctionCallInfo fcinfo)
+{
+	Derived *orphan;
+
+	PreventCommandIfReadOnly("grid_revert()");
+	orphan = orphan_adopt(required_relation(fcinfo, 0, "target"));
+	if (orphan == NULL)
+		return lock_converted(fcinfo, "grid_revert()");
+
+	check_not_in_use(orphan->source, "grid_revert()");
+	ereport(WARNING,
+			errmsg("%s was restored without its keys",
+				   relation_sql_name(orphan->source)),
+			errhint("Add its primary and unique keys again."));
+	return orphan;
+}
+
 PG_FUNCTION_INFO_V1(grid_revert);
 Datum
 grid_revert(PG_FUNCTION_ARGS)
 {
-	Derived *table = lock_converted(fcinfo, "grid_revert()");
+	Derived *table = lock_for_revert(fcinfo);
 	Oid source = table->source;
 	Progress *progress = progress_begin(derived_sql_name(table));
 	Maintenance saved = build_begin(source, derived_owner(table), true);

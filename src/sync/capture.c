@@ -15,6 +15,7 @@
 
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
+#include "convert/convert.h"
 #include "sync/capture.h"
 #include "sync/changes.h"
 
@@ -166,6 +167,20 @@ is_in_doubt(Derived *derived)
 	return derived_standing(derived) != STANDING_CURRENT;
 }
 
+static bool
+has_new_rows(ChangeLog *log)
+{
+	RowChange change;
+
+	changes_rewind(log);
+	while (changes_next(log, &change))
+	{
+		if (change.new_row)
+			return true;
+	}
+	return false;
+}
+
 /*
  * Keys that are in doubt cannot tell a duplicate.  Deleting is safe, and is
  * how one gets rid of duplicates; a restore compares its rows when it ends.
@@ -173,21 +188,14 @@ is_in_doubt(Derived *derived)
 static void
 check_may_pass_over(const Derived *derived, ChangeLog *log)
 {
-	RowChange change;
-
 	if (!OidIsValid(derived_part(derived, KEYS_PART)) ||
 		(restoring_dump() && derived_standing(derived) == STANDING_UNCHECKED))
 		return;
-	changes_rewind(log);
-	while (changes_next(log, &change))
-	{
-		if (change.new_row)
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	if (has_new_rows(log))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot enforce the keys of %s, which are out of date",
 					   relation_sql_name(derived->source)),
 				errhint("Run grid_refresh."));
-	}
 }
 
 static void
@@ -196,6 +204,10 @@ apply_pending(Pending *pending)
 	MemoryContext caller = MemoryContextSwitchTo(pending->context);
 	List *all = derived_from_source(pending->source);
 	ListCell *cell;
+
+	if (is_orphan(pending->source) && !restoring_dump() &&
+		has_new_rows(pending->log))
+		orphan_refuse_write(pending->source);
 
 	foreach(cell, all)
 	{

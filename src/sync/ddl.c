@@ -12,7 +12,6 @@
 
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
-#include "convert/convert.h"
 #include "sync/capture.h"
 #include "sync/ddl.h"
 
@@ -147,8 +146,6 @@ gridindex_follow_ddl(PG_FUNCTION_ARGS)
 			alter_prepare((AlterTableStmt *) command);
 		else if (IsA(command, CreateTrigStmt))
 			triggers_check_replace((CreateTrigStmt *) command);
-		else if (IsA(command, IndexStmt))
-			converted_prepare_index((IndexStmt *) command);
 		else if (is_grant_on_tables(command))
 			lock_out_builders();
 		PG_RETURN_VOID();

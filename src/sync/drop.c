@@ -173,21 +173,14 @@ compare_stock(Stock *stock)
 
 /*
  * pg_restore --clean drops every object by itself, the manifest first, so
- * little is refused.  With -t or -n it drops only some of them.
+ * nothing is refused.  With -t it drops only some of them.
  */
 static void
 compare_stock_in_restore(Stock *stock)
 {
 	Derived *derived = stock->derived;
 
-	if (we_dropped(derived->source) && derived->kind->is_in_place &&
-		list_length(stock->source_tables) > 1)
-		ereport(
-			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-			errmsg("cannot replace %s from a dump that lacks its cells",
-				   stock->name),
-			errhint("To lose its rows, drop the table before the restore."));
-	else if (we_dropped(derived->source))
+	if (we_dropped(derived->source))
 		ereport(WARNING,
 				errmsg("%s \"%s\" is dropped along with its source",
 					   derived->kind->noun, derived->name),

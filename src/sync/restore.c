@@ -19,7 +19,6 @@
 
 #include "catalog/access.h"
 #include "catalog/maintenance.h"
-#include "convert/convert.h"
 #include "sync/capture.h"
 #include "sync/ddl.h"
 
@@ -202,10 +201,7 @@ restore_follow(Node *command)
 		CreateTrigStmt *trigger = (CreateTrigStmt *) command;
 
 		if (strcmp(strVal(linitial(trigger->funcname)), INTERNAL_SCHEMA) == 0)
-		{
-			converted_check_restored(trigger->relation);
 			concerned = derived_concerned(trigger->relation);
-		}
 	}
 	else if (IsA(command, AlterTableStmt))
 	{

@@ -30,9 +30,7 @@ step b_update { UPDATE roads SET id = 10 WHERE id = 1; }
 step b_move_other { UPDATE roads SET geom = 'POINT(1 1)' WHERE id = 8; }
 step b_convert { DO $$ BEGIN PERFORM grid_convert('roads', 2); END $$; }
 step b_split { DO $$ BEGIN PERFORM grid_split('roads', 1); END $$; }
-# The message names a cell, whose name is random.
-step b_try_split { DO $$ BEGIN PERFORM grid_split('roads', 1); EXCEPTION WHEN OTHERS THEN RAISE '%', SQLSTATE; END $$; }
-step b_try_revert { DO $$ BEGIN PERFORM grid_revert('roads'); EXCEPTION WHEN OTHERS THEN RAISE '%', SQLSTATE; END $$; }
+step b_revert { DO $$ BEGIN PERFORM grid_revert('roads'); END $$; }
 step b_commit { COMMIT; }
 step rows
 {
@@ -65,8 +63,8 @@ permutation a_begin a_revert b_update a_commit rows
 permutation a_revert a_begin a_convert b_insert_1 a_commit b_update rows
 
 # A rewrite loses no row that its transaction's snapshot lacks.
-permutation b_rr a_insert b_try_split b_commit rows
-permutation b_rr a_insert b_try_revert b_commit rows
+permutation b_rr a_insert b_split b_commit rows
+permutation b_rr a_insert b_revert b_commit rows
 permutation a_revert b_rr a_insert b_convert b_commit rows
 
 # Two rewrites

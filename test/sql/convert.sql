@@ -29,12 +29,8 @@ SELECT count(*), town.road_count() FROM town.roads;
 RESET ROLE;
 SELECT relkind, relowner::regrole, obj_description(oid) FROM pg_class WHERE oid = 'town.roads'::regclass;
 SELECT differences('TABLE original', 'TABLE town.roads');
-SELECT cell_id, record_count, regexp_replace(partition_name, '[0-9a-f]{8}', 'X'),
-       (SELECT count(*) FROM town.roads WHERE tableoid = partition_name::regclass)
-FROM town.roads_master ORDER BY 1;
-SELECT 'TABLE ' || partition_name AS read_cell FROM town.roads_master WHERE cell_id = 1 \gset
-SELECT count(*) AS granted FROM pg_class JOIN pg_inherits ON inhrelid = oid, aclexplode(relacl)
-WHERE inhparent = 'town.roads'::regclass AND grantee <> relowner;
+SELECT tableoid::regclass, count(*) FROM town.roads GROUP BY 1 ORDER BY 1;
+SELECT cell_id, record_count, partition_name FROM town.roads_master ORDER BY 1;
 SELECT grid_name, cell_count, srid, row_count, in_place, live FROM grid_tables;
 SELECT DISTINCT reloptions FROM pg_class JOIN pg_inherits ON inhrelid = oid
 WHERE inhparent = 'town.roads'::regclass;
@@ -73,16 +69,16 @@ SELECT count(*) FROM town.roads;
 INSERT INTO town.roads (kind, code, geom) VALUES ('street', 302, 'POINT(3 3)');
 UPDATE town.roads SET geom = 'POINT(18 8)' WHERE code = 302 RETURNING code;
 SELECT outcome('UPDATE town.roads SET lanes = 2');
-SELECT state_of(:'read_cell'), state_of('TABLE town.roads_master'),
+SELECT state_of('TABLE town.roads_cell_1'), state_of('TABLE town.roads_master'),
        state_of($$SELECT grid_split('town.roads', 1)$$), state_of($$SELECT grid_revert('town.roads')$$);
 RESET ROLE;
-GRANT SELECT ON ALL TABLES IN SCHEMA town, gridindex_store TO regress_clerk;
+GRANT SELECT ON ALL TABLES IN SCHEMA town TO regress_clerk;
 SET ROLE regress_clerk;
-SELECT state_of(:'read_cell');
+SELECT state_of('TABLE town.roads_cell_1');
 RESET ROLE;
 GRANT pg_read_all_data TO regress_clerk;
 SET ROLE regress_clerk;
-SELECT outcome(:'read_cell');
+SELECT outcome('TABLE town.roads_cell_1');
 SET ROLE regress_keeper;
 DELETE FROM town.kinds WHERE kind = 'street';
 SELECT count(*) FROM town.roads WHERE code = 302;

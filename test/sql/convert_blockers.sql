@@ -76,12 +76,15 @@ CREATE FUNCTION see() RETURNS void
 BEGIN ATOMIC INSERT INTO lanes_seen SELECT id FROM lanes ON CONFLICT DO NOTHING; END;
 SELECT * FROM grid_convert('lanes', dry_run => true) WHERE object ~ 'see';
 
--- A name that is taken.  Another signature is not in the way.
+-- Names that are taken.  Cell 3 and the other signature are not in the way.
 CREATE TABLE "Taken" (geom geometry);
+CREATE TABLE "Taken_cell_0" ();
+CREATE TYPE "Taken_cell_2" AS ENUM ();
+CREATE TABLE "Taken_cell_3" ();
 CREATE FUNCTION "Taken_nearest"(geometry, int) RETURNS int RETURN 1;
 CREATE FUNCTION free_nearest(geometry) RETURNS int RETURN 1;
 SELECT grid_convert('"Taken"', 2);
-SELECT * FROM grid_convert('"Taken"', dry_run => true) WHERE object ~ '_nearest';
+SELECT * FROM grid_convert('"Taken"', dry_run => true) WHERE object ~ '_(cell|nearest)';
 SELECT count(*) > 0 FROM grid_convert('"Taken"', 2, name => 'free');
 SELECT grid_revert('"Taken"');
 

@@ -62,7 +62,7 @@ EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
     grid_scan := plan::text ~ 'GridScan';
     SELECT count(DISTINCT cell) INTO cells
     FROM unnest(plan) line,
-         string_to_table(coalesce(substring(line FROM 'Scan .*on pins_\w{8}_(\d+) .*actual'),
+         string_to_table(coalesce(substring(line FROM 'Scan .*on pins_cell_(\d+) .*actual'),
                                   substring(line FROM 'Cells Read: (.*)')), ', ') cell;
 END $$;
 
@@ -148,8 +148,7 @@ ROLLBACK;
 
 -- A constraint of the overflow cell says nothing of the others.
 BEGIN;
-SELECT partition_name AS overflow FROM pins_master WHERE cell_id = 0 \gset
-ALTER TABLE :overflow ADD CHECK (id < 0);
+ALTER TABLE pins_cell_0 ADD CHECK (id < 0);
 SELECT count(*) FROM pins WHERE geom && (SELECT box FROM frames) AND id > 0;
 ROLLBACK;
 

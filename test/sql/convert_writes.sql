@@ -53,7 +53,7 @@ SELECT on_both($$INSERT INTO @ VALUES (3000, NULL, 'POINT(65 35)')$$);
 SELECT on_both($$INSERT INTO @ VALUES (4000, NULL, 'POINT(1 1)'), (4000, NULL, 'POINT(65 35)')$$);
 SELECT on_both($$UPDATE @ SET label = 'copied' WHERE id = 3001$$);
 SELECT on_both($$UPDATE @ SET id = 3000, geom = 'POINT(19 19)' WHERE id = 3001$$);
-SELECT state_of(format('INSERT INTO %s VALUES (3000)', partition_name)) FROM roads_master WHERE cell_id = 0;
+SELECT state_of('INSERT INTO roads_cell_0 VALUES (3000)');
 SET session_replication_role = replica;
 SELECT on_both('INSERT INTO @ VALUES (3000)');
 RESET session_replication_role;
@@ -115,19 +115,16 @@ SELECT grid_name, cell_count, row_count, (SELECT count(*) FROM grid_verify(sourc
 FROM grid_tables ORDER BY 1;
 
 -- What was made on one cell is never dropped with it.
-CREATE FUNCTION refusal(command text) RETURNS text
-RETURN regexp_replace(outcome(command), '_[0-9a-f]{8}_', '_X_', 'g');
-SELECT partition_name AS cell FROM empty_master WHERE cell_id = 1 \gset
-CREATE INDEX own_index ON :cell (id);
-SELECT refusal($$SELECT grid_split('empty', 1)$$);
-DROP INDEX gridindex_store.own_index;
-ALTER TABLE :cell ADD CONSTRAINT own_check CHECK (id > 0);
-SELECT refusal($$SELECT grid_revert('empty')$$);
-ALTER TABLE :cell DROP CONSTRAINT own_check;
-CREATE TRIGGER own_trigger BEFORE UPDATE ON :cell
+CREATE INDEX own_index ON empty_cell_1 (id);
+SELECT outcome($$SELECT grid_split('empty', 1)$$);
+DROP INDEX own_index;
+ALTER TABLE empty_cell_2 ADD CONSTRAINT own_check CHECK (id > 0);
+SELECT outcome($$SELECT grid_revert('empty')$$);
+ALTER TABLE empty_cell_2 DROP CONSTRAINT own_check;
+CREATE TRIGGER own_trigger BEFORE UPDATE ON empty_cell_0
   FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
-SELECT refusal($$SELECT grid_revert('empty')$$);
-DROP TRIGGER own_trigger ON :cell;
+SELECT outcome($$SELECT grid_revert('empty')$$);
+DROP TRIGGER own_trigger ON empty_cell_0;
 SELECT grid_revert('empty');
 
 -- A generated column, which no row stores where the server allows that

@@ -97,7 +97,7 @@ stays_current( $node, 'copy', '-t, data only' );
 
 # A table that is dumped alone comes without its grid, and can be given one.
 start_from('blank');
-restore_script( map { "--table=$_" } sources(), qw(parted_a parted_b gridindex_store.inplace_????????_[0-9]+) );
+restore_script( map { "--table=$_" } sources(), qw(parted_a parted_b inplace_cell_*) );
 is( contents( $node, 'copy' ), $contents, '-t: same rows' );
 is( layouts( $node, 'copy' ),  '',        '-t: no grid' );
 $node->safe_psql( 'copy', <<'SQL' );

@@ -99,36 +99,101 @@ as_owner( 'copy', q{SELECT grid_revert('town.roads')} );
 is_whole( 'copy', 'restored and reverted' );
 is_deeply( schema_of('copy'), $schema, 'with the first schema' );
 
-# A restore of the table without its cells fails, and does not replace a whole one.
-for my $selection (qw(--schema=town --table=town.roads)) {
-    $node->command_ok( [ 'pg_dump', '-Fc', "--file=$dump", $selection, 'postgres' ], $selection );
-    $node->safe_psql( 'postgres',
-        'DROP DATABASE IF EXISTS copy; CREATE DATABASE copy TEMPLATE blank' );
-    $node->safe_psql( 'copy', 'CREATE SCHEMA town' ) if $selection =~ /table/x;
-    $node->command_fails_like(
-        [ 'pg_restore', '--dbname=copy', $dump ],
-        qr/the[ ]dump[ ]lacks[ ]rows[ ]of[ ]town[.]roads/x,
-        "$selection: the restore fails"
-    );
-}
-
-restore_copy( '--schema=town', '--schema=gridindex_store' );
-is_whole( 'copy', 'the two schemas' );
-
-$node->safe_psql( 'copy', 'DROP VIEW town.wide; DROP MATERIALIZED VIEW town.total;
-                           DROP FUNCTION town.road_count' );
-$node->command_fails_like(
-    [ 'pg_restore', '--dbname=copy', '--clean', '--table=roads', $dump ],
-    qr/cannot[ ]replace[ ]town[.]roads/x,
-    'the table alone does not replace one with cells'
-);
-is_whole( 'copy', 'not replaced' );
-
-restore_copy('--exclude-table-data=gridindex_store.*_(keys|counts|state)');
+restore_copy('--exclude-table-data=gridindex_store.*');
 is( state_of( 'copy', $duplicate ), '55000', 'without its keys, the table takes no insert' );
 is( state_of( 'copy', 'UPDATE town.roads SET code = 2' ), '55000', 'and no update' );
 is( state_of( 'copy', 'DELETE FROM town.roads' ),         'ok',    'but a delete' );
 as_owner( 'copy', q{SELECT grid_refresh('town.roads')} );
 is_whole( 'copy', 'refreshed' );
+
+# Without the store, a dump of the table's schema still has every row.
+$node->safe_psql( 'postgres', 'DROP DATABASE copy; CREATE DATABASE copy TEMPLATE blank' );
+$node->safe_psql( 'copy',     <<'SQL' );
+ALTER ROLE regress_keeper LOGIN;
+GRANT CREATE ON SCHEMA public TO regress_keeper;
+SET ROLE regress_keeper;
+CREATE TABLE pins (id int PRIMARY KEY, geom geometry);
+INSERT INTO pins SELECT n, ST_Point(n % 10, n / 10) FROM generate_series(1, 100) n;
+INSERT INTO pins VALUES (0, NULL);
+SQL
+my $pins = contents( $node, 'copy', 'pins' );
+
+sub dump_pins {
+    my (@options) = @_;
+
+    return $node->command_ok( [ 'pg_dump', '-Fc', "--file=$dump", @options, 'copy' ],
+        "pg_dump @options" );
+}
+
+# Returns the errors, which pg_restore passes over.
+sub restore_pins {
+    my (@options) = @_;
+    my ( undef, $errors ) =
+      run_command( [ 'pg_restore', '--dbname=' . $node->connstr('copy'), @options, $dump ] );
+
+    return $errors;
+}
+
+sub pins_are_whole {
+    my ($name) = @_;
+
+    is( contents( $node, 'copy', 'pins' ),                 $pins,   "$name: same rows" );
+    is( state_of( 'copy', 'INSERT INTO pins VALUES (-1)' ), 'ok',    "$name: takes inserts" );
+    return is( state_of( 'copy', 'INSERT INTO pins VALUES (1)' ), '23505', "$name: the key holds" );
+}
+
+sub mend_pins {
+    my ($name) = @_;
+    my ( undef, undef, $error ) = $node->psql( 'copy', 'INSERT INTO pins VALUES (1)' );
+
+    is( contents( $node, 'copy', 'pins' ), $pins, "$name: every row is there" );
+    like( $error, qr/without[ ]its[ ]keys.*Run[ ]grid_revert/sx, "$name: a write says what to run" );
+    is( state_of( 'copy', 'DELETE FROM pins' ), 'ok', "$name: takes deletes" );
+    is( state_of( 'copy', q{SET ROLE regress_clerk; SELECT grid_revert('pins')} ),
+        '42501', "$name: only the owner reverts it" );
+    as_owner( 'copy', <<~'SQL' );
+        SELECT grid_revert('pins');
+        DROP INDEX pins_pkey;
+        ALTER TABLE pins ADD PRIMARY KEY (id);
+        DROP FUNCTION IF EXISTS pins_nearest;
+        SELECT grid_convert('pins', 2);
+        SQL
+    return pins_are_whole("$name, mended");
+}
+
+as_owner( 'copy', q{SELECT grid_convert('pins', 2)} );
+dump_pins( '--schema=public', '--data-only' );
+as_owner( 'copy', 'TRUNCATE pins' );
+is( restore_pins(), '', '-n, data only: no errors' );
+pins_are_whole('-n, data only');
+
+dump_pins('--schema=public');
+as_owner( 'copy', 'DROP TABLE pins' );
+restore_pins();
+mend_pins('-n');
+
+dump_pins('--username=regress_keeper');
+as_owner( 'copy', 'DELETE FROM pins WHERE id > 50' );
+restore_pins( '--username=regress_keeper', '--clean' );
+mend_pins('--clean by the owner');
+
+dump_pins();
+restore_pins( '--clean', '--schema=gridindex_store' );
+is( contents( $node, 'copy', 'pins' ), $pins, '--clean of the store: same rows' );
+as_owner( 'copy', q{SELECT grid_refresh('pins')} );
+pins_are_whole('--clean of the store');
+
+# --clean replaces another conversion than the dump's, and one that the dump lacks.
+as_owner( 'copy',
+    q{SELECT grid_revert('pins'); INSERT INTO pins VALUES (500); SELECT grid_convert('pins', 4)} );
+restore_pins( '--clean', '--if-exists' );
+pins_are_whole('--clean over a later conversion');
+is( $node->safe_psql( 'copy', 'SELECT cell_count FROM grid_tables' ), 2, 'one conversion is left' );
+
+as_owner( 'copy', q{SELECT grid_refresh('pins'); SELECT grid_revert('pins')} );
+dump_pins();
+as_owner( 'copy', q{INSERT INTO pins VALUES (500); SELECT grid_convert('pins', 4)} );
+is( restore_pins( '--clean', '--if-exists' ), '', '--clean from before the conversion: no errors' );
+pins_are_whole('--clean from before the conversion');
 
 done_testing();

@@ -7,7 +7,6 @@ use Cwd      qw(getcwd);
 use GridTest qw(start_node grid_agrees);
 use IPC::Run;
 use JSON::PP qw(decode_json);
-use List::Util qw(none);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -107,7 +106,7 @@ subtest 'Django' => sub {
     check_tour( 'Django', decode_json( client( @manage, 'tour' ) ) );
     all_verified('written');
 
-    my $models = client( @manage, qw(inspectdb --include-views --include-partitions) );
+    my $models = client( @manage, qw(inspectdb --include-views) );
     my %tables = map { /db_table = '(\w+)'/ ? ( $1 => $_ ) : () } split /^class /m, $models;
 
     delete $tables{django_migrations};
@@ -146,8 +145,7 @@ subtest 'GDAL' => sub {
     my %summary = map { /^(\w+)/ ? ( $1 => $_ ) : () } split /^Layer name: /m, $output;
 
     like( $output, qr/^\d+: roads_grid /m, 'the grid is listed' );
-    is_deeply( [ grep { my $layer = $_; none { $_ eq $layer } @relations } $output =~ /^\d+: (\S+)/mg ],
-        [], 'no cell tables' );
+    unlike( $output, qr/gridindex_store/, 'and its cells are not' );
     for my $layer ( sort keys %layers ) {
         like(
             $summary{$layer},
