@@ -64,10 +64,16 @@ sent_rows_sql(const Derived *grid)
 
 	initStringInfo(&list);
 	for (int i = 0; i < columns->natts; i++)
-		appendStringInfo(
-			&list, "%stexts[%d]::%s AS %s", i > 0 ? ", " : "", i + 1,
-			column_type_sql(TupleDescAttr(columns, i)),
-			quote_identifier(NameStr(TupleDescAttr(columns, i)->attname)));
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		/* An old row may break a check that its domain has gained since. */
+		column->atttypid =
+			getBaseTypeAndTypmod(column->atttypid, &column->atttypmod);
+		appendStringInfo(&list, "%stexts[%d]::%s AS %s", i > 0 ? ", " : "",
+						 i + 1, column_type_sql(column),
+						 quote_identifier(NameStr(column->attname)));
+	}
 	return psprintf(
 		"SELECT %s FROM (SELECT copy::text[] FROM unnest($1) AS copy OFFSET 0) AS copies (texts)",
 		list.data);
@@ -132,7 +138,7 @@ search_for(const Derived *grid)
 
 		if (column == NULL || column->attnotnull)
 			search_by(&search, number, TextDatumGetCString(term),
-					  column ? column->atttypid : INT4OID);
+					  column ? getBaseType(column->atttypid) : INT4OID);
 	}
 	return search;
 }
@@ -213,10 +219,7 @@ send_copies(const Derived *grid, const char *sql, List *copies)
 		CurrentMemoryContext, "gridindex portion", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(portion);
 
-	/* The text must read back exactly. */
-	maintenance_set("extra_float_digits", "3");
-	maintenance_set("datestyle", "ISO");
-	maintenance_set("intervalstyle", "postgres");
+	cluster_keep_text_exact();
 	cluster_note_writer(GetUserId());
 	for (int next = 0; next < list_length(copies); MemoryContextReset(portion))
 	{

@@ -75,6 +75,9 @@ distribute(const Derived *grid, const Layout *layout)
 	if (has_readers_policy(derived_part(grid, CELLS_PART)))
 		run_sql("DROP POLICY %s ON %s", READERS_POLICY, cells);
 	run_sql("CREATE POLICY %s ON %s USING (false)", READERS_POLICY, cells);
+
+	/* Lets Citus move a shard while it is being written. */
+	run_sql("ALTER TABLE %s REPLICA IDENTITY FULL", cells);
 	run_sql("SELECT create_distributed_table(%s, 'cell_id', "
 			"colocate_with => %s)",
 			quote_literal_cstr(cells),
@@ -175,6 +178,7 @@ cluster_load_cells(const Derived *grid, const Layout *layout, Oid rows_from,
 			errmsg("distributed grid %s has no layout", derived_sql_name(grid)),
 			errhint("Use grid_partition with replace => true."));
 	cluster_note_writer(GetUserId());
+	cluster_keep_text_exact();
 	drop_indexes(grid);
 	if (!table_is_distributed(derived_part(grid, CELLS_PART)))
 		distribute(grid, layout);

@@ -80,6 +80,17 @@ cluster_keep_ddl_local(void)
 		maintenance_set("citus.enable_ddl_propagation", "off");
 }
 
+/* Until maintenance_end().  Values may travel as text, and must read back. */
+void
+cluster_keep_text_exact(void)
+{
+	maintenance_set("array_nulls", "on");
+	maintenance_set("datestyle", "ISO");
+	maintenance_set("extra_float_digits", "3");
+	maintenance_set("intervalstyle", "postgres");
+	maintenance_set("xmloption", "content");
+}
+
 /*
  * Citus takes every function that a view names for a dependency of every table
  * that the view names.  For a manifest, that would be a circle.

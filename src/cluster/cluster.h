@@ -17,6 +17,7 @@ extern bool cluster_is_present(void);
 extern bool table_is_distributed(Oid relid);
 extern void cluster_check_available(void);
 extern void cluster_keep_ddl_local(void);
+extern void cluster_keep_text_exact(void);
 extern void cluster_detach_functions(const Derived *derived);
 extern List *cluster_tie_cells(void);
 extern void cluster_untie_cells(List *tied);
@@ -25,6 +26,7 @@ extern void cluster_untie_cells(List *tied);
 extern void cluster_roles_init(void);
 extern void cluster_note_writer(Oid role);
 extern bool another_role_wrote_shards(void);
+extern bool is_under_row_security(Oid cells);
 extern bool owner_may_create_beside(Oid relid);
 extern Oid cluster_role_for_ddl(Oid cells, bool owner_suffices);
 extern void cluster_check_owner(Oid source);
@@ -53,6 +55,7 @@ extern void cluster_nearest(const Derived *grid, Datum geometry, int32 k,
 							ReturnSetInfo *result);
 
 /* stand_in.c */
+extern bool grid_needs_stand_in(Derived *grid);
 extern void stand_in_for_cells(const Query *query, RangeTblEntry *entry,
 							   Derived *grid);
 

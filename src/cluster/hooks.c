@@ -14,7 +14,9 @@
 #include "optimizer/planner.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 #include "utils/rls.h"
 
 #include "catalog/access.h"
@@ -24,6 +26,9 @@
 static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
 static ProcessUtility_hook_type next_process_utility;
+
+/* May the session have cached a plan that suits READ COMMITTED alone? */
+static bool has_plans_on_shards = false;
 
 /* NULL unless the relation is the cells table of a distributed grid. */
 Derived *
@@ -45,17 +50,16 @@ in_maintenance(void)
 	return InSecurityRestrictedOperation() && InLocalUserIdChange();
 }
 
-/* Would the policy of the cells hide their rows from this role? */
 static bool
-is_under_row_security(Oid cells)
+is_maintaining(const Derived *grid)
 {
-	return check_enable_rls(cells, GetUserId(), true) == RLS_ENABLED;
+	return in_maintenance() && GetUserId() == derived_owner(grid);
 }
 
 static void
 check_use_on_coordinator(Derived *grid, bool is_write)
 {
-	if (in_maintenance() && GetUserId() == derived_owner(grid))
+	if (is_maintaining(grid))
 		return;
 	if (is_write)
 		refuse_write(grid);
@@ -81,12 +85,14 @@ check_use_on_worker(Oid relid, bool is_write)
 					  check_enable_rls(relid, GetUserId(), true) == RLS_NONE))
 		return;
 	if (has_readers_policy(relid) && table_is_distributed(relid))
-		ereport(ERROR,
-				errcode(is_write ? ERRCODE_WRONG_OBJECT_TYPE
-								 : ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("cannot use the cells of a grid on a worker"),
-				errhint("Write to the grid's source, and read the grid, on the "
-						"coordinator."));
+		ereport(
+			ERROR,
+			errcode(is_write ? ERRCODE_WRONG_OBJECT_TYPE
+							 : ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"cannot use the cells of a grid on a worker, or apart from the grid"),
+			errhint("Write to the grid's source, and read the grid, on the "
+					"coordinator."));
 }
 
 static void
@@ -106,34 +112,9 @@ is_table(const RangeTblEntry *entry)
 	return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_RELATION;
 }
 
-/* What a query does with distributed grids. */
-typedef struct GridUse
-{
-	bool has_grid;
-	bool has_stand_in;
-} GridUse;
-
-static void
-admit_table(const Query *query, RangeTblEntry *entry, bool is_write,
-			GridUse *use)
-{
-	Derived *grid = distributed_grid_of(entry->relid);
-
-	use->has_grid |= grid != NULL;
-	if (grid && !is_write && !in_maintenance() &&
-		(another_role_wrote_shards() || is_under_row_security(entry->relid)))
-	{
-		derived_check_query(grid);
-		stand_in_for_cells(query, entry, grid);
-	}
-	if (is_table(entry))
-		check_use(entry->relid, is_write);
-	else
-		use->has_stand_in = true;
-}
-
+/* Also finds whether the query has a distributed grid at all. */
 static bool
-admit_query(Node *node, GridUse *use)
+admit_query(Node *node, bool *has_grid)
 {
 	Query *query = (Query *) node;
 	ListCell *cell;
@@ -141,33 +122,73 @@ admit_query(Node *node, GridUse *use)
 	if (node == NULL)
 		return false;
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, admit_query, use);
+		return expression_tree_walker(node, admit_query, has_grid);
 
 	foreach(cell, query->rtable)
 	{
-		if (is_table(lfirst(cell)))
-			admit_table(
-				query, lfirst(cell),
-				query->resultRelation == foreach_current_index(cell) + 1, use);
+		RangeTblEntry *entry = lfirst(cell);
+		bool is_write =
+			query->resultRelation == foreach_current_index(cell) + 1;
+		Derived *grid;
+
+		if (!is_table(entry))
+			continue;
+		grid = distributed_grid_of(entry->relid);
+		*has_grid |= grid != NULL;
+		if (grid && !is_write && !is_maintaining(grid) &&
+			grid_needs_stand_in(grid))
+		{
+			derived_check_query(grid);
+			stand_in_for_cells(query, entry, grid);
+		}
+		else
+			check_use(entry->relid, is_write);
 	}
-	return query_tree_walker(query, admit_query, use, 0);
+	return query_tree_walker(query, admit_query, has_grid, 0);
 }
 
 static PlannedStmt *
 plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	GridUse use = {0};
+	bool has_grid = false;
 	PlannedStmt *planned;
 
-	admit_query((Node *) query, &use);
-	if (use.has_grid)
+	admit_query((Node *) query, &has_grid);
+	if (has_grid)
 		cluster_rewrite(query, parameters);
 	planned = next_planner(query, text, options, parameters);
-	planned->dependsOnRole |= use.has_grid;
 
-	/* The next transaction may reach the shards again. */
-	planned->transientPlan |= use.has_stand_in;
+	/* Another role or transaction may differ in its need of a stand-in. */
+	planned->dependsOnRole |= has_grid;
+	planned->transientPlan |= has_grid;
+	has_plans_on_shards |= has_grid && !IsolationUsesXactSnapshot();
 	return planned;
+}
+
+/* Transactions that have the same xmin share even a transient plan. */
+static void
+follow_isolation_level(void)
+{
+	if (has_plans_on_shards &&
+		Max(XactIsoLevel, DefaultXactIsoLevel) >= XACT_REPEATABLE_READ)
+	{
+		ResetPlanCache();
+		has_plans_on_shards = false;
+	}
+}
+
+/* The level can also change without a command, as when settings are reloaded.
+ */
+static void
+check_plan_suits_transaction(Derived *grid)
+{
+	if (grid == NULL || is_maintaining(grid) || !grid_needs_stand_in(grid))
+		return;
+	ResetPlanCache();
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access to grid %s with a cached plan",
+				   derived_sql_name(grid)),
+			errhint("The transaction might succeed if retried."));
 }
 
 /* A cached plan may outlive a privilege. */
@@ -178,16 +199,25 @@ start_executor(QueryDesc *query, int flags)
 
 	foreach(cell, query->plannedstmt->rtable)
 	{
-		if (is_table(lfirst(cell)))
-			check_use(lfirst_node(RangeTblEntry, cell)->relid, false);
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (!is_table(entry))
+			continue;
+		check_use(entry->relid, false);
+		check_plan_suits_transaction(distributed_grid_of(entry->relid));
 	}
 	next_executor_start(query, flags);
 }
 
+/*
+ * Citus connects to the coordinator itself for the shards there.  Tying the
+ * cells in such a session would wait for the locks of the one that it serves.
+ */
 static bool
-may_drop_tables(Node *command)
+may_drop_sources(Node *command)
 {
 	return !XactReadOnly &&
+		   strstr(application_name, "citus_internal") != application_name &&
 		   (IsA(command, DropOwnedStmt) ||
 			(IsA(command, DropStmt) && !((DropStmt *) command)->concurrent));
 }
@@ -200,7 +230,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 {
 	Node *command = statement->utilityStmt;
 	CopyStmt *copy = (CopyStmt *) command;
-	List *tied = may_drop_tables(command) ? cluster_tie_cells() : NIL;
+	List *tied = may_drop_sources(command) ? cluster_tie_cells() : NIL;
 	ListCell *cell;
 
 	if (IsA(command, CopyStmt) && copy->relation &&
@@ -214,6 +244,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	next_process_utility(statement, text, read_only_tree, context, parameters,
 						 environment, receiver, completion);
 	cluster_untie_cells(tied);
+	follow_isolation_level();
 }
 
 void

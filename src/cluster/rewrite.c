@@ -303,7 +303,6 @@ pair_in_join_tree(Node *node, List *views)
 	return relids;
 }
 
-/* Such a row would gain the columns that pairing exposes. */
 static bool
 has_whole_row(Node *node, void *unused)
 {
@@ -314,6 +313,47 @@ has_whole_row(Node *node, void *unused)
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, has_whole_row, NULL, 0);
 	return expression_tree_walker(node, has_whole_row, NULL);
+}
+
+static bool
+has_cells(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->rtekind == RTE_RELATION &&
+			   distributed_grid_of(((RangeTblEntry *) node)->relid) != NULL;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_cells, NULL,
+								 QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, has_cells, NULL);
+}
+
+/*
+ * When Citus flattens a subquery, its whole rows lose the names of their
+ * columns, which to_jsonb() or ST_AsMVT() would show.  OFFSET 0 prevents that.
+ */
+static void
+keep_subqueries_whole(Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		Query *inner = lfirst_node(RangeTblEntry, cell)->subquery;
+
+		if (inner && !inner->limitOffset && has_cells((Node *) inner, NULL))
+			inner->limitOffset =
+				(Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+								   Int64GetDatum(0), false, FLOAT8PASSBYVAL);
+	}
+	foreach(cell, query->cteList)
+	{
+		CommonTableExpr *common = lfirst(cell);
+
+		if (has_cells(common->ctequery, NULL))
+			common->ctematerialized = CTEMaterializeAlways;
+	}
 }
 
 static bool
@@ -336,7 +376,11 @@ rewrite_queries(Node *node, ParamListInfo parameters)
 		if (view)
 			views = lappend(views, view);
 	}
-	if (list_length(views) > 1 && !has_whole_row(node, NULL))
+
+	/* A whole row would also gain the columns that pairing exposes. */
+	if (has_whole_row(node, NULL))
+		keep_subqueries_whole(query);
+	else if (list_length(views) > 1)
 		pair_in_join_tree((Node *) query->jointree, views);
 	foreach(cell, enable_pruning ? views : NIL)
 	{

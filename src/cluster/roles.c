@@ -57,6 +57,13 @@ another_role_wrote_shards(void)
 	return list_length(writers) > list_member_oid(writers, GetUserId());
 }
 
+/* Would the policy of the cells hide their rows from this role? */
+bool
+is_under_row_security(Oid cells)
+{
+	return check_enable_rls(cells, GetUserId(), true) == RLS_ENABLED;
+}
+
 bool
 owner_may_create_beside(Oid relid)
 {

@@ -1,6 +1,6 @@
 /*
  * stand_in.c
- *		Answering from a live grid's source, for a role that the shards refuse.
+ *		Answering from a live grid's source, where its shards will not do.
  *
  * Whoever may read a grid may read its source, and the source has the same
  * rows in every snapshot.  So the query loses its workers but keeps its answer.
@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "access/xact.h"
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
 #include "tcop/tcopprot.h"
@@ -15,6 +16,15 @@
 
 #include "catalog/source.h"
 #include "cluster/cluster.h"
+
+/* Citus has no snapshot across nodes, and so none for a whole transaction. */
+bool
+grid_needs_stand_in(Derived *grid)
+{
+	return grid->live && grid_layout(grid) &&
+		   (IsolationUsesXactSnapshot() || another_role_wrote_shards() ||
+			is_under_row_security(derived_part(grid, CELLS_PART)));
+}
 
 /* The cells table's columns, each in its place, as the source gives them. */
 static char *
@@ -53,15 +63,17 @@ needs_table(const Query *query, RangeTblEntry *entry)
 		   (first >= 0 && first + FirstLowInvalidHeapAttributeNumber < 0);
 }
 
-/* Turn a query's reference to the cells into a subquery, if that can be done.
- */
+/* Turn a query's reference to the cells of a live grid into a subquery. */
 void
 stand_in_for_cells(const Query *query, RangeTblEntry *entry, Derived *grid)
 {
 	char *sql;
 
-	if (!grid->live || grid_layout(grid) == NULL || needs_table(query, entry))
-		return;
+	if (needs_table(query, entry))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot sample grid %s, or read its system columns",
+					   derived_sql_name(grid)),
+				errdetail("In this transaction it answers from its source."));
 	sql = stand_in_sql(grid);
 	*entry = (RangeTblEntry){
 		.type = T_RangeTblEntry,

@@ -13,18 +13,17 @@
 #include "geometry/postgis.h"
 #include "grid/grid.h"
 
-/* Workers have the library loaded, and no state table. */
+/* Workers have no state table, so there load() is given one that all have. */
 static char *
 grid_view_query(const Derived *grid)
 {
-	return psprintf("SELECT %s FROM %s WHERE %s.%s(starts_x, starts_y)%s",
-					quoted_names(grid_source_columns(grid)),
-					relation_sql_name(derived_part(grid, CELLS_PART)),
-					INTERNAL_SCHEMA, EACH_ROW_ONCE,
-					grid_is_distributed(grid)
-						? ""
-						: psprintf(" AND %s.load('%u')", INTERNAL_SCHEMA,
-								   derived_part(grid, STATE_PART)));
+	return psprintf(
+		"SELECT %s FROM %s WHERE %s.%s(starts_x, starts_y) AND %s.load('%u')",
+		quoted_names(grid_source_columns(grid)),
+		relation_sql_name(derived_part(grid, CELLS_PART)), INTERNAL_SCHEMA,
+		EACH_ROW_ONCE, INTERNAL_SCHEMA,
+		grid_is_distributed(grid) ? RelationRelationId
+								  : derived_part(grid, STATE_PART));
 }
 
 static char *

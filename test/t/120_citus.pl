@@ -123,7 +123,7 @@ sql(<<~'SQL');
     GRANT CREATE ON SCHEMA public TO maker;
     SQL
 sql( <<~'SQL', 'maker' );
-    CREATE TABLE orders (id int);
+    CREATE TABLE orders (id int PRIMARY KEY);
     SELECT create_distributed_table('orders', 'id');
     GRANT INSERT ON orders TO reader;
     SELECT setseed(0.9);
@@ -189,6 +189,13 @@ same_answers(
     "$sums $pair JOIN \@zones c ON ST_Intersects(b.geom, c.geom) WHERE a.id < 9",
     "SELECT a.id, count(DISTINCT b.name) FROM $pair GROUP BY 1 ORDER BY 1",
     pairs( '@zones', '@zones', 'ST_Intersects' )
+);
+same_answers(
+    'whole rows keep the names of their columns',
+    "SELECT ST_AsGeoJSON(r.*) FROM \@roads r WHERE geom && $box ORDER BY id LIMIT 3",
+    q{SELECT count(*) FROM @roads r WHERE to_jsonb(r) ->> 'name' = 'road 3'},
+    'SELECT json_agg(few ORDER BY id) FROM (SELECT id, name FROM @roads WHERE id < 4) few',
+    "SELECT to_jsonb(b) FROM $pair WHERE a.id = 1 ORDER BY b.id LIMIT 3"
 );
 
 sql( <<~'SQL', 'maker' );
@@ -281,12 +288,25 @@ my @answers     = split /\n/, sql( <<~"SQL", 'reader' );
 is_deeply( [ @answers[ 0, 2, 4, 6, 8 ] ], [ @answers[ 1, 3, 5, 7, 9 ] ],
     'a writer who is not the owner reads the grid in the same transaction' );
 
+is( sql(<<~"SQL"), 't', 'a repeatable read sees the grid in its own snapshot' );
+    PREPARE total AS SELECT count(*) FROM roads_grid; EXECUTE total \\g /dev/null
+    BEGIN ISOLATION LEVEL REPEATABLE READ;
+    SELECT count(*) AS before FROM roads \\gset
+    \\! psql -Xq -c 'INSERT INTO roads VALUES (9004)' -h @{[ $coordinator->host ]} -p @{[ $coordinator->port ]} postgres
+    EXECUTE total \\gset
+    SELECT :count = :before; COMMIT;
+    SQL
+is( sql('SELECT count(*) FROM roads_grid WHERE id = 9004'), 1, 'and a later one the new row' );
+
 sql( <<~'SQL', 'maker' );
+    CREATE TYPE pair AS (a int, b int);
+    CREATE DOMAIN positive AS int;
     CREATE TYPE paint AS ENUM ('red', 'white');
-    SET timezone = 'Asia/Tokyo';
+    SET timezone = 'Asia/Tokyo'; SET datestyle = 'SQL, DMY'; SET extra_float_digits = 0;
     BEGIN;
     CREATE TABLE marks (id int, note json, geom geometry, weight float8 DEFAULT 1 / 3.0,
-                        colour paint DEFAULT 'red', seen timestamptz[] DEFAULT '{2020-01-01,NULL}');
+                        colour paint DEFAULT 'red', seen timestamptz[] DEFAULT '{2020-01-02,NULL}',
+                        size pair DEFAULT (1, 2), rank positive DEFAULT 0);
     INSERT INTO marks
     SELECT n % 40, '{"a":  "\\"}', CASE WHEN n % 5 > 0 THEN ST_Buffer(ST_Point(n % 40, 9), 2) END
     FROM generate_series(1, 400) n;
@@ -295,10 +315,14 @@ sql( <<~'SQL', 'maker' );
     ALTER TABLE marks RENAME TO posts;
     DELETE FROM posts WHERE ctid IN (SELECT ctid FROM posts LIMIT 70);
     COMMIT;
+    SET array_nulls = off;
     BEGIN;
     ALTER TABLE posts DROP weight, ADD height int;
     UPDATE posts SET geom = ST_Translate(geom, 5, 5) WHERE id % 3 = 0;
     COMMIT;
+    ALTER DOMAIN positive ADD CONSTRAINT above_zero CHECK (VALUE > 0) NOT VALID;
+    UPDATE posts SET rank = 1 WHERE id < 20;
+    ALTER DOMAIN positive DROP CONSTRAINT above_zero;
     SQL
 agrees( 'posts', 'a table with equal rows and no key is built, granted and renamed in one transaction' );
 is( error_of( q{BEGIN; INSERT INTO roads VALUES (9003, 'x', 'POINT(1 1)');
@@ -357,12 +381,26 @@ is( sql('SELECT count(*) FROM roads'), $rows, 'and nothing is lost' );
 $workers[0]->start;
 agrees( 'roads', 'after a restart, the grid is whole' );
 
-sql( sprintf q{SELECT citus_drain_node('127.0.0.1', %d, shard_transfer_mode => 'block_writes')}, $workers[0]->port );
+sql( sprintf q{SELECT citus_drain_node('127.0.0.1', %d)}, $workers[0]->port );
 is( sql('SELECT count(DISTINCT node) FROM roads_master'), 1, 'shards move' );
 sql( sprintf q{SELECT citus_set_node_property('127.0.0.1', %d, 'shouldhaveshards', true)}, $workers[0]->port );
 sql(q{SELECT rebalance_table_shards(rebalance_strategy => 'by_shard_count', shard_transfer_mode => 'block_writes')});
 is( sql('SELECT count(DISTINCT node) FROM roads_master'), 2, 'and move back' );
 agrees( 'roads', 'after a rebalance, the grid is whole' );
+
+sql( <<~'SQL' );
+    SELECT citus_set_node_property(nodename, nodeport, 'shouldhaveshards', true) FROM pg_dist_node;
+    SET citus.shard_count = 3;
+    CREATE TABLE near AS TABLE zones;
+    SELECT grid_partition('near', 2, 2, distributed => true);
+    TRUNCATE near;
+    INSERT INTO near TABLE zones;
+    ALTER TABLE near ADD lanes int DEFAULT 1;
+    DELETE FROM near WHERE id % 2 = 0;
+    SQL
+agrees( 'near', 'the coordinator may hold shards too' );
+sql(q{DROP TABLE near; SELECT citus_set_node_property('127.0.0.1', }
+      . $coordinator->port . q{, 'shouldhaveshards', false)} );
 
 if ( my $folder = $ENV{GRIDINDEX_LAYERS} ) {
     sql(<<~"SQL");
