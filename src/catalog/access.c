@@ -28,6 +28,7 @@
 #include "catalog/maintenance.h"
 #include "compat.h"
 #include "sync/capture.h"
+#include "sync/ddl.h"
 
 /* The source's owner; for a snapshot of a view, whoever built it. */
 Oid
@@ -238,6 +239,14 @@ gridindex_readable(PG_FUNCTION_ARGS)
 	Derived *converted = get_rel_relispartition(part)
 							 ? converted_table(get_partition_parent(part, true))
 							 : NULL;
+
+	/*
+	 * ALTER TABLE validates a foreign key by a query on each cell.  An owner
+	 * who alters the table could as well lift its row-level security.
+	 */
+	if (converted && ddl_is_altering_table() &&
+		owns_relation(converted->source, GetUserId()))
+		PG_RETURN_BOOL(true);
 
 	/* Its cells hold the rows themselves, which cannot be out of date. */
 	if (converted)

@@ -64,6 +64,8 @@ extern List *keys_take_over(Derived *table);
 extern void keys_give_back(const Derived *table);
 extern void keys_follow_columns(Derived *table,
 								const struct SourceChange *change);
+extern void keys_check_drop(Oid index);
+extern void keys_follow_rename(Oid index, const char *old_name);
 extern void keys_check_not_null(const Derived *table);
 extern List *keys_columns(const Derived *table);
 extern Oid keys_lookup_index(const Derived *table, bool *is_primary);

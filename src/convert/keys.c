@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/index.h"
 #include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -101,6 +102,15 @@ name_in_store(Derived *table, const char *name)
 	alias = choose_store_name(name);
 	derived_set_setting(table, alias_setting(alias), name);
 	return alias;
+}
+
+/* The name that a key has on the table, which is that of its stand-in. */
+static const char *
+name_on_table(const Derived *table, const char *stored_name)
+{
+	const char *name = derived_setting(table, alias_setting(stored_name));
+
+	return name ? name : stored_name;
 }
 
 static char *
@@ -223,13 +233,82 @@ keys_give_back(const Derived *table)
 
 	foreach(cell, indexes)
 	{
-		const char *name = list_nth(lfirst(cell), UNIQUE_NAME);
-		const char *real_name = derived_setting(table, alias_setting(name));
+		const char *name =
+			name_on_table(table, list_nth(lfirst(cell), UNIQUE_NAME));
 
-		name = real_name ? real_name : name;
 		drop_index_of(table->source, name);
 		copy_unique_index(lfirst(cell), keys, table->source, name);
 	}
+}
+
+/* The converted table that a relation is an index of, or NULL. */
+static Derived *
+table_of_index(Oid index)
+{
+	return get_rel_relkind(index) == RELKIND_PARTITIONED_INDEX
+			   ? converted_table(IndexGetRelation(index, true))
+			   : NULL;
+}
+
+/* The name in the store of the key that an index stands in for, or NULL. */
+static const char *
+key_behind(const Derived *table, const char *index_name)
+{
+	Maintenance saved = maintenance_begin(installer_role());
+	List *indexes = unique_indexes(derived_part(table, KEYS_PART));
+	ListCell *cell;
+
+	maintenance_end(saved);
+	foreach(cell, indexes)
+	{
+		const char *stored_name = list_nth(lfirst(cell), UNIQUE_NAME);
+
+		if (strcmp(name_on_table(table, stored_name), index_name) == 0)
+			return stored_name;
+	}
+	return NULL;
+}
+
+/* Dropping a stand-in would seem to drop its key, which would stay. */
+void
+keys_check_drop(Oid index)
+{
+	Derived *table = table_of_index(index);
+	char *name = get_rel_name(index);
+
+	if (table && name && key_behind(table, name))
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop index %s because it stands for a key of %s",
+					   quote_identifier(name),
+					   relation_sql_name(table->source)),
+				errhint("Use grid_revert first, and drop the key then."));
+}
+
+static void
+follow_in_setting(Derived *table, const char *setting, const char *old_name,
+				  const char *new_name)
+{
+	const char *value = derived_setting(table, setting);
+
+	if (value && strcmp(value, old_name) == 0)
+		derived_set_setting(table, setting, new_name);
+}
+
+/* A key goes by its stand-in's name, and gets that name back in a revert. */
+void
+keys_follow_rename(Oid index, const char *old_name)
+{
+	Derived *table = table_of_index(index);
+	const char *stored_name = table ? key_behind(table, old_name) : NULL;
+	char *new_name = get_rel_name(index);
+
+	if (stored_name == NULL)
+		return;
+	table = derived_lock_for_change(table, AccessExclusiveLock);
+	derived_set_setting(table, alias_setting(stored_name), new_name);
+	follow_in_setting(table, REPLICA_INDEX_SETTING, old_name, new_name);
+	follow_in_setting(table, CLUSTERED_INDEX_SETTING, old_name, new_name);
+	derived_write(table);
 }
 
 /* Leaves the table empty if anything but a name has changed. */

@@ -23,6 +23,7 @@
 #include "catalog/maintenance.h"
 #include "catalog/source.h"
 #include "compat.h"
+#include "convert/convert.h"
 #include "sync/capture.h"
 #include "sync/ddl.h"
 
@@ -388,6 +389,11 @@ alter_follow(Node *command, Oid relid)
 	List *actions = subcommands(command);
 	List *affected;
 	ListCell *cell;
+
+	if (renames_relation(command) &&
+		get_rel_relkind(relid) == RELKIND_PARTITIONED_INDEX)
+		keys_follow_rename(relid,
+						   castNode(RenameStmt, command)->relation->relname);
 
 	foreach(cell, relatives)
 	{

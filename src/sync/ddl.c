@@ -8,6 +8,7 @@
 #include "catalog/namespace.h"
 #include "commands/event_trigger.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
@@ -20,6 +21,33 @@ typedef struct RelationList
 	MemoryContext context;
 	List *relids;
 } RelationList;
+
+static bool altering_table = false;
+
+/* Is an ALTER TABLE under way in this session? */
+bool
+ddl_is_altering_table(void)
+{
+	return altering_table;
+}
+
+static void
+end_altering(void *unused)
+{
+	altering_table = false;
+}
+
+/* A command that fails has no end event, but its transaction's memory goes. */
+static void
+begin_altering(void)
+{
+	MemoryContextCallback *on_abort = MemoryContextAllocZero(
+		CurTransactionContext, sizeof(MemoryContextCallback));
+
+	on_abort->func = end_altering;
+	MemoryContextRegisterResetCallback(CurTransactionContext, on_abort);
+	altering_table = true;
+}
 
 static bool
 is_grant_on_tables(Node *command)
@@ -143,13 +171,19 @@ gridindex_follow_ddl(PG_FUNCTION_ARGS)
 		if (is_drop(command))
 			drop_prepare(command);
 		else if (IsA(command, AlterTableStmt))
+		{
 			alter_prepare((AlterTableStmt *) command);
+			begin_altering();
+		}
 		else if (IsA(command, CreateTrigStmt))
 			triggers_check_replace((CreateTrigStmt *) command);
 		else if (is_grant_on_tables(command))
 			lock_out_builders();
 		PG_RETURN_VOID();
 	}
+
+	if (IsA(command, AlterTableStmt))
+		end_altering(NULL);
 
 	/* After DETACH PARTITION CONCURRENTLY, for one, there is no snapshot. */
 	PushActiveSnapshot(GetTransactionSnapshot());

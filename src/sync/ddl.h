@@ -27,6 +27,9 @@ extern void follow_change(Derived *derived, const SourceChange *change);
 extern bool may_have_rows(Oid relid);
 extern bool names_contain(List *names, const char *name);
 
+/* ddl.c */
+extern bool ddl_is_altering_table(void);
+
 /* drop.c */
 extern void drop_init(void);
 extern void drop_prepare(Node *command);

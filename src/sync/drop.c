@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
@@ -17,6 +18,7 @@
 
 #include "catalog/maintenance.h"
 #include "catalog/source.h"
+#include "convert/convert.h"
 #include "sync/capture.h"
 #include "sync/ddl.h"
 
@@ -49,6 +51,16 @@ static void
 forget_drop(void *drop)
 {
 	drops = list_delete_ptr(drops, drop);
+}
+
+static void
+check_dropped_indexes(DropStmt *command)
+{
+	ListCell *cell;
+
+	foreach(cell, command->objects)
+		keys_check_drop(RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)),
+										 NoLock, true));
 }
 
 void
@@ -85,6 +97,10 @@ drop_prepare(Node *command)
 	drops = lcons(drop, drops);
 	MemoryContextRegisterResetCallback(context, &drop->forget);
 	MemoryContextSwitchTo(caller);
+
+	if (IsA(command, DropStmt) &&
+		((DropStmt *) command)->removeType == OBJECT_INDEX && !restoring_dump())
+		check_dropped_indexes((DropStmt *) command);
 }
 
 /*

@@ -64,6 +64,8 @@ SELECT state_of('INSERT INTO ways VALUES (500, 101)');
 SELECT try('ALTER TABLE ways DROP code');
 SELECT try('CREATE INDEX ON ways (lanes)');
 SELECT try('ALTER TABLE ways DISABLE TRIGGER USER');
+SELECT try('DROP INDEX roads_pkey');
+SELECT try('CREATE INDEX spare ON ways (way_id); DROP INDEX IF EXISTS missing, spare');
 SELECT try('ALTER INDEX roads_pkey RENAME TO ways_pkey');
 SELECT try('DROP INDEX ways_pkey');
 SELECT try('ALTER TABLE ways DROP shape');
@@ -82,6 +84,32 @@ ALTER TABLE ways DROP way_id;
 INSERT INTO ways (shape) VALUES ('POINT(1 1)');
 DELETE FROM ways WHERE n % 2 = 0;
 SELECT count(*), (SELECT count(*) FROM grid_verify('ways')) FROM ways;
+
+-- Foreign keys are validated though a policy hides rows from the owner.  Once
+-- the command has ended or failed, the cells are closed to the owner again.
+CREATE TABLE zones (id int PRIMARY KEY);
+INSERT INTO zones VALUES (0), (1);
+CREATE TABLE pins (id int PRIMARY KEY, zone int, geom geometry);
+INSERT INTO pins SELECT n, n % 3, ST_Point(n, n) FROM generate_series(1, 30) n;
+CREATE POLICY low ON pins USING (id < 10);
+ALTER TABLE pins ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY,
+  CLUSTER ON pins_pkey, REPLICA IDENTITY USING INDEX pins_pkey;
+SELECT count(*) > 0 FROM grid_convert('pins', 2);
+BEGIN;
+SELECT state_of('ALTER TABLE pins ADD FOREIGN KEY (zone) REFERENCES zones');
+SELECT state_of('TABLE pins_cell_1');
+INSERT INTO zones VALUES (2);
+ALTER TABLE pins ADD FOREIGN KEY (zone) REFERENCES zones;
+ALTER TABLE pins ALTER zone TYPE bigint;
+ALTER TABLE zones ALTER id TYPE bigint;
+SELECT state_of('TABLE pins_cell_1'), count(*) FROM pins;
+COMMIT;
+
+-- A key keeps its roles under a new name.
+ALTER INDEX pins_pkey RENAME TO pins_key;
+SELECT grid_revert('pins');
+SELECT indexrelid::regclass, indisprimary, indisclustered, indisreplident
+FROM pg_index WHERE indrelid = 'pins'::regclass;
 RESET ROLE;
 
 -- No cascade from an extension takes the table, even in a new session.
