@@ -237,7 +237,6 @@ derived_mirror_access(const Derived *derived, Oid owner)
 	List *relations = derived_relations(derived);
 	RowSecurity security = {true, false};
 	List *readers = NIL;
-	List *cells = NIL; /* of a table in place, which backups must read */
 	ListCell *cell;
 
 	if (!OidIsValid(derived->manifest))
@@ -249,8 +248,8 @@ derived_mirror_access(const Derived *derived, Oid owner)
 	}
 
 	if (derived->kind->is_in_place)
-		cells = find_inheritance_children(derived->source, NoLock);
-	relations = list_concat(relations, cells);
+		relations = list_concat(
+			relations, find_inheritance_children(derived->source, NoLock));
 
 	foreach(cell, relations)
 	{
@@ -261,11 +260,7 @@ derived_mirror_access(const Derived *derived, Oid owner)
 			set_readers(relid, list_make1_oid(ACL_ID_PUBLIC), owner);
 		else
 		{
-			set_readers(relid,
-						relid == main_table || list_member_oid(cells, relid)
-							? readers
-							: NIL,
-						owner);
+			set_readers(relid, relid == main_table ? readers : NIL, owner);
 
 			/* The owner must write shards by SQL; see cluster/README. */
 			if (relid == main_table && grid_is_distributed(derived))

@@ -12,10 +12,12 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "commands/user.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/dependents.h"
 #include "catalog/maintenance.h"
 #include "catalog/source.h"
 #include "convert/convert.h"
@@ -29,15 +31,21 @@ typedef struct Stock
 	List *source_tables; /* relation OIDs */
 	List *source_columns;
 	bool was_followed;
-	char *name; /* the source's, for when it is gone */
+} Stock;
+
+/* A table partitioned in place, described for when it is gone. */
+typedef struct Converted
+{
+	char *name;
 	char *schema;
 	Oid owner;
-} Stock;
+} Converted;
 
 typedef struct Drop
 {
 	Node *command;
 	List *stocks;
+	List *converted;
 	MemoryContext context;
 	MemoryContextCallback forget;
 } Drop;
@@ -63,6 +71,32 @@ check_dropped_indexes(DropStmt *command)
 										 NoLock, true));
 }
 
+/* Found by their partition key, as a partial restore leaves no manifest. */
+static List *
+converted_tables(void)
+{
+	List *relids = dependent_objects(ProcedureRelationId, cell_key_function(),
+									 0, RelationRelationId);
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		Oid relid = lfirst_oid(cell);
+		char *name = get_rel_name(relid);
+		char *schema = get_namespace_name(get_rel_namespace(relid));
+		Converted *table = palloc(sizeof(Converted));
+
+		if (!name || !schema ||
+			get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+			continue;
+		*table = (Converted){quote_qualified_identifier(schema, name), schema,
+							 relation_owner(relid)};
+		tables = lappend(tables, table);
+	}
+	return tables;
+}
+
 void
 drop_prepare(Node *command)
 {
@@ -73,7 +107,8 @@ drop_prepare(Node *command)
 	List *all = derived_in_database();
 	ListCell *cell;
 
-	*drop = (Drop){command, NIL, context, {forget_drop, drop, NULL}};
+	*drop = (Drop){
+		command, NIL, converted_tables(), context, {forget_drop, drop, NULL}};
 	foreach(cell, all)
 	{
 		Derived *derived = lfirst(cell);
@@ -87,9 +122,6 @@ drop_prepare(Node *command)
 						 .source_columns = column_names(derived->source),
 						 .was_followed = derived->live &&
 										 capture_is_installed(derived->source)};
-		stock->name = relation_sql_name(derived->source);
-		stock->schema = get_namespace_name(get_rel_namespace(derived->source));
-		stock->owner = relation_owner(derived->source);
 		drop->stocks = lappend(drop->stocks, stock);
 	}
 
@@ -216,18 +248,18 @@ compare_stock_in_restore(Stock *stock)
 
 /* Would the command drop the table even if it were a plain one? */
 static bool
-asks_to_drop(Node *command, const Stock *stock)
+asks_to_drop(Node *command, const Converted *table)
 {
 	ListCell *cell;
 
 	if (IsA(command, DropOwnedStmt))
 		return list_member_oid(
-			roleSpecsToIds(((DropOwnedStmt *) command)->roles), stock->owner);
+			roleSpecsToIds(((DropOwnedStmt *) command)->roles), table->owner);
 	foreach(cell, ((DropStmt *) command)->removeType == OBJECT_SCHEMA
 					  ? ((DropStmt *) command)->objects
 					  : NIL)
 	{
-		if (strcmp(strVal(lfirst(cell)), stock->schema) == 0)
+		if (strcmp(strVal(lfirst(cell)), table->schema) == 0)
 			return true;
 	}
 	return false;
@@ -250,17 +282,16 @@ protect_converted_tables(ObjectAccessType access, Oid catalog, Oid object,
 		strcmp(get_func_name(object), "cell_key") != 0)
 		return;
 
-	foreach(cell, ((Drop *) linitial(drops))->stocks)
+	foreach(cell, ((Drop *) linitial(drops))->converted)
 	{
-		Stock *stock = lfirst(cell);
+		Converted *table = lfirst(cell);
 
-		if (stock->derived->kind->is_in_place &&
-			!asks_to_drop(((Drop *) linitial(drops))->command, stock))
+		if (!asks_to_drop(((Drop *) linitial(drops))->command, table))
 			ereport(
 				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg(
 					"cannot drop extension gridindex because table %s is partitioned in place",
-					stock->name),
+					table->name),
 				errhint("Use grid_revert to make it a plain table first."));
 	}
 }

@@ -115,6 +115,7 @@ SET ROLE regress_keeper;
 CREATE TABLE pins (id int PRIMARY KEY, geom geometry);
 INSERT INTO pins SELECT n, ST_Point(n % 10, n / 10) FROM generate_series(1, 100) n;
 INSERT INTO pins VALUES (0, NULL);
+GRANT SELECT ON pins TO regress_clerk;
 SQL
 my $pins = contents( $node, 'copy', 'pins' );
 
@@ -148,6 +149,9 @@ sub mend_pins {
 
     is( contents( $node, 'copy', 'pins' ), $pins, "$name: every row is there" );
     like( $error, qr/without[ ]its[ ]keys.*Run[ ]grid_revert/sx, "$name: a write says what to run" );
+    is( state_of( 'copy', 'DROP EXTENSION gridindex CASCADE' ), '2BP01', "$name: outlives the extension" );
+    is( state_of( 'copy', 'REVOKE ALL ON pins FROM regress_clerk; SET ROLE regress_clerk; TABLE pins_cell_1' ),
+        '42501', "$name: the cells are no way around the grants" );
     is( state_of( 'copy', 'DELETE FROM pins' ), 'ok', "$name: takes deletes" );
     is( state_of( 'copy', q{SET ROLE regress_clerk; SELECT grid_revert('pins')} ),
         '42501', "$name: only the owner reverts it" );
