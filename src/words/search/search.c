@@ -123,8 +123,8 @@ search_prepare(WordSearch *search, text *query, Snapshot snapshot)
 	List *segments;
 
 	search->tokenizer = tokenizer_create(index->tokenizer, index->dictionary);
-	search->query = query_parse(search->tokenizer, VARDATA_ANY(query),
-								(int) VARSIZE_ANY_EXHDR(query));
+	search->query = query_parse_clauses(search->tokenizer, VARDATA_ANY(query),
+										(int) VARSIZE_ANY_EXHDR(query));
 	clauses = search->query.clauses;
 	search->contents = contents_open(
 		index, snapshot,

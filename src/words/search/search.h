@@ -16,7 +16,7 @@
 
 #include "build/sorter.h"
 #include "words/index/index.h"
-#include "words/search/query.h"
+#include "words/search/clauses.h"
 
 /* The geometry that hits must intersect. */
 typedef struct SearchWindow
@@ -61,7 +61,7 @@ typedef struct WordSearch
 	ReturnSetInfo *result;
 
 	/* Set by search_prepare() */
-	SearchQuery query;
+	ClauseList query;
 	VocabularyScan *vocabulary;
 	uint64 *first_rows; /* by segment and one more, if all were end to end */
 

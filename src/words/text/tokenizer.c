@@ -192,6 +192,44 @@ tokenizer_tokenize(Tokenizer *tokenizer, const char *text, int length,
 		tokenizer_split(tokenizer, text, length, visit, arg);
 }
 
+typedef struct TokenSink
+{
+	Tokenizer *tokenizer;
+	TokenVisitor visit;
+	void *arg;
+	uint32 position;
+	uint32 last_visited;
+} TokenSink;
+
+static void
+visit_token(const char *word, int length, void *arg)
+{
+	TokenSink *sink = arg;
+
+	sink->last_visited = sink->position;
+	sink->visit(word, length, sink->position, sink->arg);
+}
+
+static void
+count_word(const char *word, int length, void *arg)
+{
+	TokenSink *sink = arg;
+
+	tokenizer_lexize(sink->tokenizer, word, length, visit_token, sink);
+	if (sink->position + 1 < sink->last_visited + VALUE_GAP)
+		sink->position++;
+}
+
+/* As tokenizer_tokenize(), with each word's position. */
+void
+tokenizer_visit(Tokenizer *tokenizer, const char *text, int length,
+				TokenVisitor visit, void *arg)
+{
+	TokenSink sink = {tokenizer, visit, arg};
+
+	tokenizer_split(tokenizer, text, length, count_word, &sink);
+}
+
 /*
  * Did the tokenizer have to guess where this word starts and ends?  That is so
  * in Chinese and Japanese, where the writer of a query may guess otherwise.

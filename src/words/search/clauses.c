@@ -1,6 +1,6 @@
 /*
- * query.c
- *		Parsing a search query.
+ * clauses.c
+ *		Parsing a search query into a flat list, for the engines without a tree.
  *
  * A query is a list of terms.  A term is an optional sign followed by either
  * a quotation, which the end of the query also closes, or a chunk that runs to
@@ -15,7 +15,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "words/search/query.h"
+#include "words/search/clauses.h"
 #include "words/segment/bytes.h"
 #include "words/text/encoding.h"
 
@@ -52,7 +52,7 @@ typedef struct QueryParser
 	Tokenizer *tokenizer;
 	MemoryContext context; /* the query's; the current one lasts for a term */
 	clauses_hash *known;
-	SearchQuery query;
+	ClauseList query;
 } QueryParser;
 
 /* Knuth, Morris and Pratt's search over words, for all phrases at once. */
@@ -276,8 +276,8 @@ parse_term(QueryParser *parser, const char *text, const char *end)
  * Parse a query of up to MAX_QUERY_BYTES into the current memory context.  The
  * tokenizer must be the index's.
  */
-SearchQuery
-query_parse(Tokenizer *tokenizer, const char *text, int length)
+ClauseList
+query_parse_clauses(Tokenizer *tokenizer, const char *text, int length)
 {
 	QueryParser parser = {.tokenizer = tokenizer,
 						  .context = CurrentMemoryContext,
@@ -357,7 +357,7 @@ match_phrases(const char *word, int length, void *arg)
  * among those of a text.  This tokenizes, so a WordVisitor must not call it.
  */
 void
-query_find_phrases(const SearchQuery *query, Tokenizer *tokenizer,
+query_find_phrases(const ClauseList *query, Tokenizer *tokenizer,
 				   const char *text, int length, bool *found)
 {
 	int count = list_length(query->phrases);
