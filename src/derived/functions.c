@@ -8,16 +8,21 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/comment.h"
 #include "funcapi.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_func.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "base/command.h"
+#include "base/dependents.h"
 #include "base/extension.h"
 #include "derived/functions.h"
 
@@ -152,4 +157,64 @@ drop_function_unless_takes(Derived *derived, const char *role, int position,
 	get_func_signature(function, &types, &count);
 	if (position < count && types[position] != type)
 		drop_function(derived, role);
+}
+
+/* Does a manifest name this function? */
+static bool
+is_generated(Oid function)
+{
+	List *views = views_calling(function);
+	ListCell *cell;
+
+	foreach(cell, views)
+	{
+		if (derived_read(lfirst_oid(cell), true))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * If a qualified signature is one that a generated function had before an
+ * upgrade added arguments to it, add them to the signature too.
+ */
+void
+complete_old_signature(ObjectWithArgs *signature)
+{
+	List *namesakes;
+	ListCell *cell;
+
+	if (list_length(signature->objname) != 2 || signature->args_unspecified)
+		return;
+	namesakes = functions_named(
+		get_namespace_oid(strVal(linitial(signature->objname)), true),
+		strVal(lsecond(signature->objname)));
+	foreach(cell, namesakes)
+	{
+		Oid function = lfirst_oid(cell);
+		ObjectWithArgs longer = {.type = T_ObjectWithArgs,
+								 .objname = signature->objname,
+								 .objargs = list_copy(signature->objargs)};
+		Oid *types;
+		int count;
+
+		if (!is_generated(function) ||
+			OidIsValid(LookupFuncWithArgs(OBJECT_FUNCTION, signature, true)))
+			continue;
+		get_func_signature(function, &types, &count);
+		for (int i = list_length(longer.objargs); i < count; i++)
+			longer.objargs =
+				lappend(longer.objargs, makeTypeNameFromOid(types[i], -1));
+		if (LookupFuncWithArgs(OBJECT_FUNCTION, &longer, true) == function)
+		{
+			/* An event trigger's memory does not last as long as its command.
+			 */
+			MemoryContext caller =
+				MemoryContextSwitchTo(GetMemoryChunkContext(signature));
+
+			signature->objargs = copyObject(longer.objargs);
+			signature->objfuncargs = NIL;
+			MemoryContextSwitchTo(caller);
+		}
+	}
 }

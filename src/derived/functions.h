@@ -12,5 +12,6 @@ extern void publish_function(Derived *derived, const char *role,
 extern void drop_function(Derived *derived, const char *role);
 extern void drop_function_unless_takes(Derived *derived, const char *role,
 									   int position, Oid type);
+extern void complete_old_signature(ObjectWithArgs *signature);
 
 #endif

@@ -24,6 +24,7 @@
 #include "base/extension.h"
 #include "base/relation.h"
 #include "derived/access.h"
+#include "derived/functions.h"
 #include "derived/store.h"
 #include "derived/triggers.h"
 #include "geometry/postgis.h"
@@ -359,7 +360,9 @@ follow_schema_grant(const GrantStmt *grant)
 
 /*
  * A dump may come to an object of ours after the rebuild has made it.  Let the
- * dump's take its place.  This runs before any command, and may change it.
+ * dump's take its place.  Its grants come last, and may name a function by the
+ * arguments that it had before an upgrade.  This runs before any command, and
+ * may change it.
  */
 void
 restore_prepare(Node *command)
@@ -387,6 +390,15 @@ restore_prepare(Node *command)
 		if (has_readers_policy(relid) && derived_concerning(relid) != NIL)
 			run_ddl_on(relid, "DROP POLICY %s ON %s", READERS_POLICY,
 					   relation_sql_name(relid));
+	}
+	else if (IsA(command, GrantStmt) &&
+			 ((GrantStmt *) command)->targtype == ACL_TARGET_OBJECT &&
+			 ((GrantStmt *) command)->objtype == OBJECT_FUNCTION)
+	{
+		ListCell *cell;
+
+		foreach(cell, ((GrantStmt *) command)->objects)
+			complete_old_signature(lfirst(cell));
 	}
 }
 
