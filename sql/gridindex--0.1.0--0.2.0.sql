@@ -280,12 +280,57 @@ CREATE FUNCTION gridindex_internal.geography_window(
   AS 'MODULE_PATHNAME', 'gridindex_geography_window' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION gridindex_internal.geography_window IS 'A geometry with the box of a window on the globe';
 
+-- Word search
+
+COMMENT ON FUNCTION gridindex_internal.search(regclass, text, int, geometry, float8, float8, anyelement) IS
+  'What the search functions in a dump of version 0.1.0 call';
+
 CREATE FUNCTION gridindex_internal.search(
-    part regclass, query text, k int, within geography, k1 float8, b float8, doc_type anyelement)
+    part regclass, query text, k int, within anycompatible, k1 float8, b float8, doc_type anyelement,
+    match text, typos int)
   RETURNS TABLE (doc anyelement, score float8)
   AS 'MODULE_PATHNAME', 'word_search' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED ROWS 10;
-COMMENT ON FUNCTION gridindex_internal.search(regclass, text, int, geography, float8, float8, anyelement) IS
-  'The same for a column of geography';
+COMMENT ON FUNCTION gridindex_internal.search(regclass, text, int, anycompatible, float8, float8, anyelement, text, int) IS
+  'What each generated search function calls';
+
+DROP FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean);
+DROP FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean);
+
+CREATE FUNCTION word_index(
+    source regclass, text_column text, doc_column text DEFAULT NULL,
+    geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
+    dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
+    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true)
+  RETURNS regclass
+  AS 'MODULE_PATHNAME', 'word_index_of_column' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean, float8[], boolean) IS
+  'Index the words of a text column, and return the words view';
+
+CREATE FUNCTION word_index(
+    source regclass, text_column text[], doc_column text DEFAULT NULL,
+    geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
+    dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
+    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true)
+  RETURNS regclass
+  AS 'MODULE_PATHNAME', 'word_index_of_columns' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean, float8[], boolean) IS
+  'Index the words of several text columns together, and return the words view';
+
+-- The view is replaced in place, since users' views may depend on it.
+ALTER FUNCTION gridindex_internal.word_indexes RENAME TO old_word_indexes;
+CREATE FUNCTION gridindex_internal.word_indexes()
+  RETURNS TABLE (part regclass, index_name text, source_name text, tokenizer text,
+                 dictionary regdictionary, size_bytes bigint, live boolean,
+                 weights float8[], fold_accents boolean)
+  AS 'MODULE_PATHNAME', 'word_index_list' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION gridindex_internal.word_indexes IS 'The word indexes that the caller may read';
+
+CREATE OR REPLACE VIEW word_indexes AS
+SELECT index_name, source_name, tokenizer, dictionary::text AS dictionary,
+       gridindex_internal.doc_count(part) AS doc_count,
+       gridindex_internal.word_count(part) AS word_count, size_bytes, live, weights, fold_accents
+FROM gridindex_internal.word_indexes();
+DROP FUNCTION gridindex_internal.old_word_indexes;
 
 -- These two stay last.
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA gridindex_internal TO PUBLIC;

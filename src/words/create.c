@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -27,7 +28,9 @@ enum
 	ARG_TOKENIZER,
 	ARG_DICTIONARY,
 	ARG_NAME,
-	ARG_REPLACE
+	ARG_REPLACE,
+	ARG_WEIGHTS,
+	ARG_FOLD_ACCENTS
 };
 
 static List *
@@ -80,6 +83,23 @@ geom_column_name(Oid source, const char *given)
 	return given == NULL && list_length(names) == 1 ? linitial(names) : given;
 }
 
+/* The numbers with commas between them, whatever extra_float_digits is. */
+static char *
+weights_setting(ArrayType *weights)
+{
+	StringInfoData setting;
+	Datum *values;
+	int count;
+
+	deconstruct_array(weights, FLOAT8OID, sizeof(float8), FLOAT8PASSBYVAL,
+					  TYPALIGN_DOUBLE, &values, NULL, &count);
+	initStringInfo(&setting);
+	for (int i = 0; i < count; i++)
+		appendStringInfo(&setting, "%s%s", i > 0 ? "," : "",
+						 double_to_shortest_decimal(DatumGetFloat8(values[i])));
+	return setting.data;
+}
+
 static void
 apply_arguments(Derived *derived, FunctionCallInfo fcinfo, bool is_array)
 {
@@ -103,6 +123,16 @@ apply_arguments(Derived *derived, FunctionCallInfo fcinfo, bool is_array)
 								!OidIsValid(PG_GETARG_OID(ARG_DICTIONARY))
 							? NULL
 							: psprintf("%u", PG_GETARG_OID(ARG_DICTIONARY)));
+	derived_set_setting(
+		derived, WEIGHTS_SETTING,
+		PG_ARGISNULL(ARG_WEIGHTS)
+			? NULL
+			: weights_setting(PG_GETARG_ARRAYTYPE_P(ARG_WEIGHTS)));
+	derived_set_setting(derived, KEEP_ACCENTS_SETTING,
+						PG_ARGISNULL(ARG_FOLD_ACCENTS) ||
+								PG_GETARG_BOOL(ARG_FOLD_ACCENTS)
+							? NULL
+							: "true");
 	word_index_check_columns(derived);
 }
 

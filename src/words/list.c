@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 #include "utils/snapmgr.h"
@@ -25,6 +27,21 @@ stored_bytes(const Derived *derived)
 		bytes += DatumGetInt64(DirectFunctionCall1(
 			pg_total_relation_size, ObjectIdGetDatum(lfirst_oid(cell))));
 	return bytes;
+}
+
+/* A float8[] with a weight for each text column. */
+static Datum
+weights_array(const Derived *derived)
+{
+	int count = list_length(word_index_text_columns(derived));
+	double *weights = word_index_weights(derived);
+	Datum *values = palloc(count * sizeof(Datum));
+
+	for (int i = 0; i < count; i++)
+		values[i] = Float8GetDatum(weights ? weights[i] : 1);
+	return PointerGetDatum(construct_array(values, count, FLOAT8OID,
+										   sizeof(float8), FLOAT8PASSBYVAL,
+										   TYPALIGN_DOUBLE));
 }
 
 /* A row for each index that the caller may read and its snapshot sees. */
@@ -49,6 +66,8 @@ word_index_list(PG_FUNCTION_ARGS)
 			ObjectIdGetDatum(dictionary ? atooid(dictionary) : InvalidOid),
 			Int64GetDatum(stored_bytes(derived)),
 			BoolGetDatum(derived->live && !derived_staleness(derived)),
+			weights_array(derived),
+			BoolGetDatum(word_index_folds_accents(derived)),
 		};
 		bool nulls[lengthof(values)] = {
 			[0] = derived_staleness(derived) != NULL, [4] = dictionary == NULL};

@@ -57,7 +57,8 @@ refuse_type(const Derived *derived, Form_pg_attribute column, const char *use,
 
 /*
  * Raise an error unless the source, which the caller has locked, has the
- * columns that the settings name, with types that will do.
+ * columns that the settings name, with types that will do and a weight for
+ * each.
  */
 void
 word_index_check_columns(const Derived *derived)
@@ -80,6 +81,7 @@ word_index_check_columns(const Derived *derived)
 					"Use a column of text, numbers, times or UUIDs.");
 	if (geometry)
 		geometry_column(derived->source, geometry);
+	word_index_weights(derived);
 }
 
 /* Blocks are sized to fill pages, and would not shrink by compression. */
@@ -188,17 +190,19 @@ publish_search(Derived *derived)
 	/* The NULL only carries a type, and a domain might refuse it. */
 	publish_function(
 		derived, SEARCH_PART,
-		psprintf("(query text, k int DEFAULT 10, within %s DEFAULT NULL, "
-				 "k1 float8 DEFAULT 1.2, b float8 DEFAULT 0.75) "
-				 "RETURNS TABLE (doc %s, score float8) "
-				 "STABLE PARALLEL RESTRICTED BEGIN ATOMIC SELECT * "
-				 "FROM %s.search(%s, $1, $2, $3, $4, $5, NULL::%s); END",
-				 format_type_be_qualified(shape_type),
-				 format_type_be_qualified(doc_type), INTERNAL_SCHEMA,
-				 state_table_sql(derived),
-				 format_type_extended(getBaseType(doc_type), -1,
-									  FORMAT_TYPE_TYPEMOD_GIVEN |
-										  FORMAT_TYPE_FORCE_QUALIFY)),
+		psprintf(
+			"(query text, k int DEFAULT 10, within %s DEFAULT NULL, "
+			"k1 float8 DEFAULT 1.2, b float8 DEFAULT 0.75, "
+			"match text DEFAULT 'any', typos int DEFAULT 0) "
+			"RETURNS TABLE (doc %s, score float8) "
+			"STABLE PARALLEL RESTRICTED BEGIN ATOMIC SELECT * "
+			"FROM %s.search(%s, $1, $2, $3, $4, $5, NULL::%s, $6, $7); END",
+			format_type_be_qualified(shape_type),
+			format_type_be_qualified(doc_type), INTERNAL_SCHEMA,
+			state_table_sql(derived),
+			format_type_extended(getBaseType(doc_type), -1,
+								 FORMAT_TYPE_TYPEMOD_GIVEN |
+									 FORMAT_TYPE_FORCE_QUALIFY)),
 		"The k best documents for a query by BM25, within a geometry if given");
 }
 

@@ -26,10 +26,11 @@ enum
 	ARG_WITHIN,
 	ARG_K1,
 	ARG_B,
-	ARG_DOC_TYPE
+	ARG_DOC_TYPE,
+	ARG_MATCH, /* this and the next are missing in a call by 0.1.0 */
+	ARG_TYPOS
 };
 
-#define DEFAULT_K 10
 #define DEFAULT_K1 1.2
 #define DEFAULT_B 0.75
 #define MAX_K1 1e9
@@ -37,7 +38,7 @@ enum
 static void
 read_parameters(WordSearch *search, FunctionCallInfo fcinfo)
 {
-	search->k = PG_ARGISNULL(ARG_K) ? DEFAULT_K : PG_GETARG_INT32(ARG_K);
+	search->k = PG_ARGISNULL(ARG_K) ? INT_MAX : PG_GETARG_INT32(ARG_K);
 	search->k1 = PG_ARGISNULL(ARG_K1) ? DEFAULT_K1 : PG_GETARG_FLOAT8(ARG_K1);
 	search->b = PG_ARGISNULL(ARG_B) ? DEFAULT_B : PG_GETARG_FLOAT8(ARG_B);
 

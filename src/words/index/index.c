@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/varlena.h"
@@ -13,6 +14,9 @@
 #include "derived/source.h"
 #include "sync/reading.h"
 #include "words/index/index.h"
+
+#define MIN_WEIGHT 0.001
+#define MAX_WEIGHT 1000.0
 
 const DerivedFamily word_family = {.name = "word", .noun = "word index"};
 
@@ -49,6 +53,46 @@ word_index_dictionary(const Derived *derived)
 	const char *dictionary = derived_setting(derived, DICTIONARY_SETTING);
 
 	return dictionary ? atooid(dictionary) : InvalidOid;
+}
+
+/*
+ * The weight of each text column, or NULL if none were given.  A setting that
+ * does not fit the columns is an error.
+ */
+double *
+word_index_weights(const Derived *derived)
+{
+	const char *setting = derived_setting(derived, WEIGHTS_SETTING);
+	int count = list_length(word_index_text_columns(derived));
+	double *weights;
+	List *numbers;
+
+	if (setting == NULL)
+		return NULL;
+	if (!SplitGUCList(pstrdup(setting), ',', &numbers) ||
+		list_length(numbers) != count)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("weights must have one number for each text column"));
+	weights = palloc(count * sizeof(double));
+	for (int i = 0; i < count; i++)
+	{
+		weights[i] = DatumGetFloat8(DirectFunctionCall1(
+			float8in, CStringGetDatum(list_nth(numbers, i))));
+		if (!(weights[i] >= MIN_WEIGHT && weights[i] <= MAX_WEIGHT))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("weights must be between %g and %g", MIN_WEIGHT,
+						   MAX_WEIGHT));
+	}
+	return weights;
+}
+
+/* Does a query word also find those that differ from it only in accents? */
+bool
+word_index_folds_accents(const Derived *derived)
+{
+	return derived_setting(derived, KEEP_ACCENTS_SETTING) == NULL &&
+		   tokenizer_kind_named(derived_setting(derived, TOKENIZER_SETTING)) !=
+			   TOKENIZER_WHITESPACE;
 }
 
 static bool
@@ -90,6 +134,8 @@ word_index_describe(Derived *derived)
 		.tokenizer =
 			tokenizer_kind_named(derived_setting(derived, TOKENIZER_SETTING)),
 		.dictionary = word_index_dictionary(derived),
+		.weights = word_index_weights(derived),
+		.fold_accents = word_index_folds_accents(derived),
 		.doc_type = doc_type_for(get_atttype(postings, POSTINGS_DOC_COLUMN)),
 	};
 	index->docs_are_unique =

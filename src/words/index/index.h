@@ -35,6 +35,8 @@ extern const DerivedFamily word_family;
 #define TEXT_COLUMNS_SETTING "text_columns"
 #define DOC_COLUMN_SETTING "doc_column"
 #define TOKENIZER_SETTING "tokenizer"
+#define WEIGHTS_SETTING "weights"
+#define KEEP_ACCENTS_SETTING "keep_accents"
 
 /* A word index's settings, ready for use. */
 typedef struct WordIndex
@@ -45,6 +47,8 @@ typedef struct WordIndex
 	const char *geom_column; /* NULL if there is none */
 	TokenizerKind tokenizer;
 	Oid dictionary;
+	double *weights;   /* one for each text column; NULL if none were given */
+	bool fold_accents; /* never under the whitespace tokenizer */
 	DocType *doc_type;
 	bool docs_are_unique;	/* so that a row is a document */
 	int64 unflushed_weight; /* of this session's writes; -1 before the first */
@@ -60,6 +64,8 @@ extern WordIndex *word_index_for_query(Oid part);
 extern char *word_index_btree_name(const Derived *derived, const char *role);
 extern Oid word_index_btree(const Derived *derived, const char *role);
 extern Oid word_index_dictionary(const Derived *derived);
+extern double *word_index_weights(const Derived *derived);
+extern bool word_index_folds_accents(const Derived *derived);
 extern BlockStore *word_index_blocks(const WordIndex *index, Snapshot snapshot,
 									 bool for_merge);
 
