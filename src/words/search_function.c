@@ -31,20 +31,14 @@ enum
 	ARG_TYPOS
 };
 
-#define DEFAULT_K1 1.2
-#define DEFAULT_B 0.75
 #define MAX_K1 1e9
 
 static void
-read_parameters(WordSearch *search, FunctionCallInfo fcinfo)
+read_parameters(SearchRequest *search, FunctionCallInfo fcinfo)
 {
-	search->k = PG_ARGISNULL(ARG_K) ? INT_MAX : PG_GETARG_INT32(ARG_K);
 	search->k1 = PG_ARGISNULL(ARG_K1) ? DEFAULT_K1 : PG_GETARG_FLOAT8(ARG_K1);
 	search->b = PG_ARGISNULL(ARG_B) ? DEFAULT_B : PG_GETARG_FLOAT8(ARG_B);
 
-	if (search->k < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("k must not be negative"));
 	if (!(search->k1 >= 0 && search->k1 <= MAX_K1))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("k1 must be between 0 and %g", MAX_K1));
@@ -60,7 +54,7 @@ read_parameters(WordSearch *search, FunctionCallInfo fcinfo)
 
 /* This does not even fetch a query that is stored out of line. */
 static void
-check_query_length(const WordSearch *search, Datum query)
+check_query_length(const SearchRequest *search, Datum query)
 {
 	Size length = toast_raw_datum_size(query) - VARHDRSZ;
 
@@ -74,7 +68,7 @@ check_query_length(const WordSearch *search, Datum query)
 
 /* Set the search's window.  Returns false if nothing can intersect it. */
 static bool
-read_window(WordSearch *search, Datum window)
+read_window(SearchRequest *search, Datum window)
 {
 	const WordIndex *index = search->index;
 	Oid type;
@@ -131,14 +125,17 @@ read_window(WordSearch *search, Datum window)
 }
 
 static void
-run_search(WordSearch *search, text *query)
+run_search(SearchRequest *request, text *query, int64 k, ReturnSetInfo *result)
 {
-	search_prepare(search, query, GetActiveSnapshot());
-	if (search->index->docs_are_unique)
-		search_rows(search);
-	else
-		search_groups(search);
-	contents_close(search->contents);
+	WordSearch *search = search_begin(request, query, GetActiveSnapshot());
+	SearchHit hit;
+
+	search_rank(search, k, true);
+	while (search_next_hit(search, &hit))
+		tuplestore_putvalues(result->setResult, result->setDesc,
+							 (Datum[]){hit.doc, Float8GetDatum(hit.score)},
+							 (bool[]){false, false});
+	search_end(search);
 }
 
 /*
@@ -150,20 +147,22 @@ PG_FUNCTION_INFO_V1(word_search);
 Datum
 word_search(PG_FUNCTION_ARGS)
 {
-	WordSearch search = {.index = word_index_for_query(
-							 required_relation(fcinfo, ARG_PART, "part")),
-						 .result = (ReturnSetInfo *) fcinfo->resultinfo};
+	SearchRequest search = {.index = word_index_for_query(
+								required_relation(fcinfo, ARG_PART, "part"))};
+	int64 k = PG_ARGISNULL(ARG_K) ? ALL_HITS : PG_GETARG_INT32(ARG_K);
 
+	if (k < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("k must not be negative"));
 	read_parameters(&search, fcinfo);
 	if (!PG_ARGISNULL(ARG_QUERY))
 		check_query_length(&search, PG_GETARG_DATUM(ARG_QUERY));
 	InitMaterializedSRF(fcinfo, 0);
 
-	SPI_connect();
 	if ((PG_ARGISNULL(ARG_WITHIN) ||
 		 read_window(&search, PG_GETARG_DATUM(ARG_WITHIN))) &&
-		!PG_ARGISNULL(ARG_QUERY) && search.k > 0)
-		run_search(&search, PG_GETARG_TEXT_PP(ARG_QUERY));
-	SPI_finish();
+		!PG_ARGISNULL(ARG_QUERY) && k > 0)
+		run_search(&search, PG_GETARG_TEXT_PP(ARG_QUERY), k,
+				   (ReturnSetInfo *) fcinfo->resultinfo);
 	return (Datum) 0;
 }

@@ -5,7 +5,7 @@
 #ifndef GRIDINDEX_DOCUMENTS_H
 #define GRIDINDEX_DOCUMENTS_H
 
-#include "words/search/search.h"
+#include "words/search/engine.h"
 
 /* How often a term occurs in a document. */
 typedef struct TermCount
@@ -18,7 +18,7 @@ typedef struct TermCount
 /* The postings of a search's terms, on their way to documents. */
 typedef struct TermPostings
 {
-	Sorter *by_row; /* sorted TermCounts, keyed as in WordSearch.first_rows */
+	Sorter *by_row; /* sorted TermCounts, keyed as in EngineSearch.first_rows */
 
 	/* Only terms with lower numbers are among a DocumentSum's matches. */
 	uint32 summed_terms;

@@ -46,7 +46,7 @@ enum
 
 struct HitRanking
 {
-	WordSearch *search;
+	EngineSearch *search;
 	DocType *type;
 	MemoryContext context;
 	MemoryContext row_context; /* for ranking_add_row() */
@@ -54,7 +54,7 @@ struct HitRanking
 
 	/* The best hits that are known to pass, with the worst of them on top */
 	binaryheap *heap;
-	SearchHit *heap_hits; /* what the heap's nodes point to */
+	EngineHit *heap_hits; /* what the heap's nodes point to */
 	int64 heap_room;	  /* in bytes; it closes when this is negative */
 
 	/* The hits that the heap could not take */
@@ -66,8 +66,8 @@ struct HitRanking
 static int
 compare_hits(const void *a, const void *b, void *doc_type)
 {
-	const SearchHit *left = a;
-	const SearchHit *right = b;
+	const EngineHit *left = a;
+	const EngineHit *right = b;
 
 	if (left->score != right->score)
 		return left->score > right->score ? -1 : 1;
@@ -85,7 +85,7 @@ compare_in_heap(Datum a, Datum b, void *doc_type)
  * > 0.  At most "max_hits" hits will be added.
  */
 HitRanking *
-ranking_begin(WordSearch *search, int64 max_hits)
+ranking_begin(EngineSearch *search, int64 max_hits)
 {
 	HitRanking *ranking = palloc0(sizeof(HitRanking));
 	int capacity = (int) Min(search->k, max_hits + 1);
@@ -98,31 +98,31 @@ ranking_begin(WordSearch *search, int64 max_hits)
 	ranking->row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex hit", ALLOCSET_DEFAULT_SIZES);
 	ranking->heap_room = (int64) work_mem * 1024 / 4 -
-						 capacity * (int64) (sizeof(SearchHit) + sizeof(Datum));
+						 capacity * (int64) (sizeof(EngineHit) + sizeof(Datum));
 	if (ranking->heap_room < 0)
 		capacity = 1; /* and even that stays unused */
 	ranking->heap =
 		binaryheap_allocate(capacity, compare_in_heap, ranking->type);
 	ranking->heap_hits =
-		palloc_extended(capacity * sizeof(SearchHit), MCXT_ALLOC_HUGE);
+		palloc_extended(capacity * sizeof(EngineHit), MCXT_ALLOC_HUGE);
 	return ranking;
 }
 
 /* The hit that a new one must beat, or NULL if the heap is not yet full. */
-static SearchHit *
+static EngineHit *
 worst_hit(HitRanking *ranking)
 {
 	return ranking->heap->bh_size < ranking->heap->bh_space
 			   ? NULL
-			   : (SearchHit *) DatumGetPointer(binaryheap_first(ranking->heap));
+			   : (EngineHit *) DatumGetPointer(binaryheap_first(ranking->heap));
 }
 
 /* Copy a hit into the heap, in place of "worst" unless that is NULL. */
 static void
-put_in_heap(HitRanking *ranking, const SearchHit *hit, SearchHit *worst)
+put_in_heap(HitRanking *ranking, const EngineHit *hit, EngineHit *worst)
 {
 	const DocType *type = ranking->type;
-	SearchHit *kept =
+	EngineHit *kept =
 		worst ? worst : &ranking->heap_hits[ranking->heap->bh_size];
 
 	Assert(hit->passes);
@@ -145,7 +145,7 @@ put_in_heap(HitRanking *ranking, const SearchHit *hit, SearchHit *worst)
 
 /* Copy a hit into the sort, whose keys give the order of compare_hits(). */
 static void
-put_in_sort(HitRanking *ranking, const SearchHit *hit)
+put_in_sort(HitRanking *ranking, const EngineHit *hit)
 {
 	Datum *values;
 
@@ -175,9 +175,9 @@ put_in_sort(HitRanking *ranking, const SearchHit *hit)
 
 /* Keep a hit that beats "worst", unless it fails a recheck. */
 static pg_noinline void
-keep_hit(HitRanking *ranking, SearchHit *hit, SearchHit *worst)
+keep_hit(HitRanking *ranking, EngineHit *hit, EngineHit *worst)
 {
-	WordSearch *search = ranking->search;
+	EngineSearch *search = ranking->search;
 	MemoryContext caller;
 
 	hit->passes = hit->is_inside && search->query.phrases == NIL;
@@ -206,9 +206,9 @@ keep_hit(HitRanking *ranking, SearchHit *hit, SearchHit *worst)
 double
 ranking_add(HitRanking *ranking, Datum doc, double score, WindowOverlap overlap)
 {
-	SearchHit hit = {
+	EngineHit hit = {
 		.doc = doc, .score = score, .is_inside = overlap == OVERLAP_INSIDE};
-	SearchHit *worst = worst_hit(ranking);
+	EngineHit *worst = worst_hit(ranking);
 
 	Assert(overlap != OVERLAP_NONE);
 	if (worst == NULL || compare_hits(&hit, worst, ranking->type) < 0)
@@ -244,7 +244,7 @@ ranking_add_row(HitRanking *ranking, Segment *segment, uint32 row, double score)
 
 /* Return those of some sorted hits that pass, until none is missing. */
 static void
-return_hits(HitRanking *ranking, const SearchHit *hits, int count)
+return_hits(HitRanking *ranking, const EngineHit *hits, int count)
 {
 	ReturnSetInfo *result = ranking->search->result;
 
@@ -261,14 +261,14 @@ return_hits(HitRanking *ranking, const SearchHit *hits, int count)
 }
 
 /* Read up to "wanted" hits, as far as a recheck fits in half of work_mem. */
-static SearchHit *
+static EngineHit *
 read_batch(HitRanking *ranking, int64 wanted, int *count)
 {
 	const DocType *type = ranking->type;
 	const Datum *values = ranking->slot->tts_values;
 	int64 room = (int64) Min((Size) work_mem * 1024 / 2, MaxAllocSize);
-	SearchHit *hits =
-		palloc(Min(wanted, room / RECHECK_HIT_BYTES + 1) * sizeof(SearchHit));
+	EngineHit *hits =
+		palloc(Min(wanted, room / RECHECK_HIT_BYTES + 1) * sizeof(EngineHit));
 
 	for (*count = 0; *count < wanted && room > 0 &&
 					 tuplesort_gettupleslot(ranking->sort, true, false,
@@ -277,7 +277,7 @@ read_batch(HitRanking *ranking, int64 wanted, int *count)
 	{
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(ranking->slot);
-		hits[*count] = (SearchHit){
+		hits[*count] = (EngineHit){
 			datumCopy(values[HIT_DOC], type->by_value, type->length),
 			DatumGetFloat8(values[HIT_SCORE]),
 			DatumGetBool(values[HIT_IS_INSIDE]),
@@ -303,7 +303,7 @@ return_from_sort(HitRanking *ranking)
 	for (int count = 1; count > 0 && ranking->missing > 0;)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
-		SearchHit *hits = read_batch(ranking, batch, &count);
+		EngineHit *hits = read_batch(ranking, batch, &count);
 
 		recheck_hits(ranking->search, hits, count);
 		return_hits(ranking, hits, count);
@@ -334,7 +334,7 @@ ranking_end(HitRanking *ranking)
 		return_from_sort(ranking);
 		return;
 	}
-	qsort_interruptible(ranking->heap_hits, count, sizeof(SearchHit),
+	qsort_interruptible(ranking->heap_hits, count, sizeof(EngineHit),
 						compare_hits, ranking->type);
 	return_hits(ranking, ranking->heap_hits, count);
 }

@@ -19,7 +19,7 @@
 #include "base/relation.h"
 #include "geometry/postgis.h"
 #include "words/search/kept_rows.h"
-#include "words/search/search.h"
+#include "words/search/engine.h"
 
 enum
 {
@@ -31,26 +31,26 @@ enum
 /* A hit that must be rechecked, and which of the phrases its rows hold. */
 typedef struct DoubtfulHit
 {
-	SearchHit *hit;
+	EngineHit *hit;
 	bool *has_phrase;
 } DoubtfulHit;
 
 typedef struct RecheckBatch
 {
-	WordSearch *search;
+	EngineSearch *search;
 	DoubtfulHit *doubts; /* sorted by document */
 	int count;
 	DoubtfulHit *current; /* whose kept rows are being read */
 } RecheckBatch;
 
 static Oid
-window_type(const WordSearch *search)
+window_type(const EngineSearch *search)
 {
 	return search->window ? search->window->type : postgis_geometry_type();
 }
 
 static SPIPlanPtr
-prepare_query(const WordSearch *search)
+prepare_query(const EngineSearch *search)
 {
 	const WordIndex *index = search->index;
 	Oid equals =
@@ -88,7 +88,7 @@ compare_doubts(const void *a, const void *b, void *doc_type)
 }
 
 static void
-find_phrases(WordSearch *search, DoubtfulHit *doubt, Datum value)
+find_phrases(EngineSearch *search, DoubtfulHit *doubt, Datum value)
 {
 	text *body = DatumGetTextPP(value);
 
@@ -102,7 +102,7 @@ examine_row(TupleTableSlot *row, void *arg)
 {
 	RecheckBatch *recheck = arg;
 	DoubtfulHit wanted = {.hit =
-							  &(SearchHit){.doc = row->tts_values[FOUND_DOC]}};
+							  &(EngineHit){.doc = row->tts_values[FOUND_DOC]}};
 	DoubtfulHit *doubt = bsearch_arg(&wanted, recheck->doubts, recheck->count,
 									 sizeof(DoubtfulHit), compare_doubts,
 									 recheck->search->index->doc_type);
@@ -122,7 +122,7 @@ examine_row(TupleTableSlot *row, void *arg)
 static void
 read_source(RecheckBatch *recheck)
 {
-	WordSearch *search = recheck->search;
+	EngineSearch *search = recheck->search;
 	DocType *type = search->index->doc_type;
 	ArrayBuildState *docs =
 		initArrayResult(type->type, CurrentMemoryContext, false);
@@ -153,8 +153,8 @@ examine_kept_row(const Datum *texts, int text_count, const Datum *geometry,
 				 void *arg)
 {
 	RecheckBatch *recheck = arg;
-	WordSearch *search = recheck->search;
-	SearchHit *hit = recheck->current->hit;
+	EngineSearch *search = recheck->search;
+	EngineHit *hit = recheck->current->hit;
 
 	if (!hit->is_inside && geometry)
 		hit->is_inside = DatumGetBool(FunctionCall2(
@@ -181,7 +181,7 @@ read_kept_rows(RecheckBatch *recheck)
  * opened the index.  Garbage is left in the current memory context.
  */
 void
-recheck_hits(WordSearch *search, SearchHit *hits, int count)
+recheck_hits(EngineSearch *search, EngineHit *hits, int count)
 {
 	RecheckBatch recheck = {.search = search,
 							.doubts = palloc(count * sizeof(DoubtfulHit))};

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 
 #include "base/compat.h"
-#include "words/search/search.h"
+#include "words/search/engine.h"
 
 /* Testing a pending word against more clauses costs more than inverting it. */
 #define MAX_FILTER_CLAUSES 64
@@ -27,7 +27,7 @@ search_begin_sort(void)
  * the number of words in them all.
  */
 void
-search_set_totals(WordSearch *search, int64 docs, int64 words)
+search_set_totals(EngineSearch *search, int64 docs, int64 words)
 {
 	search->doc_count = (double) docs;
 	search->fixed_norm = search->k1 * (1 - search->b);
@@ -47,7 +47,7 @@ find_word(VocabularyScan *scan, const char *word)
 }
 
 static bool
-visit_clause(WordSearch *search, int number, TermVisitor visit, void *arg)
+visit_clause(EngineSearch *search, int number, TermVisitor visit, void *arg)
 {
 	const QueryClause *clause = search_clause(search, number);
 	VocabularyScan *scan = search->vocabulary;
@@ -81,7 +81,7 @@ visit_clause(WordSearch *search, int number, TermVisitor visit, void *arg)
  * them.  Returns false if the visitor stopped it.
  */
 bool
-search_visit_terms(WordSearch *search, TermVisitor visit, void *arg)
+search_visit_terms(EngineSearch *search, TermVisitor visit, void *arg)
 {
 	for (int i = 0; i < list_length(search->query.clauses); i++)
 	{
@@ -116,7 +116,7 @@ query_mentions(const char *word, int length, void *clauses)
  * locked, and closes search->contents in the end.
  */
 void
-search_prepare(WordSearch *search, text *query, Snapshot snapshot)
+search_prepare(EngineSearch *search, text *query, Snapshot snapshot)
 {
 	const WordIndex *index = search->index;
 	List *clauses;

@@ -1,22 +1,31 @@
 /*
  * search.h
- *		Finding the best documents for a query, by BM25.
+ *		Finding the documents that match a query, and ranking them by BM25.
  *
- * search.c looks up a query's words.  One of three engines then scores the
- * documents.  Where each row is a document, that is search_rows.c, or
- * search_wide.c for very many terms.  Otherwise it is search_groups.c.  All
- * hand their hits to ranking.c, which keeps the best and has recheck.c test
- * what the index cannot tell.
+ * A search is begun for one query under one snapshot, and may then be
+ * restricted to some documents.  After that it answers any of these questions,
+ * as often as it is asked and in any order:
+ *
+ *   the best documents, in order      search_rank(), search_next_hit()
+ *   all that match, without scores    search_list(), search_next_match()
+ *   how many match                    search_count(), search_estimate()
+ *   does this one match, how well     search_matches(), search_score()
+ *
+ * Work is put off until a question needs it, and is kept for the next.  A
+ * document gets the same score, to the bit, however it is asked for.
+ *
+ * A document is a non-null Datum of the index's doc_type.  A search has a
+ *memory context of its own, so any context may be current in a call.  It may
+ *open temporary files in any call, under the current resource owner.
  */
 #ifndef GRIDINDEX_SEARCH_H
 #define GRIDINDEX_SEARCH_H
 
-#include "executor/spi.h"
-#include "nodes/execnodes.h"
-
-#include "build/sorter.h"
 #include "words/index/index.h"
-#include "words/search/clauses.h"
+#include "words/search/query.h"
+
+#define DEFAULT_K1 1.2
+#define DEFAULT_B 0.75
 
 /* The geometry that hits must intersect. */
 typedef struct SearchWindow
@@ -28,135 +37,80 @@ typedef struct SearchWindow
 	FmgrInfo intersects; /* ST_Intersects; set only for a snapshot */
 } SearchWindow;
 
-/*
- * What a row's box says about its intersecting the window.  A document has the
- * greatest value of its rows.
- */
-typedef enum WindowOverlap
+/* How to search.  The caller has checked the values. */
+typedef struct SearchRequest
 {
-	OVERLAP_NONE,
-	OVERLAP_MAYBE,
-	OVERLAP_INSIDE
-} WindowOverlap;
+	const WordIndex *index; /* locked by the caller */
+	QueryMatch match;
+	int typos;
+	double k1;
+	double b;
 
-/* A scored document that may be in the result. */
+	/*
+	 * NULL if there is none.  Only search_rank() takes a search with a window.
+	 * It may query the source, as the current user under the active snapshot.
+	 */
+	SearchWindow *window;
+} SearchRequest;
+
 typedef struct SearchHit
 {
 	Datum doc;
-	double score;
-	bool is_inside; /* known to be in the window, if there is one */
-	bool passes;	/* known to satisfy the window and all phrases */
+	double score; /* above 0 */
 } SearchHit;
 
-/* The state of one search. */
-typedef struct WordSearch
-{
-	const WordIndex *index;
-	IndexContents *contents;
-	Tokenizer *tokenizer;
-	int k;
-	double k1;
-	double b;
-	SearchWindow *window; /* NULL if there is none */
-	ReturnSetInfo *result;
-
-	/* Set by search_prepare() */
-	ClauseList query;
-	VocabularyScan *vocabulary;
-	uint64 *first_rows; /* by segment and one more, if all were end to end */
-
-	/* Set by search_set_totals() */
-	double doc_count;
-	double fixed_norm;
-	double norm_per_word;
-
-	SPIPlanPtr recheck_plan;
-} WordSearch;
+typedef struct WordSearch WordSearch;
 
 /*
- * Receives a term, which is an indexed word that a clause matches.  The
- * search's vocabulary is at that word.  Returns whether to go on.
+ * Parse a query of up to MAX_QUERY_BYTES, and open the index.  The snapshot and
+ * the window must last until search_end(), which frees all memory and files.
  */
-typedef bool (*TermVisitor)(int clause, void *arg);
-
-/* search.c */
-extern Sorter *search_begin_sort(void);
-extern bool search_visit_terms(WordSearch *search, TermVisitor visit,
-							   void *arg);
-extern void search_prepare(WordSearch *search, text *query, Snapshot snapshot);
-extern void search_set_totals(WordSearch *search, int64 docs, int64 words);
-
-static inline const QueryClause *
-search_clause(const WordSearch *search, int number)
-{
-	return list_nth(search->query.clauses, number);
-}
+extern WordSearch *search_begin(const SearchRequest *request, text *query,
+								Snapshot snapshot);
+extern void search_end(WordSearch *search);
 
 /*
- * BM25's inverse document frequency of a term that so many documents hold.
- * Like the next function, it needs search_set_totals() first.
+ * Before the first question, leave the search no documents but those that are
+ * then given to search_allow(), in any order and any number of times.  This
+ * takes a bit for each of the index's documents, and a lookup for each call.
+ *
+ * With "hides_others", N, df and avglen are taken over those documents alone,
+ * so that no answer depends on any other.  A document counts with all of its
+ * rows.
  */
-static inline double
-search_bm25_idf(const WordSearch *search, int64 docs)
-{
-	return log(1 + (search->doc_count - (double) docs + 0.5) /
-					   ((double) docs + 0.5));
-}
+extern void search_restrict(WordSearch *search, bool hides_others);
+extern void search_allow(WordSearch *search, Datum doc);
 
 /*
- * BM25's weight of a term in a document, before the IDF.  It rises with the
- * count and falls with the length, which is what makes impacts bound it.
+ * Start, or start again, to return hits: best first, and ties by document.  The
+ * caller expects to fetch "wanted" of them, and the first so many come at the
+ * cost of a top-k search.  If "is_limit", there are then no more.  Otherwise
+ * each further batch is several times larger.  Pass ALL_HITS to sort them all.
+ *
+ * A hit's document lasts until the next call.
  */
-static inline double
-search_bm25_weight(const WordSearch *search, double count, double length)
-{
-	return count * (search->k1 + 1) /
-		   (count + search->fixed_norm + search->norm_per_word * length);
-}
-
-/* Compare a row's box with the window.  Without one, all rows are inside. */
-static inline WindowOverlap
-search_window_overlap(const SearchWindow *window, const Rect *box)
-{
-	if (window == NULL)
-		return OVERLAP_INSIDE;
-	if (rect_is_empty(box) || !rects_intersect(box, &window->box))
-		return OVERLAP_NONE;
-	return window->is_box && rect_contains(&window->box, box) ? OVERLAP_INSIDE
-															  : OVERLAP_MAYBE;
-}
+#define ALL_HITS PG_INT64_MAX
+extern void search_rank(WordSearch *search, int64 wanted, bool is_limit);
+extern bool search_next_hit(WordSearch *search, SearchHit *hit);
 
 /*
- * Has a bitmap any row in a span?  It may say yes for a near miss.  NULL stands
- * for all rows.
+ * Start, or start again, to return each matching document once, in no
+ * particular order.  A document lasts until the next call.
  */
-static inline bool
-any_allowed(const uint64 *allowed, uint32 first, uint32 last)
-{
-	for (uint32 word = first / 64; allowed && word <= last / 64; word++)
-	{
-		if (allowed[word])
-			return true;
-	}
-	return allowed == NULL;
-}
+extern void search_list(WordSearch *search);
+extern bool search_next_match(WordSearch *search, Datum *doc);
 
-/* search_rows.c, search_wide.c and search_groups.c */
-extern void search_rows(WordSearch *search);
-extern void search_wide(WordSearch *search);
-extern void search_groups(WordSearch *search);
+/* The exact number of matching documents. */
+extern int64 search_count(WordSearch *search);
 
-/* ranking.c */
-typedef struct HitRanking HitRanking;
+/*
+ * About how many documents match, and how many the index has, from the
+ * vocabulary alone.  Both ignore the restriction, so they count hidden rows.
+ */
+extern double search_estimate(WordSearch *search, double *all_documents);
 
-extern HitRanking *ranking_begin(WordSearch *search, int64 max_hits);
-extern double ranking_add(HitRanking *ranking, Datum doc, double score,
-						  WindowOverlap overlap);
-extern double ranking_add_row(HitRanking *ranking, Segment *segment, uint32 row,
-							  double score);
-extern void ranking_end(HitRanking *ranking);
-
-/* recheck.c */
-extern void recheck_hits(WordSearch *search, SearchHit *hits, int count);
+/* Test or score one document.  One that does not match has a score of 0. */
+extern bool search_matches(WordSearch *search, Datum doc);
+extern double search_score(WordSearch *search, Datum doc);
 
 #endif

@@ -24,7 +24,7 @@
 /* What BM25 needs to know about all documents. */
 typedef struct CorpusCounts
 {
-	WordSearch *search;
+	EngineSearch *search;
 	TermPostings postings;
 	uint32 term_count;
 	bool has_scored_term;
@@ -55,7 +55,7 @@ static bool
 add_postings(int clause, void *arg)
 {
 	CorpusCounts *corpus = arg;
-	const WordSearch *search = corpus->search;
+	const EngineSearch *search = corpus->search;
 
 	if (corpus->term_count == PG_UINT32_MAX)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -77,7 +77,7 @@ add_postings(int clause, void *arg)
 
 /* May it be in the window, with all that is required and nothing excluded? */
 static bool
-is_candidate(const WordSearch *search, const DocumentSum *document)
+is_candidate(const EngineSearch *search, const DocumentSum *document)
 {
 	int met = 0;
 
@@ -176,7 +176,7 @@ weigh_later_terms(const CorpusCounts *corpus)
 }
 
 static inline void
-add_match(const WordSearch *search, DocumentScore *total,
+add_match(const EngineSearch *search, DocumentScore *total,
 		  const WeighedMatch *match, int64 length)
 {
 	const QueryClause *clause = search_clause(search, match->clause);
@@ -190,7 +190,7 @@ add_match(const WordSearch *search, DocumentScore *total,
 static void
 rank_candidates(const CorpusCounts *corpus, HitRanking *ranking)
 {
-	const WordSearch *search = corpus->search;
+	const EngineSearch *search = corpus->search;
 	TupleTableSlot *stored =
 		MakeSingleTupleTableSlot(corpus->columns, &TTSOpsMinimalTuple);
 	double *idfs = palloc(corpus->postings.summed_terms * sizeof(double));
@@ -241,7 +241,7 @@ rank_candidates(const CorpusCounts *corpus, HitRanking *ranking)
 static void
 count_documents(CorpusCounts *corpus)
 {
-	WordSearch *search = corpus->search;
+	EngineSearch *search = corpus->search;
 	TermPostings *postings = &corpus->postings;
 	Size room = (Size) work_mem * 1024 / 4 / SUMMED_TERM_BYTES;
 
@@ -264,7 +264,7 @@ count_documents(CorpusCounts *corpus)
  * terms of recheck_hits().  Memory stays near work_mem.
  */
 void
-search_groups(WordSearch *search)
+search_groups(EngineSearch *search)
 {
 	CorpusCounts corpus = {.search = search,
 						   .postings.by_row = search_begin_sort()};

@@ -71,7 +71,7 @@ typedef struct ScoredRow
 /* The state of the engine. */
 typedef struct BlockMaxScan
 {
-	WordSearch *search;
+	EngineSearch *search;
 	HitRanking *ranking;
 
 	List *scored;		/* SearchTerms */
@@ -117,7 +117,7 @@ mark_rows(uint64 *rows, WordCursor *cursor, int number, List *terms)
 static uint64 *
 allowed_rows(const BlockMaxScan *scan, int number)
 {
-	const WordSearch *search = scan->search;
+	const EngineSearch *search = scan->search;
 	Segment *segment = scan->segment;
 	Size size = bitmap_words(segment->row_count) * sizeof(uint64);
 	uint64 *allowed = search->window
@@ -506,7 +506,7 @@ weigh_terms(BlockMaxScan *scan)
 static void
 score_segments(BlockMaxScan *scan)
 {
-	WordSearch *search = scan->search;
+	EngineSearch *search = scan->search;
 	int best_count;
 
 	weigh_terms(scan);
@@ -528,7 +528,7 @@ score_segments(BlockMaxScan *scan)
  * hits in the result.  The caller meets the terms of recheck_hits().
  */
 void
-search_rows(WordSearch *search)
+search_rows(EngineSearch *search)
 {
 	BlockMaxScan *scan = palloc0(sizeof(BlockMaxScan));
 	int64 words = 0;

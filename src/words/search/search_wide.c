@@ -15,7 +15,7 @@
 
 #include "miscadmin.h"
 
-#include "words/search/search.h"
+#include "words/search/engine.h"
 
 #define MAX_SLICE_ROWS (1 << 26)
 #define MAX_WAITING_SHARES 128
@@ -30,7 +30,7 @@ typedef struct ScoreShare
 
 typedef struct WideScan
 {
-	WordSearch *search;
+	EngineSearch *search;
 	uint64 **near;	/* by segment: rows that may be in the window, or NULL */
 	int64 postings; /* how many were scored */
 
@@ -82,7 +82,7 @@ credit_row(WideScan *scan, uint64 row, int clause, double score)
 static void
 score_list(WideScan *scan, WordCursor *word, int clause, double idf)
 {
-	const WordSearch *search = scan->search;
+	const EngineSearch *search = scan->search;
 	int number = (int) (word - search->vocabulary->cursors);
 	const uint64 *near = scan->near[number];
 	PostingCursor *cursor = &word->postings;
@@ -116,7 +116,7 @@ static bool
 score_term(int clause, void *arg)
 {
 	WideScan *scan = arg;
-	const WordSearch *search = scan->search;
+	const EngineSearch *search = scan->search;
 	int64 total = 0;
 	double idf = search_clause(search, clause)->repeats *
 				 search_bm25_idf(
@@ -131,7 +131,7 @@ score_term(int clause, void *arg)
 static void
 rank_slice(WideScan *scan, HitRanking *ranking, uint64 first)
 {
-	const WordSearch *search = scan->search;
+	const EngineSearch *search = scan->search;
 	double threshold = 0;
 	int number = 0;
 
@@ -178,7 +178,7 @@ rank_slices(WideScan *scan, HitRanking *ranking)
 
 /* As search_rows(), which has set BM25's totals and found a term. */
 void
-search_wide(WordSearch *search)
+search_wide(EngineSearch *search)
 {
 	List *segments = search->contents->segments;
 	uint64 rows = search->first_rows[list_length(segments)];
