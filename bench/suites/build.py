@@ -78,10 +78,10 @@ def run(bench: Bench) -> None:
     db = bench.db
     points = bench.layers.points(POINT_COUNT)
     race(bench, f"{POINT_COUNT:,} points, 7 x 4",
-         grid(db, points, 7, 4), plain_copy(db, points), target=2)
+         grid(db, points, 7, 4), plain_copy(db, points), target=3)
     race(bench, f"{POINT_COUNT:,} points, 32 x 32",
          grid(db, points, 32, 32), hand_written(db, points, 32, 32), target=2)
 
     lines = bench.layers.shorelines()
     race(bench, f"{db.value(f'SELECT count(*) FROM {lines}'):,} shorelines, 7 x 4",
-         grid(db, lines, 7, 4), plain_copy(db, lines), target=1)
+         grid(db, lines, 7, 4), plain_copy(db, lines), target=2)

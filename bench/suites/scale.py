@@ -34,7 +34,7 @@ def run(bench: Bench) -> None:
     small_seconds, large_seconds = bench.compare(
         f"grid_partition, 7 x 4, maintenance_work_mem = {MAINTENANCE_WORK_MEM_MB}MB",
         *(measured_build(bench, count, peaks[count]) for count in peaks))
-    bench.at_most("time for ten times the rows", large_seconds / small_seconds, 13, "x")
+    bench.at_most("time for ten times the rows", large_seconds / small_seconds, 12, "x")
 
     for count, samples in peaks.items():
         backend = max(peak.backend_megabytes for peak in samples)

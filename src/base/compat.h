@@ -26,6 +26,7 @@
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define tablespace_aclcheck(tablespace, role, mode)                            \
 	object_aclcheck(TableSpaceRelationId, tablespace, role, mode)
+#define storage_of(rel) (&(rel)->rd_locator)
 #define assume_new_storage(rel) RelationAssumeNewRelfilelocator(rel)
 #define has_new_storage(rel)                                                   \
 	((rel)->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
@@ -40,6 +41,7 @@
 #define owns_schema(schema, role) pg_namespace_ownercheck(schema, role)
 #define tablespace_aclcheck(tablespace, role, mode)                            \
 	pg_tablespace_aclcheck(tablespace, role, mode)
+#define storage_of(rel) (&(rel)->rd_node)
 #define assume_new_storage(rel) RelationAssumeNewRelfilenode(rel)
 #define has_new_storage(rel)                                                   \
 	((rel)->rd_firstRelfilenodeSubid != InvalidSubTransactionId)

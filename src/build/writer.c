@@ -6,14 +6,17 @@
  * The tables must have been created or truncated in this transaction.  Their
  * indexes may be empty or not built yet.
  *
- * A writer takes either new rows, which are this transaction's, or row versions
- * of other tables.  Those keep their xmin and xmax as in CLUSTER, so every
- * snapshot sees in the new tables what it saw in the old ones.
+ * A writer takes either new rows, which it freezes, or row versions of other
+ * tables.  Those keep their xmin and xmax as in CLUSTER, so every snapshot sees
+ * in the new tables what it saw in the old ones.
+ *
+ * Parallel workers may each have a writer of new rows, for different tables.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/multixact.h"
+#include "access/parallel.h"
 #include "access/rewriteheap.h"
 #include "access/table.h"
 #include "access/tupconvert.h"
@@ -29,14 +32,13 @@
 #include "utils/syscache.h"
 
 #include "base/compat.h"
-#include "build/bulk.h"
 #include "build/pack.h"
 #include "build/sorter.h"
 #include "build/statistics.h"
 #include "build/writer.h"
 #include "layout/hilbert.h"
 
-/* Of maintenance_work_mem, the keys of one cell get this, the rows the rest. */
+/* Of a writer's memory, the keys of one cell get this, the rows the rest. */
 #define KEY_MEMORY_SHARE 0.2
 
 /* The start of a new row's header is set on insertion, and is not sorted. */
@@ -50,6 +52,7 @@ struct CellWriter
 	int table_count;
 	int64 *row_counts;
 	int64 total_rows;
+	Size memory;
 	Sorter *rows;
 
 	/* No row version has an older ID.  Both are invalid for new rows. */
@@ -64,6 +67,8 @@ typedef struct FilledTable
 	TupleConversionMap *from_writer; /* NULL if the columns are the same */
 
 	EState *estate;
+	TupleTableSlot *row;
+	MemoryContext row_context;
 
 	Relation geom_index;
 	GistPacker *geom_packer;
@@ -72,21 +77,16 @@ typedef struct FilledTable
 	BtreePacker *key_packer;
 } FilledTable;
 
-static Size
-memory_share(double share)
-{
-	return (Size) (maintenance_work_mem * 1024.0 * share);
-}
-
 /*
- * Start a sort within maintenance_work_mem, below the current memory context.
- * "tables" is read only by cell_writer_finish(), and they are matched to
- * "columns" by name.
+ * Start a sort below the current memory context.  maintenance_work_mem is split
+ * among "participants" writers.  "tables" is read only when they are written,
+ * and they are matched to "columns" by name.  InvalidOid is one to pass over.
  */
 CellWriter *
 cell_writer_begin(TupleDesc columns, AttrNumber geom_column, const Oid *tables,
-				  int table_count)
+				  int table_count, int participants)
 {
+	Size memory = (Size) maintenance_work_mem * 1024 / participants;
 	CellWriter *writer = palloc(sizeof(CellWriter));
 
 	*writer = (CellWriter){
@@ -95,7 +95,8 @@ cell_writer_begin(TupleDesc columns, AttrNumber geom_column, const Oid *tables,
 		.tables = tables,
 		.table_count = table_count,
 		.row_counts = palloc0(table_count * sizeof(int64)),
-		.rows = sorter_begin(memory_share(1 - KEY_MEMORY_SHARE)),
+		.memory = memory,
+		.rows = sorter_begin((Size) ((double) memory * (1 - KEY_MEMORY_SHARE))),
 	};
 	return writer;
 }
@@ -159,14 +160,14 @@ cell_writer_add(CellWriter *writer, int table, uint64 hilbert, Datum *values,
 }
 
 static void
-start_packers(FilledTable *target, AttrNumber geom_column)
+start_packers(FilledTable *target, AttrNumber geom_column, Size key_memory)
 {
 	List *indexes = RelationGetIndexList(target->table);
 	ListCell *cell;
 
 	foreach(cell, indexes)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessExclusiveLock);
+		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
 
 		if (!target->geom_index && pack_gist_is_possible(index, geom_column))
 		{
@@ -177,11 +178,10 @@ start_packers(FilledTable *target, AttrNumber geom_column)
 		{
 			target->key_index = index;
 			target->key_info = BuildIndexInfo(index);
-			target->key_packer =
-				pack_btree_begin(index, memory_share(KEY_MEMORY_SHARE));
+			target->key_packer = pack_btree_begin(index, key_memory);
 		}
 		else
-			index_close(index, NoLock);
+			index_close(index, RowExclusiveLock);
 	}
 }
 
@@ -192,37 +192,38 @@ open_target(CellWriter *writer, Oid relid)
 	Form_pg_attribute geometry =
 		TupleDescAttr(writer->columns, writer->geom_column - 1);
 
-	target->table = table_open(relid, AccessExclusiveLock);
-
+	/* The leader has the exclusive lock, and workers do not keep theirs. */
+	target->table = table_open(relid, RowExclusiveLock);
 	target->from_writer = convert_tuples_by_name(
 		writer->columns, RelationGetDescr(target->table));
 	target->estate = CreateExecutorState();
-	start_packers(target, get_attnum(relid, NameStr(geometry->attname)));
+	target->row = MakeSingleTupleTableSlot(
+		CreateTupleDescCopy(RelationGetDescr(target->table)), &TTSOpsHeapTuple);
+	target->row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex row", ALLOCSET_DEFAULT_SIZES);
+	start_packers(target, get_attnum(relid, NameStr(geometry->attname)),
+				  (Size) ((double) writer->memory * KEY_MEMORY_SHARE));
 	return target;
 }
 
-/* Returns the OIDs of the indexes that are complete. */
-static List *
-close_target(FilledTable *target)
+/* Notes the indexes that are complete. */
+static void
+close_target(FilledTable *target, WrittenCell *written)
 {
-	List *packed = NIL;
-
 	if (target->geom_index)
 	{
 		pack_gist_end(target->geom_packer);
-		packed = lappend_oid(packed, RelationGetRelid(target->geom_index));
-		index_close(target->geom_index, NoLock);
+		written->geom_index = RelationGetRelid(target->geom_index);
+		index_close(target->geom_index, RowExclusiveLock);
 	}
 	if (target->key_index)
 	{
 		if (pack_btree_end(target->key_packer))
-			packed = lappend_oid(packed, RelationGetRelid(target->key_index));
-		index_close(target->key_index, NoLock);
+			written->key_index = RelationGetRelid(target->key_index);
+		index_close(target->key_index, RowExclusiveLock);
 	}
 	FreeExecutorState(target->estate);
-
-	table_close(target->table, NoLock);
-	return packed;
+	table_close(target->table, RowExclusiveLock);
 }
 
 /* The next row, in the target's columns.  Its header as sorted is optional. */
@@ -250,10 +251,11 @@ next_row(CellWriter *writer, FilledTable *target, HeapTupleHeader header)
 	return converted;
 }
 
+/* Index a row that has been given its position, and free what it took. */
 static void
-index_row(TupleTableSlot *row, void *arg)
+finish_row(FilledTable *target, HeapTuple tuple)
 {
-	FilledTable *target = arg;
+	TupleTableSlot *row = ExecStoreHeapTuple(tuple, target->row, false);
 	Datum value;
 	bool isnull;
 
@@ -270,21 +272,33 @@ index_row(TupleTableSlot *row, void *arg)
 		FormIndexDatum(target->key_info, row, target->estate, &value, &isnull);
 		pack_btree_add(target->key_packer, value, isnull, &row->tts_tid);
 	}
+	ExecClearTuple(row);
+	MemoryContextReset(target->row_context);
 }
 
 static void
 write_new_rows(CellWriter *writer, FilledTable *target, int64 count,
 			   Progress *progress)
 {
-	BulkLoader *loader =
-		bulk_begin(target->table, BULK_INTO_EMPTY, index_row, target);
+	HeapPacker *heap = pack_heap_begin(target->table);
+	ToastPacker *toast = pack_toast_begin(target->table);
+	MemoryContext caller = MemoryContextSwitchTo(target->row_context);
 
 	for (int64 i = 0; i < count; i++)
 	{
-		bulk_add(loader, next_row(writer, target, NULL));
+		HeapTuple row = next_row(writer, target, NULL);
+		HeapTuple stored = pack_toast_row(toast, row);
+
+		pack_heap_add(heap, stored);
+
+		/* Unlike the stored row's, these toasted values can be read already. */
+		row->t_self = stored->t_self;
+		finish_row(target, row);
 		progress_advance(progress, 1);
 	}
-	bulk_end(loader);
+	MemoryContextSwitchTo(caller);
+	pack_toast_end(toast);
+	pack_heap_end(heap);
 }
 
 /* Tell VACUUM how old the IDs in a table may be. */
@@ -311,10 +325,6 @@ static void
 write_versions(CellWriter *writer, FilledTable *target, int64 count,
 			   Progress *progress)
 {
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(
-		CreateTupleDescCopy(RelationGetDescr(target->table)), &TTSOpsHeapTuple);
-	MemoryContext row_context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = CurrentMemoryContext;
 	RewriteState rewrite;
 
@@ -322,7 +332,7 @@ write_versions(CellWriter *writer, FilledTable *target, int64 count,
 	rewrite =
 		begin_heap_rewrite(target->table, target->table, writer->frozen_xid,
 						   writer->frozen_xid, writer->min_multi);
-	MemoryContextSwitchTo(row_context);
+	MemoryContextSwitchTo(target->row_context);
 	for (int64 i = 0; i < count; i++)
 	{
 		HeapTupleHeaderData header;
@@ -334,33 +344,55 @@ write_versions(CellWriter *writer, FilledTable *target, int64 count,
 		header.t_ctid = version.t_self;
 		header.t_infomask &= ~HEAP_UPDATED;
 		rewrite_heap_tuple(rewrite, &version, row);
-		index_row(ExecStoreHeapTuple(row, slot, false), target);
-		ExecClearTuple(slot);
-		MemoryContextReset(row_context);
+		finish_row(target, row);
 		progress_advance(progress, 1);
 	}
 	MemoryContextSwitchTo(caller);
 	end_heap_rewrite(rewrite);
 }
 
-/* Returns the indexes that were built on the way. */
-static List *
-write_table(CellWriter *writer, int table, Progress *progress)
+/*
+ * Write the tables with the indexes that can be packed, and free the sort.  The
+ * caller is their owner, and it or its leader has AccessExclusiveLock on them.
+ * "written" goes by their positions, and must be zeroed.
+ */
+void
+cell_writer_write(CellWriter *writer, WrittenCell *written, Progress *progress)
 {
-	FilledTable *target = open_target(writer, writer->tables[table]);
+	MemoryContext table_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex cell", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(table_context);
 
-	if (has_versions(writer))
-		write_versions(writer, target, writer->row_counts[table], progress);
-	else
-		write_new_rows(writer, target, writer->row_counts[table], progress);
-	return close_target(target);
+	if (!IsParallelWorker())
+		progress_phase(progress, "writing cells", writer->total_rows);
+	sorter_sort(writer->rows);
+	for (int i = 0; i < writer->table_count; i++)
+	{
+		FilledTable *target;
+
+		if (!OidIsValid(writer->tables[i]))
+			continue;
+		target = open_target(writer, writer->tables[i]);
+		written[i].rows = writer->row_counts[i];
+		if (has_versions(writer))
+			write_versions(writer, target, written[i].rows, progress);
+		else
+			write_new_rows(writer, target, written[i].rows, progress);
+		close_target(target, &written[i]);
+		MemoryContextReset(table_context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(table_context);
+	sorter_end(writer->rows);
 }
 
 static void
-build_other_indexes(Oid relid, List *packed, bool has_rows)
+build_other_indexes(Oid relid, const WrittenCell *written)
 {
 	Relation table = table_open(relid, NoLock);
-	List *indexes = list_difference_oid(RelationGetIndexList(table), packed);
+	List *indexes = list_difference_oid(
+		RelationGetIndexList(table),
+		list_make2_oid(written->geom_index, written->key_index));
 	ListCell *cell;
 
 	foreach(cell, indexes)
@@ -371,7 +403,7 @@ build_other_indexes(Oid relid, List *packed, bool has_rows)
 		if (!has_pages)
 			index_build(table, index, BuildIndexInfo(index), false, true);
 		index_close(index, NoLock);
-		if (has_pages && has_rows)
+		if (has_pages && written->rows > 0)
 			rebuild_index(lfirst_oid(cell), table->rd_rel->relpersistence,
 						  &(ReindexParams){0});
 	}
@@ -379,47 +411,41 @@ build_other_indexes(Oid relid, List *packed, bool has_rows)
 }
 
 /*
- * Write, index and analyze the tables, as their owner and under
- * AccessExclusiveLock.  Each gets its share of the statistics' detail.
+ * Build the indexes that the writers left, and analyze the tables, outside
+ * parallel mode.  Each table gets its share of the statistics' detail.
  */
 void
-cell_writer_finish(CellWriter *writer, double detail, Progress *progress)
+complete_written_cells(const Oid *tables, const WrittenCell *written, int count,
+					   double detail, Progress *progress)
 {
 	MemoryContext table_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex cell", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = CurrentMemoryContext;
-	List *packed = NIL;
+	MemoryContext caller = MemoryContextSwitchTo(table_context);
+	int64 total = 0;
 
-	progress_phase(progress, "writing cells", writer->total_rows);
-	sorter_sort(writer->rows);
-	for (int i = 0; i < writer->table_count; i++)
-	{
-		List *indexes;
-
-		MemoryContextSwitchTo(table_context);
-		indexes = write_table(writer, i, progress);
-		MemoryContextSwitchTo(caller);
-		packed = lappend(packed, list_copy(indexes));
-		MemoryContextReset(table_context);
-	}
-
-	/* The other indexes sort too, so the memory must be free by now. */
-	sorter_end(writer->rows);
+	for (int i = 0; i < count; i++)
+		total += written[i].rows;
 	CommandCounterIncrement();
-
-	progress_phase(progress, "indexing and analyzing", writer->total_rows);
-	MemoryContextSwitchTo(table_context);
-	for (int i = 0; i < writer->table_count; i++)
+	progress_phase(progress, "indexing and analyzing", total);
+	for (int i = 0; i < count; i++)
 	{
-		int64 rows = writer->row_counts[i];
-
-		build_other_indexes(writer->tables[i], list_nth(packed, i), rows > 0);
-		analyze_table(writer->tables[i],
-					  detail * (double) rows /
-						  (double) Max(writer->total_rows, 1));
-		progress_advance(progress, rows);
+		build_other_indexes(tables[i], &written[i]);
+		analyze_table(tables[i], detail * (double) written[i].rows /
+									 (double) Max(total, 1));
+		progress_advance(progress, written[i].rows);
 		MemoryContextReset(table_context);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(table_context);
+}
+
+/* Both of those steps, for a writer that has all the tables. */
+void
+cell_writer_finish(CellWriter *writer, double detail, Progress *progress)
+{
+	WrittenCell *written = palloc0(writer->table_count * sizeof(WrittenCell));
+
+	cell_writer_write(writer, written, progress);
+	complete_written_cells(writer->tables, written, writer->table_count, detail,
+						   progress);
 }

@@ -77,7 +77,7 @@ mover_begin(const Derived *table, const Curve *curve, const Oid *targets,
 		.curve = curve,
 		.columns = columns,
 		.geom_column = geom - 1,
-		.writer = cell_writer_begin(columns, geom, targets, target_count),
+		.writer = cell_writer_begin(columns, geom, targets, target_count, 1),
 		.row_context = AllocSetContextCreate(
 			CurrentMemoryContext, "gridindex row", ALLOCSET_DEFAULT_SIZES),
 		.numbers = palloc(columns->natts * sizeof(AttrNumber))};

@@ -150,7 +150,9 @@ copies_apply(Derived *grid, ChangeLog *changes)
 	Size limit = Min((Size) work_mem * 1024, MaxAllocSize / 4);
 	CopyBatch batch = {
 		.grid = grid,
-		.maker = copy_maker_create(grid, layout, changes_columns(changes)),
+		.maker = copy_maker_create(derived_part(grid, CELLS_PART),
+								   grid_geom_column(grid), layout,
+								   changes_columns(changes)),
 		.counts = palloc0(length * sizeof(CellCount)),
 		.context = AllocSetContextCreate(
 			CurrentMemoryContext, "gridindex copies", ALLOCSET_DEFAULT_SIZES),

@@ -38,16 +38,23 @@ data_columns(Oid relid)
 	return found;
 }
 
-/* The names of the source's columns that the grid holds. */
+/* The names of the source's columns that a cells table holds. */
 List *
-grid_source_columns(const Derived *grid)
+copied_columns(Oid cells)
 {
-	List *columns = data_columns(derived_part(grid, CELLS_PART));
+	List *columns = data_columns(cells);
 	ListCell *cell;
 
 	foreach(cell, columns)
 		lfirst(cell) = NameStr(((Form_pg_attribute) lfirst(cell))->attname);
 	return columns;
+}
+
+/* The same for a grid. */
+List *
+grid_source_columns(const Derived *grid)
+{
+	return copied_columns(derived_part(grid, CELLS_PART));
 }
 
 /* Refuse a source that has a column of such a name. */

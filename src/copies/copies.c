@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "base/extension.h"
 #include "base/relation.h"
@@ -22,35 +23,36 @@
 #include "geometry/columns.h"
 
 static AttrNumber
-column_number(TupleDesc columns, const char *name, const Derived *grid)
+column_number(Oid cells, const char *name)
 {
-	Form_pg_attribute column = find_column(columns, name);
+	AttrNumber number = get_attnum(cells, name);
 
-	if (column == NULL)
+	if (number <= 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("grid %s has lost its column \"%s\"",
-					   derived_sql_name(grid), name));
-	return column->attnum;
+				errmsg("%s has lost its column \"%s\"",
+					   relation_sql_name(cells), name));
+	return number;
 }
 
 /*
- * Prepare, in the current memory context, to copy rows that have these columns.
- * Without a layout, every row has one copy, in BOXLESS_CELL.
+ * Prepare, in the current memory context, to copy rows that have these columns
+ * to a grid's cells table.  Without a layout, every row has one copy, in
+ * BOXLESS_CELL.
  */
 CopyMaker *
-copy_maker_create(const Derived *grid, const Layout *layout,
+copy_maker_create(Oid cells, const char *geom_column, const Layout *layout,
 				  TupleDesc source_columns)
 {
 	CopyMaker *maker = palloc0(sizeof(CopyMaker));
-	TupleDesc columns = relation_columns(derived_part(grid, CELLS_PART));
+	TupleDesc columns = relation_columns(cells);
 
 	maker->layout = layout;
 	maker->columns = columns;
 	maker->from_source = palloc0(columns->natts * sizeof(AttrNumber));
-	maker->geom_column = column_number(columns, grid_geom_column(grid), grid);
-	maker->cell_id_column = column_number(columns, CELL_ID_COLUMN, grid);
-	maker->starts_x_column = column_number(columns, STARTS_X_COLUMN, grid);
-	maker->starts_y_column = column_number(columns, STARTS_Y_COLUMN, grid);
+	maker->geom_column = column_number(cells, geom_column);
+	maker->cell_id_column = column_number(cells, CELL_ID_COLUMN);
+	maker->starts_x_column = column_number(cells, STARTS_X_COLUMN);
+	maker->starts_y_column = column_number(cells, STARTS_Y_COLUMN);
 	maker->values = palloc0(columns->natts * sizeof(Datum));
 	maker->nulls = palloc(columns->natts * sizeof(bool));
 
@@ -65,8 +67,8 @@ copy_maker_create(const Derived *grid, const Layout *layout,
 		origin = find_column(source_columns, NameStr(column->attname));
 		if (origin == NULL || origin->atttypid != column->atttypid)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("column \"%s\" of grid %s differs from the source's",
-						   NameStr(column->attname), derived_sql_name(grid)),
+					errmsg("column \"%s\" of %s differs from the source's",
+						   NameStr(column->attname), relation_sql_name(cells)),
 					errhint("Run grid_refresh."));
 		maker->from_source[i] = origin->attnum;
 	}

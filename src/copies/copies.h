@@ -74,7 +74,8 @@ extern const Layout *layout_in_state(const TupleTableSlot *state);
 extern const Layout *grid_layout(Derived *grid);
 
 /* copies.c */
-extern CopyMaker *copy_maker_create(const Derived *grid, const Layout *layout,
+extern CopyMaker *copy_maker_create(Oid cells, const char *geom_column,
+									const Layout *layout,
 									TupleDesc source_columns);
 extern void copies_begin(CopyMaker *maker, const TupleTableSlot *row);
 extern bool copies_next(CopyMaker *maker);
@@ -83,6 +84,7 @@ extern char *grid_copies_sql(const Derived *grid, const Layout *layout,
 
 /* columns.c */
 extern bool is_copy_column(const char *name);
+extern List *copied_columns(Oid cells);
 extern List *grid_source_columns(const Derived *grid);
 extern void grid_check_columns(Oid source);
 extern Oid copies_create_table(Derived *grid, Oid like,

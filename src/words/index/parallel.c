@@ -13,17 +13,13 @@
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
-#include "optimizer/paths.h"
-#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "base/compat.h"
-#include "base/relation.h"
+#include "build/workers.h"
 #include "words/index/runs.h"
 
-#define MIN_KB_PER_PARTICIPANT (16 * 1024)
 #define ROWS_PER_REPORT 256
 
 #define KEY_BUILD 1
@@ -111,7 +107,7 @@ word_build_worker(dsm_segment *segment, shm_toc *toc)
 	dsm_detach(runs);
 }
 
-/* The tables that hold the source's rows, or NIL if a query must read it. */
+/* The tables that hold the source's rows. */
 static List *
 open_tables(const WordIndex *index)
 {
@@ -119,36 +115,12 @@ open_tables(const WordIndex *index)
 	List *tables = NIL;
 	ListCell *cell;
 
-	if (!index->derived->live ||
-		has_virtual_columns(relation_columns(index->derived->source)))
-		return NIL;
 	foreach(cell, relids)
 	{
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
 			tables = lappend(tables, table_open(lfirst_oid(cell), NoLock));
 	}
 	return tables;
-}
-
-/* As for CREATE INDEX, one more each time that the size triples. */
-static int
-plan_workers(List *tables)
-{
-	int64 threshold = Max(min_parallel_table_scan_size, 1);
-	int64 pages = 0;
-	int workers = 0;
-	ListCell *cell;
-
-	foreach(cell, tables)
-		pages +=
-			DatumGetInt64(DirectFunctionCall1(
-				pg_table_size,
-				ObjectIdGetDatum(RelationGetRelid((Relation) lfirst(cell))))) /
-			BLCKSZ;
-	for (; pages >= threshold; threshold *= 3)
-		workers++;
-	workers = Min(workers, max_parallel_maintenance_workers);
-	return Min(workers, maintenance_work_mem / MIN_KB_PER_PARTICIPANT - 1);
 }
 
 static void
@@ -199,30 +171,30 @@ share_build(ParallelContext *parallel, const WordIndex *index, List *tables,
 RunWriter *
 word_index_scan_in_parallel(const WordIndex *index, Progress *progress)
 {
-	List *tables = open_tables(index);
-	int workers = plan_workers(tables);
-	RunWriter *writer = NULL;
+	int workers =
+		index->derived->live ? workers_for_build(index->derived->source) : 0;
+	List *tables;
+	dsm_segment *runs;
+	ParallelContext *parallel;
+	RunWriter *writer;
 	ListCell *cell;
 
-	if (workers > 0)
-	{
-		dsm_segment *runs = run_files_create();
-		ParallelContext *parallel;
+	if (workers == 0)
+		return NULL;
+	tables = open_tables(index);
+	runs = run_files_create();
 
-		EnterParallelMode();
-		parallel =
-			CreateParallelContext("gridindex", "word_build_worker", workers);
-		share_build(parallel, index, tables, runs);
-		LaunchParallelWorkers(parallel);
-		elog(DEBUG1, "counting words with %d workers",
-			 parallel->nworkers_launched);
-		writer = participate(index, parallel->toc, runs, progress);
-		WaitForParallelWorkersToFinish(parallel);
-		count_rows(shm_toc_lookup(parallel->toc, KEY_BUILD, false), 0,
-				   progress);
-		DestroyParallelContext(parallel);
-		ExitParallelMode();
-	}
+	EnterParallelMode();
+	parallel = CreateParallelContext("gridindex", "word_build_worker", workers);
+	share_build(parallel, index, tables, runs);
+	LaunchParallelWorkers(parallel);
+	elog(DEBUG1, "counting words with %d workers", parallel->nworkers_launched);
+	writer = participate(index, parallel->toc, runs, progress);
+	WaitForParallelWorkersToFinish(parallel);
+	count_rows(shm_toc_lookup(parallel->toc, KEY_BUILD, false), 0, progress);
+	DestroyParallelContext(parallel);
+	ExitParallelMode();
+
 	foreach(cell, tables)
 		table_close(lfirst(cell), NoLock);
 	return writer;
