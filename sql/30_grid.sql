@@ -5,7 +5,7 @@ CREATE FUNCTION grid_partition(
     source regclass, columns int DEFAULT NULL, rows int DEFAULT NULL,
     geom_column text DEFAULT NULL, extent geometry DEFAULT NULL, method text DEFAULT NULL,
     cells int DEFAULT NULL, layout grid_layout DEFAULT NULL, name text DEFAULT NULL,
-    replace boolean DEFAULT false, distributed boolean DEFAULT NULL)
+    replace boolean DEFAULT false, distributed boolean DEFAULT NULL, with_data boolean DEFAULT true)
   RETURNS regclass
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_partition IS 'Copy each row to the cells that it touches, and return the grid view';
@@ -58,9 +58,14 @@ COMMENT ON LANGUAGE gridindex_nearest IS 'Runs the nearest function of each grid
 
 CREATE FUNCTION gridindex_internal.grids()
   RETURNS TABLE (part regclass, grid_name text, source_name text, method text, cell_count int,
-                 srid int, x1 float8, y1 float8, x2 float8, y2 float8, in_place boolean, live boolean)
+                 srid int, x1 float8, y1 float8, x2 float8, y2 float8, in_place boolean, live boolean,
+                 state text)
   AS 'MODULE_PATHNAME', 'grid_list' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION gridindex_internal.grids IS 'The grids that the caller may read';
+
+CREATE FUNCTION gridindex_internal.advice(part regclass) RETURNS text
+  AS 'MODULE_PATHNAME', 'grid_advice' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION gridindex_internal.advice IS 'The command that would give a grid better cells, or null';
 
 CREATE VIEW grid_master AS
 SELECT g.grid_name || ':' || m.cell_id AS id, g.grid_name,
@@ -71,7 +76,8 @@ COMMENT ON VIEW grid_master IS 'The non-empty cells of every grid';
 
 CREATE VIEW grid_tables AS
 SELECT g.grid_name, g.source_name, g.method, g.cell_count, g.srid, g.x1, g.y1, g.x2, g.y2,
-       t.row_count, t.record_count, t.size_bytes, t.skew, g.in_place, g.live
+       t.row_count, t.record_count, t.size_bytes, t.skew, g.in_place, g.live,
+       g.state, gridindex_internal.advice(g.part) AS advice
 FROM gridindex_internal.grids() AS g,
      LATERAL (SELECT coalesce(sum(m.home_count), 0)::bigint AS row_count,
                      coalesce(sum(m.record_count), 0)::bigint AS record_count,

@@ -5,20 +5,20 @@ CREATE FUNCTION word_index(
     source regclass, text_column text, doc_column text DEFAULT NULL,
     geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
     dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
-    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true)
+    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true, with_data boolean DEFAULT true)
   RETURNS regclass
   AS 'MODULE_PATHNAME', 'word_index_of_column' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean, float8[], boolean) IS
+COMMENT ON FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean, float8[], boolean, boolean) IS
   'Index the words of a text column, and return the words view';
 
 CREATE FUNCTION word_index(
     source regclass, text_column text[], doc_column text DEFAULT NULL,
     geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
     dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
-    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true)
+    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true, with_data boolean DEFAULT true)
   RETURNS regclass
   AS 'MODULE_PATHNAME', 'word_index_of_columns' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean, float8[], boolean) IS
+COMMENT ON FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean, float8[], boolean, boolean) IS
   'Index the words of several text columns together, and return the words view';
 
 CREATE FUNCTION word_refresh(target regclass) RETURNS void
@@ -76,7 +76,7 @@ COMMENT ON SERVER gridindex_words IS 'The word indexes of this database';
 CREATE FUNCTION gridindex_internal.word_indexes()
   RETURNS TABLE (part regclass, index_name text, source_name text, tokenizer text,
                  dictionary regdictionary, size_bytes bigint, live boolean,
-                 weights float8[], fold_accents boolean)
+                 weights float8[], fold_accents boolean, state text)
   AS 'MODULE_PATHNAME', 'word_index_list' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION gridindex_internal.word_indexes IS 'The word indexes that the caller may read';
 
@@ -91,7 +91,7 @@ COMMENT ON FUNCTION gridindex_internal.word_count IS 'How many distinct words an
 CREATE VIEW word_indexes AS
 SELECT index_name, source_name, tokenizer, dictionary::text AS dictionary,
        gridindex_internal.doc_count(part) AS doc_count,
-       gridindex_internal.word_count(part) AS word_count, size_bytes, live, weights, fold_accents
+       gridindex_internal.word_count(part) AS word_count, size_bytes, live, weights, fold_accents, state
 FROM gridindex_internal.word_indexes();
 COMMENT ON VIEW word_indexes IS 'A row for every word index';
 

@@ -268,6 +268,49 @@ CREATE FUNCTION gridindex_internal.load_library() RETURNS boolean
   SUPPORT gridindex_internal.loader_support;
 COMMENT ON FUNCTION gridindex_internal.load_library IS 'The expression of the statistics object on each source';
 
+-- Building without blocking
+
+DROP FUNCTION grid_partition;
+CREATE FUNCTION grid_partition(
+    source regclass, columns int DEFAULT NULL, rows int DEFAULT NULL,
+    geom_column text DEFAULT NULL, extent geometry DEFAULT NULL, method text DEFAULT NULL,
+    cells int DEFAULT NULL, layout grid_layout DEFAULT NULL, name text DEFAULT NULL,
+    replace boolean DEFAULT false, distributed boolean DEFAULT NULL, with_data boolean DEFAULT true)
+  RETURNS regclass
+  AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION grid_partition IS 'Copy each row to the cells that it touches, and return the grid view';
+
+ALTER FUNCTION gridindex_internal.grids RENAME TO old_grids;
+CREATE FUNCTION gridindex_internal.grids()
+  RETURNS TABLE (part regclass, grid_name text, source_name text, method text, cell_count int,
+                 srid int, x1 float8, y1 float8, x2 float8, y2 float8, in_place boolean, live boolean,
+                 state text)
+  AS 'MODULE_PATHNAME', 'grid_list' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION gridindex_internal.grids IS 'The grids that the caller may read';
+
+CREATE FUNCTION gridindex_internal.advice(part regclass) RETURNS text
+  AS 'MODULE_PATHNAME', 'grid_advice' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 1000;
+COMMENT ON FUNCTION gridindex_internal.advice IS 'The command that would give a grid better cells, or null';
+
+CREATE OR REPLACE VIEW grid_master AS
+SELECT g.grid_name || ':' || m.cell_id AS id, g.grid_name,
+       m.cell_id, m.x1, m.y1, m.x2, m.y2, m.record_count,
+       gridindex_internal.cell_size(m.cell_table, m.cell_id) AS size_bytes, m.partition_name, m.home_count
+FROM gridindex_internal.grids() AS g, gridindex_internal.master(g.part) AS m;
+
+CREATE OR REPLACE VIEW grid_tables AS
+SELECT g.grid_name, g.source_name, g.method, g.cell_count, g.srid, g.x1, g.y1, g.x2, g.y2,
+       t.row_count, t.record_count, t.size_bytes, t.skew, g.in_place, g.live,
+       g.state, gridindex_internal.advice(g.part) AS advice
+FROM gridindex_internal.grids() AS g,
+     LATERAL (SELECT coalesce(sum(m.home_count), 0)::bigint AS row_count,
+                     coalesce(sum(m.record_count), 0)::bigint AS record_count,
+                     coalesce(sum(gridindex_internal.cell_size(m.cell_table, m.cell_id)), 0)::bigint AS size_bytes,
+                     (max(m.record_count) FILTER (WHERE m.cell_id > 0))::float8 * g.cell_count
+                       / (sum(m.record_count) FILTER (WHERE m.cell_id > 0))::float8 AS skew
+              FROM gridindex_internal.master(g.part) AS m) AS t;
+DROP FUNCTION gridindex_internal.old_grids;
+
 -- Geography
 
 CREATE FUNCTION gridindex_internal.box_of(geography) RETURNS geometry
@@ -300,20 +343,20 @@ CREATE FUNCTION word_index(
     source regclass, text_column text, doc_column text DEFAULT NULL,
     geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
     dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
-    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true)
+    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true, with_data boolean DEFAULT true)
   RETURNS regclass
   AS 'MODULE_PATHNAME', 'word_index_of_column' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean, float8[], boolean) IS
+COMMENT ON FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean, float8[], boolean, boolean) IS
   'Index the words of a text column, and return the words view';
 
 CREATE FUNCTION word_index(
     source regclass, text_column text[], doc_column text DEFAULT NULL,
     geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
     dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
-    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true)
+    weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true, with_data boolean DEFAULT true)
   RETURNS regclass
   AS 'MODULE_PATHNAME', 'word_index_of_columns' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean, float8[], boolean) IS
+COMMENT ON FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean, float8[], boolean, boolean) IS
   'Index the words of several text columns together, and return the words view';
 
 -- The view is replaced in place, since users' views may depend on it.
@@ -321,14 +364,14 @@ ALTER FUNCTION gridindex_internal.word_indexes RENAME TO old_word_indexes;
 CREATE FUNCTION gridindex_internal.word_indexes()
   RETURNS TABLE (part regclass, index_name text, source_name text, tokenizer text,
                  dictionary regdictionary, size_bytes bigint, live boolean,
-                 weights float8[], fold_accents boolean)
+                 weights float8[], fold_accents boolean, state text)
   AS 'MODULE_PATHNAME', 'word_index_list' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION gridindex_internal.word_indexes IS 'The word indexes that the caller may read';
 
 CREATE OR REPLACE VIEW word_indexes AS
 SELECT index_name, source_name, tokenizer, dictionary::text AS dictionary,
        gridindex_internal.doc_count(part) AS doc_count,
-       gridindex_internal.word_count(part) AS word_count, size_bytes, live, weights, fold_accents
+       gridindex_internal.word_count(part) AS word_count, size_bytes, live, weights, fold_accents, state
 FROM gridindex_internal.word_indexes();
 DROP FUNCTION gridindex_internal.old_word_indexes;
 

@@ -43,3 +43,14 @@ optional_flag(FunctionCallInfo fcinfo, int position)
 {
 	return !PG_ARGISNULL(position) && PG_GETARG_BOOL(position);
 }
+
+/*
+ * One for which null means true.  So does its absence, as before the extension
+ * is updated.
+ */
+bool
+flag_unless_false(FunctionCallInfo fcinfo, int position)
+{
+	return position >= PG_NARGS() || PG_ARGISNULL(position) ||
+		   PG_GETARG_BOOL(position);
+}

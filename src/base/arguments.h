@@ -13,5 +13,6 @@ extern Oid required_relation(FunctionCallInfo fcinfo, int position,
 							 const char *argument);
 extern char *optional_text(FunctionCallInfo fcinfo, int position);
 extern bool optional_flag(FunctionCallInfo fcinfo, int position);
+extern bool flag_unless_false(FunctionCallInfo fcinfo, int position);
 
 #endif

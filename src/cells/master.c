@@ -116,7 +116,7 @@ grid_list(PG_FUNCTION_ARGS)
 	{
 		Derived *grid = lfirst(cell);
 		Tiling tiling = cell_storage(grid)->tiling(grid);
-		Datum values[12] = {
+		Datum values[13] = {
 			ObjectIdGetDatum(derived_part(grid, STATE_PART)),
 			CStringGetTextDatum(derived_sql_name(grid)),
 			CStringGetTextDatum(relation_sql_name(grid->source)),
@@ -130,6 +130,7 @@ grid_list(PG_FUNCTION_ARGS)
 		set_bounds(values + 6, nulls + 6, tiling.extent);
 		values[10] = BoolGetDatum(grid->kind->partitions_source);
 		values[11] = BoolGetDatum(grid->live && !derived_staleness(grid));
+		values[12] = CStringGetTextDatum(derived_state_name(grid));
 		put_row(fcinfo, values, nulls);
 	}
 	return (Datum) 0;

@@ -144,7 +144,7 @@ typedef struct CellStorage
 	/* Each cell's table by cell id, with InvalidOid for any that is missing. */
 	List *(*cell_tables)(const Derived *grid);
 
-	/* Empty the cells, and drop those beyond the count. */
+	/* Empty the cells, and drop those beyond the count, or all for -1. */
 	void (*clear_cells)(const Derived *grid, int32 cell_count);
 
 	/* Fill the empty cells, and return their counts by cell id. */

@@ -81,7 +81,8 @@ colocation_partner(const Derived *grid, const Layout *layout)
 		if (!grid_is_distributed(other) ||
 			strcmp(other->store_name, grid->store_name) == 0)
 			continue;
-		if (grid_layout(other) && layout_equal(grid_layout(other), layout))
+		if (layout && grid_layout(other) &&
+			layout_equal(grid_layout(other), layout))
 			return cells_name(other);
 		if (derived_owner(other) == GetUserId() && has_usual_shard_count(other))
 			partner = cells_name(other);
@@ -204,7 +205,7 @@ cluster_load_cells(Derived *grid, const Layout *layout, int32 cell_count,
 	char *copies;
 	CellCount *counts;
 
-	if (layout == NULL)
+	if (layout == NULL && !grid_is_uncut(grid))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("distributed grid %s has no layout", derived_sql_name(grid)),

@@ -25,7 +25,7 @@
 bool
 grid_needs_stand_in(Derived *grid)
 {
-	return grid->live && grid_layout(grid) &&
+	return grid->live &&
 		   (IsolationUsesXactSnapshot() || citus_has_other_writer() ||
 			is_under_row_security(derived_part(grid, CELLS_PART)));
 }

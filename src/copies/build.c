@@ -63,66 +63,6 @@ grid_srid_still_fits(const Derived *grid, const Layout *layout)
 	return srid == layout->srid;
 }
 
-static Survey
-survey_for(const LayoutShape *shape, Oid relid, const char *column,
-		   Progress *progress)
-{
-	int64 cells = layout_shape_cells(shape);
-
-	return survey_source(
-		relid, column,
-		shape->method == LAYOUT_UNIFORM
-			? 0
-			: sample_size_for(cells > 0 ? cells : MAX_DEFAULT_CELLS),
-		progress);
-}
-
-static Layout *
-layout_for(LayoutShape shape, int32 srid, const Rect *extent,
-		   const Survey *survey)
-{
-	if (shape.method == LAYOUT_UNIFORM)
-		return layout_uniform(srid, extent, shape.columns, shape.rows);
-	if (layout_shape_cells(&shape) == 0)
-		shape.cells = layout_default_cell_count(survey->rows);
-	return layout_balanced(&shape, srid, extent, &survey->sample);
-}
-
-/*
- * Make a layout for a column, between build_begin() and build_end().  It reads
- * the column, unless the request and the column's type say it all.
- */
-Layout *
-grid_make_layout(const LayoutRequest *request, Oid relid, const char *column,
-				 Progress *progress)
-{
-	int32 srid = declared_srid(relid, column);
-	Survey survey = {.extent = EMPTY_RECT};
-
-	if (!request->has_extent || srid == 0 ||
-		request->shape.method != LAYOUT_UNIFORM)
-		survey = survey_for(&request->shape, relid, column, progress);
-	if (survey.has_srid)
-		srid = survey.srid;
-	else if (srid == 0)
-		srid = request->extent_srid;
-
-	if (request->extent_srid != 0 && request->extent_srid != srid)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("extent has SRID %d, but column \"%s\" has SRID %d",
-					   request->extent_srid, column, srid));
-	if (!request->has_extent && rect_is_empty(&survey.extent))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s has no %s, so its extent is unknown",
-					   relation_sql_name(relid),
-					   survey.rows == 0 ? "rows" : "finite coordinates"),
-				errhint("Pass extent => ST_MakeEnvelope(...)."));
-
-	return layout_for(request->shape, srid,
-					  request->has_extent ? &request->extent : &survey.extent,
-					  &survey);
-}
-
 /* Create the tables that are missing, and empty the others. */
 static void
 prepare_tables(Derived *grid, Oid like, int32 cell_count)
@@ -146,96 +86,38 @@ prepare_tables(Derived *grid, Oid like, int32 cell_count)
 	}
 }
 
-/* What it would take to make a like layout, with nothing of the data in it. */
-static void
-remember_shape(Derived *grid, const Layout *layout)
-{
-	bool has_columns = layout_has_columns(layout->method);
-
-	derived_set_setting(grid, METHOD_SETTING,
-						layout_method_name(layout->method));
-	derived_set_setting(grid, COLUMNS_SETTING,
-						has_columns ? psprintf("%d", layout->columns) : NULL);
-	derived_set_setting(grid, ROWS_SETTING,
-						has_columns ? psprintf("%d", layout->rows) : NULL);
-	derived_set_setting(grid, CELL_COUNT_SETTING,
-						has_columns ? NULL
-									: psprintf("%d", layout->cell_count));
-}
-
-static int32
-recall_count(const Derived *grid, const char *setting)
-{
-	const char *value = derived_setting(grid, setting);
-	int32 count = value ? pg_strtoint32(value) : 0;
-
-	if (count < 1)
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("grid %s has no valid setting \"%s\"",
-					   derived_sql_name(grid), setting));
-	return count;
-}
-
-static LayoutShape
-recall_shape(const Derived *grid)
-{
-	LayoutShape shape = {0};
-
-	layout_method_from_name(derived_setting(grid, METHOD_SETTING),
-							&shape.method);
-	if (layout_has_columns(shape.method))
-	{
-		shape.columns = recall_count(grid, COLUMNS_SETTING);
-		shape.rows = recall_count(grid, ROWS_SETTING);
-	}
-	else
-		shape.cells = recall_count(grid, CELL_COUNT_SETTING);
-	return shape;
-}
-
 /*
  * Fill a new or existing grid from a relation that has the source's rows.
- * Call it between build_begin() and build_end().  Without a layout, an
- * existing grid keeps its number of cells and puts every row in BOXLESS_CELL.
- * Returns the counts by cell id.
+ * Call it between derived_build_begin() and build_end().  Without a layout, the
+ * grid gets the cells that were asked for, and puts every row in BOXLESS_CELL.
+ * Returns the counts by cell id, or NULL for an unfilled grid, which has no
+ * cells.
  */
 CellCount *
 grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 		   Progress *progress)
 {
-	const CellStorage *storage = cell_storage(grid);
-	LayoutShape shape = layout ? (LayoutShape){0} : recall_shape(grid);
-	int32 cell_count =
-		layout ? layout->cell_count : (int32) layout_shape_cells(&shape);
-	CellCount *counts;
+	int64 cell_count = layout ? layout->cell_count : grid_planned_cells(grid);
+	CellCount *counts = NULL;
 
 	Assert(InSecurityRestrictedOperation() && ActiveSnapshotSet());
 	grid_check_cell_count(grid, cell_count);
-	prepare_tables(grid, rows_from, cell_count);
-
-	progress_phase(progress, "creating cells", 0);
-	counts = storage->load_cells(grid, layout, cell_count, rows_from, progress);
-	counts_append(grid, counts, cell_count + 1);
+	if (derived_is_unfilled(grid))
+		prepare_tables(grid, rows_from, -1);
+	else
+	{
+		progress_phase(progress, "creating cells", 0);
+		prepare_tables(grid, rows_from, (int32) cell_count);
+		counts = cell_storage(grid)->load_cells(
+			grid, layout, (int32) cell_count, rows_from, progress);
+		counts_append(grid, counts, (int32) cell_count + 1);
+	}
 	derived_write_state(grid, &(Datum){PointerGetDatum(layout)},
 						&(bool){layout == NULL});
 	if (layout)
-		remember_shape(grid, layout);
+		grid_remember_layout(grid, layout);
 	grid_publish(grid, layout);
 	return counts;
-}
-
-/* For a grid that has lost its layout.  NULL if the source has no shapes. */
-static const Layout *
-remake_layout(const Derived *grid, Progress *progress)
-{
-	LayoutShape shape = recall_shape(grid);
-	Survey survey;
-
-	grid_check_cell_count(grid, layout_shape_cells(&shape));
-	survey = survey_for(&shape, grid->source, grid_geom_column(grid), progress);
-	if (rect_is_empty(&survey.extent))
-		return NULL;
-	return layout_for(shape, survey.srid, &survey.extent, &survey);
 }
 
 /*
@@ -246,13 +128,12 @@ void
 grid_rebuild(Derived *grid, const Layout *layout)
 {
 	Progress *progress = progress_begin(derived_sql_name(grid));
-	Maintenance saved =
-		build_begin(grid->source, derived_owner(grid), grid->live);
+	Maintenance saved = derived_build_begin(grid, derived_owner(grid));
 
 	grid_check_columns(grid->source);
 	geometry_column(grid->source, grid_geom_column(grid));
-	if (layout == NULL)
-		layout = remake_layout(grid, progress);
+	if (layout == NULL && !derived_is_unfilled(grid))
+		layout = grid_make_layout(grid, grid->source, progress);
 	grid_build(grid, layout, grid->source, progress);
 	build_end(saved);
 }

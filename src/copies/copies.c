@@ -126,6 +126,10 @@ copies_next(CopyMaker *maker)
 char *
 grid_copies_sql(const Derived *grid, const Layout *layout, Oid rows_from)
 {
+	if (layout == NULL)
+		return psprintf(
+			"%s AS source, (VALUES (%d, true, true)) AS placements (cell_id, starts_x, starts_y)",
+			relation_sql_name(rows_from), BOXLESS_CELL);
 	return psprintf("%s AS source, %s.placements(%s, %s)",
 					relation_sql_name(rows_from), INTERNAL_SCHEMA,
 					quote_literal_cstr(layout_to_text(layout)),

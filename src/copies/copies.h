@@ -5,6 +5,7 @@
 #ifndef GRIDINDEX_COPIES_COPIES_H
 #define GRIDINDEX_COPIES_COPIES_H
 
+#include "build/survey.h"
 #include "build/verify.h"
 #include "cells/storage.h"
 #include "sync/changes.h"
@@ -17,6 +18,13 @@
 #define COLUMNS_SETTING "columns"
 #define ROWS_SETTING "rows"
 #define CELL_COUNT_SETTING "cell_count"
+
+/* What was asked for, which may be more.  0 leaves it to the table's size. */
+#define CELLS_WANTED_SETTING "cells_wanted"
+
+/* These two last until the grid's first layout is cut. */
+#define UNCUT_SETTING "uncut"	/* set or not */
+#define EXTENT_SETTING "extent" /* the argument, as a layout of one cell */
 
 #define DISTRIBUTED_SETTING "distributed" /* set or not */
 
@@ -96,13 +104,24 @@ extern void grid_match_columns(Derived *grid, Oid like);
 extern void grid_publish(Derived *grid, const Layout *layout);
 extern void copies_publish(Derived *grid);
 
+/* request.c */
+extern void grid_remember_request(Derived *grid, const LayoutRequest *request);
+extern void grid_remember_layout(Derived *grid, const Layout *layout);
+extern LayoutRequest grid_recall_request(const Derived *grid);
+extern bool grid_is_uncut(const Derived *grid);
+extern int64 grid_planned_cells(const Derived *grid);
+extern int32 request_srid(const LayoutRequest *request, Oid relid,
+						  const char *column);
+extern Layout *layout_for_shape(LayoutShape shape, int32 srid,
+								const Rect *extent, const Survey *survey);
+extern Layout *grid_make_layout(const Derived *grid, Oid relid,
+								Progress *progress);
+
 /* build.c */
 extern void grid_check_cell_count(const Derived *grid, int64 cell_count);
 extern void grid_check_srid(const Layout *layout, Oid relid,
 							const char *column);
 extern bool grid_srid_still_fits(const Derived *grid, const Layout *layout);
-extern Layout *grid_make_layout(const LayoutRequest *request, Oid relid,
-								const char *column, Progress *progress);
 extern CellCount *grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 							 Progress *progress);
 extern void grid_rebuild(Derived *grid, const Layout *layout);

@@ -25,7 +25,9 @@ grid_layout_of(PG_FUNCTION_ARGS)
 			errmsg(
 				"%s is partitioned in place, along a curve, and has no layout",
 				relation_sql_name(grid->source)));
-	if ((layout = grid_layout(grid)) == NULL)
+	if ((layout = grid_layout(grid)) == NULL && grid_is_uncut(grid))
+		PG_RETURN_NULL();
+	if (layout == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("grid %s was restored without its layout",
 					   derived_sql_name(grid)),
@@ -59,14 +61,18 @@ copies_tiling(Derived *grid)
 	const Layout *layout = grid_layout(grid);
 	const char *method = derived_setting(grid, METHOD_SETTING);
 
-	return (Tiling){.method = method,
-					.caption = method,
-					.cell_count =
-						list_length(cell_storage(grid)->cell_tables(grid)) - 1,
-					.has_srid = layout != NULL,
-					.srid = layout ? layout->srid : 0,
-					.extent = layout ? layout->extent : EMPTY_RECT,
-					.layout = layout};
+	return (Tiling){
+		.method = method,
+		.caption = method,
+		.cell_count =
+			layout ? layout->cell_count
+			: grid_is_uncut(grid)
+				? (int32) grid_planned_cells(grid)
+				: list_length(cell_storage(grid)->cell_tables(grid)) - 1,
+		.has_srid = layout != NULL,
+		.srid = layout ? layout->srid : 0,
+		.extent = layout ? layout->extent : EMPTY_RECT,
+		.layout = layout};
 }
 
 /* CellStorage.summaries. */
@@ -133,7 +139,8 @@ copies_prepare_revival(Derived *grid)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 				errmsg("%s is not the cells table of a grid",
 					   relation_sql_name(cells)));
-	if (grid_layout(grid) == NULL && may_have_rows(grid->source))
+	if (grid_layout(grid) == NULL && !grid_is_uncut(grid) &&
+		may_have_rows(grid->source))
 		ereport(
 			WARNING,
 			errmsg(

@@ -9,12 +9,14 @@
 
 #include "base/arguments.h"
 #include "base/citus.h"
+#include "base/query.h"
 #include "base/relation.h"
 #include "build/scan.h"
 #include "copies/copies.h"
 #include "derived/access.h"
 #include "derived/source.h"
 #include "geometry/columns.h"
+#include "sync/calls.h"
 
 /* A uniform grid earns a hint if its largest cell is over both of these. */
 #define BAD_SKEW 4
@@ -32,7 +34,8 @@ enum
 	ARG_LAYOUT,
 	ARG_NAME,
 	ARG_REPLACE,
-	ARG_DISTRIBUTED
+	ARG_DISTRIBUTED,
+	ARG_WITH_DATA
 };
 
 static void
@@ -172,6 +175,30 @@ report_result(const Derived *grid, const Layout *layout,
 		hint_if_skewed(layout, counts));
 }
 
+/* Rows without coordinates suggest that the wrong column was chosen. */
+static void
+check_is_empty(Oid relid)
+{
+	if (query_rows(psprintf("SELECT FROM %s LIMIT 1",
+							relation_sql_name(relid))) != NIL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s has no finite coordinates, so its extent is unknown",
+					   relation_sql_name(relid)),
+				errhint("Pass extent => ST_MakeEnvelope(...)."));
+}
+
+static void
+report_uncut(const Derived *grid)
+{
+	ereport(
+		NOTICE,
+		errmsg("%s: no rows yet, so its cells are not cut",
+			   relation_sql_name(derived_part(grid, GRID_VIEW_PART))),
+		errdetail("It answers rightly, but keeps all rows in one cell."),
+		errhint(
+			"Once there are rows, grid_refresh or grid_refresh_concurrently cuts better cells."));
+}
+
 /*
  * A new grid is distributed if its source is, unless the caller says otherwise.
  */
@@ -230,7 +257,8 @@ grid_partition(PG_FUNCTION_ARGS)
 							 source, name ? name : get_rel_name(source),
 							 rows_from == source &&
 								 relation_can_be_followed(source),
-							 optional_flag(fcinfo, ARG_REPLACE));
+							 optional_flag(fcinfo, ARG_REPLACE),
+							 flag_unless_false(fcinfo, ARG_WITH_DATA));
 
 	choose_storage(grid, fcinfo);
 	if (grid->live)
@@ -247,15 +275,23 @@ grid_partition(PG_FUNCTION_ARGS)
 									   : layout_shape_cells(&request.shape));
 
 	progress = progress_begin(derived_sql_name(grid));
-	saved = build_begin(source, owner_for_build(source), grid->live);
+	saved = derived_build_begin(grid, owner_for_build(source));
+	derived_set_setting(grid, GEOM_COLUMN_SETTING, column);
+	grid_remember_request(grid, layout ? NULL : &request);
 	if (layout)
 		grid_check_srid(layout, rows_from, column);
-	else
-		layout = grid_make_layout(&request, rows_from, column, progress);
-	derived_set_setting(grid, GEOM_COLUMN_SETTING, column);
+	else if (derived_is_unfilled(grid))
+		request_srid(&request, rows_from, column);
+	else if ((layout = grid_make_layout(grid, rows_from, progress)) == NULL)
+		check_is_empty(rows_from);
 	counts = grid_build(grid, layout, rows_from, progress);
 	build_end(saved);
 
-	report_result(grid, layout, counts);
+	if (derived_is_unfilled(grid))
+		report_unfilled(grid);
+	else if (layout == NULL)
+		report_uncut(grid);
+	else
+		report_result(grid, layout, counts);
 	PG_RETURN_OID(derived_part(grid, GRID_VIEW_PART));
 }

@@ -19,8 +19,8 @@ layout_in_state(const TupleTableSlot *state)
 }
 
 /*
- * The caller holds a lock on the cells table.  NULL if the grid was restored
- * without its data; it then keeps every row in BOXLESS_CELL.
+ * The caller holds a lock on the cells table.  NULL if the grid is uncut, or
+ * was restored without its data; it then keeps every row in BOXLESS_CELL.
  */
 const Layout *
 grid_layout(Derived *grid)

@@ -106,7 +106,7 @@ copies_verify(Verification *check)
 	Oid view = derived_part(grid, GRID_VIEW_PART);
 	const Layout *layout;
 
-	if ((layout = grid_layout(grid)) == NULL)
+	if ((layout = grid_layout(grid)) == NULL && !grid_is_uncut(grid))
 	{
 		report_problem(
 			check, "missing layout",
@@ -114,7 +114,7 @@ copies_verify(Verification *check)
 			"cell 0 until grid_refresh");
 		return;
 	}
-	if (cell_storage(grid)->check_cells)
+	if (layout && cell_storage(grid)->check_cells)
 		cell_storage(grid)->check_cells(check, layout);
 	if (compare_columns(check, grid->source, view, "missing column") &&
 		compare_columns(check, view, grid->source, "surplus column"))

@@ -137,7 +137,9 @@ derived_staleness(Derived *derived)
 
 	if (derived->is_known_current)
 		return NULL;
-	if (derived->is_stale)
+	if (derived_is_unfilled(derived))
+		reason = "It was created without data.";
+	else if (derived->is_stale)
 		reason = "It may have missed changes to its source.";
 	else if (derived->live && !triggers_are_installed(derived->source))
 		reason = "Its source is without the triggers that keep it up.";
@@ -150,6 +152,15 @@ derived_staleness(Derived *derived)
 	return reason;
 }
 
+/* The column "state" of the views that list them, under the same lock. */
+const char *
+derived_state_name(Derived *derived)
+{
+	if (derived_is_unfilled(derived))
+		return "unfilled";
+	return derived_staleness(derived) ? "stale" : "ready";
+}
+
 /*
  * Fail unless the current role may read a Derived, and will get the source's
  * answers from it in the active snapshot.  Keeps AccessShareLock on the state
@@ -160,6 +171,13 @@ derived_check_query(Derived *derived)
 {
 	Assert(ActiveSnapshotSet());
 	derived_check_privilege(derived);
+	if (derived_is_unfilled(derived))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s %s has not been filled", derived->kind->family->noun,
+					   derived_sql_name(derived)),
+				errhint("Run %s_refresh, or CALL %s_refresh_concurrently.",
+						derived->kind->family->name,
+						derived->kind->family->name));
 	if (derived_staleness(derived))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s %s may be out of date", derived->kind->family->noun,

@@ -60,6 +60,10 @@ struct Derived
 /* How a manifest shows is_stale. */
 #define STALE_COLUMN "stale"
 
+/* Set or not.  It is a setting so that a restore leaves the Derived unfilled.
+ */
+#define UNFILLED_SETTING "unfilled"
+
 #define GEOM_COLUMN_SETTING "geom_column"
 
 /* Holds an OID, which the manifest stores as a regdictionary. */
@@ -86,6 +90,8 @@ extern void derived_set_part(Derived *derived, const char *role, Oid catalog,
 extern const char *derived_setting(const Derived *derived, const char *name);
 extern void derived_set_setting(Derived *derived, const char *name,
 								const char *value);
+extern bool derived_is_unfilled(const Derived *derived);
+extern void derived_set_unfilled(Derived *derived, bool is_unfilled);
 extern List *derived_relations(const Derived *derived);
 extern const DerivedKind *derived_kind_named(const char *stored_name,
 											 const Derived *settings);

@@ -66,7 +66,10 @@ typedef struct DerivedKind
 	/* It made the source's partitions, and answers for their access. */
 	bool partitions_source;
 
-	/* Rebuild storage and views from the source, as any role. */
+	/*
+	 * Rebuild storage and views from the source, as any role.  If the Derived
+	 * is unfilled, leave the storage empty.
+	 */
 	void (*refresh)(Derived *derived);
 
 	/*

@@ -150,6 +150,23 @@ derived_set_setting(Derived *derived, const char *name, const char *value)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Does it wait for its first refresh?  Until then it is stale, and each build
+ * makes its objects but reads no row.
+ */
+bool
+derived_is_unfilled(const Derived *derived)
+{
+	return derived_setting(derived, UNFILLED_SETTING) != NULL;
+}
+
+/* Decide that for the next build of a private copy. */
+void
+derived_set_unfilled(Derived *derived, bool is_unfilled)
+{
+	derived_set_setting(derived, UNFILLED_SETTING, is_unfilled ? "true" : NULL);
+}
+
 /* The OIDs of all generated tables and views, partitions included. */
 List *
 derived_relations(const Derived *derived)

@@ -75,8 +75,9 @@ derived_read_state(const Derived *derived)
 }
 
 /*
- * Replace the state row and clear any mark, as the last step of a build.  Takes
- * AccessExclusiveLock on the state table.
+ * Replace the state row as the last step of a build, which ends the staleness
+ * of all but an unfilled Derived.  Takes AccessExclusiveLock on the state
+ * table.
  */
 void
 derived_write_state(Derived *derived, Datum *values, bool *nulls)
@@ -92,8 +93,8 @@ derived_write_state(Derived *derived, Datum *values, bool *nulls)
 	CacheInvalidateRelcache(state.table);
 	end_scan(&state);
 	CommandCounterIncrement();
-	derived->is_stale = false;
-	derived_set_stale(derived, false);
+	derived->is_stale = derived_is_unfilled(derived);
+	derived_set_stale(derived, derived->is_stale);
 }
 
 /*

@@ -139,6 +139,7 @@ extern bool layout_method_from_name(const char *name, LayoutMethod *method);
 
 extern bool layout_equal(const Layout *a, const Layout *b);
 extern char *layout_to_text(const Layout *layout);
+extern Layout *layout_from_text(const char *input);
 
 extern Rect layout_extent_of(const Geom *extent);
 extern Layout *layout_create(const LayoutShape *shape, int32 srid,

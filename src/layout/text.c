@@ -179,8 +179,9 @@ parse_tree(LayoutParser *parser, const LayoutShape *shape, int32 srid,
 	return layout_create(shape, srid, &extent, (Cut *) cuts.data, cells - 1);
 }
 
-static Layout *
-parse_layout(const char *input)
+/* The inverse of layout_to_text(), which checks its input. */
+Layout *
+layout_from_text(const char *input)
 {
 	LayoutParser parser = {input, input};
 	LayoutShape shape = {0};
@@ -254,7 +255,7 @@ PG_FUNCTION_INFO_V1(grid_layout_in);
 Datum
 grid_layout_in(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(parse_layout(PG_GETARG_CSTRING(0)));
+	PG_RETURN_POINTER(layout_from_text(PG_GETARG_CSTRING(0)));
 }
 
 /* The type's output function. */
@@ -273,7 +274,7 @@ grid_layout_recv(PG_FUNCTION_ARGS)
 	StringInfo message = (StringInfo) PG_GETARG_POINTER(0);
 	int length;
 
-	PG_RETURN_POINTER(parse_layout(
+	PG_RETURN_POINTER(layout_from_text(
 		pq_getmsgtext(message, message->len - message->cursor, &length)));
 }
 

@@ -5,9 +5,11 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "base/arguments.h"
+#include "base/relation.h"
 #include "derived/access.h"
 #include "sync/calls.h"
 #include "sync/locks.h"
@@ -47,6 +49,7 @@ run_refresh(FunctionCallInfo fcinfo, const DerivedFamily *family)
 		Derived *derived = lfirst(cell);
 
 		upgrade_begin(derived);
+		derived_set_unfilled(derived, false);
 		derived->kind->refresh(derived);
 	}
 	PG_RETURN_VOID();
@@ -65,4 +68,16 @@ run_drop(FunctionCallInfo fcinfo, const DerivedFamily *family)
 		derived_drop(lfirst(cell), DROP_RESTRICT);
 	}
 	PG_RETURN_VOID();
+}
+
+/* End the creation of an unfilled Derived with a notice of how to fill it. */
+void
+report_unfilled(const Derived *derived)
+{
+	char *view = relation_sql_name(
+		derived_part(derived, derived->kind->public_roles[0]));
+
+	ereport(NOTICE, errmsg("%s: created without data", view),
+			errhint("To fill it, run CALL %s_refresh_concurrently(%s).",
+					derived->kind->family->name, quote_literal_cstr(view)));
 }

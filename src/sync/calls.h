@@ -11,5 +11,6 @@
 
 extern Datum run_refresh(FunctionCallInfo fcinfo, const DerivedFamily *family);
 extern Datum run_drop(FunctionCallInfo fcinfo, const DerivedFamily *family);
+extern void report_unfilled(const Derived *derived);
 
 #endif

@@ -18,6 +18,7 @@
 #include "derived/source.h"
 #include "derived/triggers.h"
 #include "sync/backlog.h"
+#include "sync/brief_locks.h"
 #include "sync/grant.h"
 #include "sync/locks.h"
 #include "sync/revive.h"
@@ -67,6 +68,25 @@ push_latest_snapshot(Oid source)
 	}
 }
 
+static Maintenance
+begin_as_owner(Oid source, Oid owner)
+{
+	Maintenance saved = read_as_owner(source, owner);
+
+	CommandCounterIncrement();
+	grants_hold_still(source);
+	return saved;
+}
+
+/* The caller keeps writers out. */
+static void
+follow_writes(Oid source)
+{
+	backlog_check_none(source);
+	triggers_check_source(source);
+	triggers_install(source);
+}
+
 /*
  * Become the owner, with an active snapshot of all the rows that must be
  * derived.  For a live Derived, this keeps writers out of the source until the
@@ -75,19 +95,34 @@ push_latest_snapshot(Oid source)
 Maintenance
 build_begin(Oid source, Oid owner, bool live)
 {
-	Maintenance saved = read_as_owner(source, owner);
+	Maintenance saved = begin_as_owner(source, owner);
 
-	CommandCounterIncrement();
-	grants_hold_still(source);
 	if (live)
 	{
 		push_latest_snapshot(source);
-		backlog_check_none(source);
-		triggers_check_source(source);
-		triggers_install(source);
+		follow_writes(source);
 	}
 	else
 		PushCopiedSnapshot(GetTransactionSnapshot());
+	return saved;
+}
+
+/* The same for a Derived that may be unfilled, and then needs no rows. */
+Maintenance
+derived_build_begin(const Derived *derived, Oid owner)
+{
+	Maintenance saved;
+
+	if (!derived_is_unfilled(derived))
+		return build_begin(derived->source, owner, derived->live);
+
+	saved = begin_as_owner(derived->source, owner);
+	if (derived->live)
+	{
+		find_all_inheritors(derived->source, ShareRowExclusiveLock, NULL);
+		follow_writes(derived->source);
+	}
+	PushCopiedSnapshot(GetTransactionSnapshot());
 	return saved;
 }
 
@@ -99,17 +134,12 @@ build_end(Maintenance saved)
 	maintenance_end(saved);
 }
 
-/*
- * The locked Derived that a build is to fill: a new one, or with "replace" the
- * one of that name.
- */
-Derived *
-derived_for_build(const DerivedKind *kind, Oid source, const char *name,
-				  bool live, bool replace)
+static Derived *
+find_or_make(const DerivedKind *kind, Oid source, const char *name, bool live,
+			 bool replace)
 {
 	Derived *existing;
 
-	extension_check_updated();
 	existing = derived_named(kind->family, get_rel_namespace(source),
 							 checked_prefix(name));
 	if (existing == NULL)
@@ -141,6 +171,25 @@ derived_for_build(const DerivedKind *kind, Oid source, const char *name,
 	existing = derived_lock_for_change(existing, ShareRowExclusiveLock);
 	upgrade_begin(existing);
 	return existing;
+}
+
+/*
+ * The locked Derived that a build is to make: a new one, or with "replace" the
+ * one of that name.  One without data is made in a moment, so it must not keep
+ * writers waiting for its lock either.
+ */
+Derived *
+derived_for_build(const DerivedKind *kind, Oid source, const char *name,
+				  bool live, bool replace, bool with_data)
+{
+	Derived *derived;
+
+	extension_check_updated();
+	if (live && !with_data)
+		lock_out_writers_gently(source);
+	derived = find_or_make(kind, source, name, live, replace);
+	derived_set_unfilled(derived, !with_data);
+	return derived;
 }
 
 /* As an index would, a Derived goes with a column that it cannot do without. */

@@ -29,9 +29,11 @@ typedef struct SourceChange
 } SourceChange;
 
 extern Maintenance build_begin(Oid source, Oid owner, bool live);
+extern Maintenance derived_build_begin(const Derived *derived, Oid owner);
 extern void build_end(Maintenance saved);
 extern Derived *derived_for_build(const DerivedKind *kind, Oid source,
-								  const char *name, bool live, bool replace);
+								  const char *name, bool live, bool replace,
+								  bool with_data);
 extern void follow_change(Derived *derived, const SourceChange *change);
 
 #endif

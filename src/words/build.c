@@ -49,6 +49,21 @@ scan_alone(const WordIndex *index, Progress *progress)
 	return loader.writer;
 }
 
+static void
+fill(WordIndex *index, Progress *progress)
+{
+	RunWriter *writer;
+
+	progress_phase(progress, "counting words",
+				   estimated_rows(index->derived->source));
+	writer = word_index_scan_in_parallel(index, progress);
+	if (writer == NULL)
+		writer = scan_alone(index, progress);
+
+	progress_phase(progress, "writing words", progress->done);
+	run_writer_store(writer, index, progress);
+}
+
 /*
  * Create or empty an index's tables and fill them, as "owner".  Returns the
  * number of rows that were read.  The caller has locked the index for a change,
@@ -59,10 +74,8 @@ int64
 word_index_build(Derived *derived, Oid owner)
 {
 	Progress *progress = progress_begin(derived_sql_name(derived));
-	Maintenance saved = build_begin(derived->source, owner, derived->live);
+	Maintenance saved = derived_build_begin(derived, owner);
 	char *version = word_index_tokenizer_version(derived);
-	WordIndex *index;
-	RunWriter *writer;
 
 	word_index_check_columns(derived);
 	word_index_create_tables(derived);
@@ -71,14 +84,8 @@ word_index_build(Derived *derived, Oid owner)
 									derived_part(derived, BLOCKS_PART),
 									derived_part(derived, PENDING_PART)));
 
-	index = word_index_describe(derived);
-	progress_phase(progress, "counting words", estimated_rows(derived->source));
-	writer = word_index_scan_in_parallel(index, progress);
-	if (writer == NULL)
-		writer = scan_alone(index, progress);
-
-	progress_phase(progress, "writing words", progress->done);
-	run_writer_store(writer, index, progress);
+	if (!derived_is_unfilled(derived))
+		fill(word_index_describe(derived), progress);
 	if (derived->live)
 		pending_start(derived);
 	word_index_write_state(derived, version);

@@ -16,6 +16,7 @@
 #include "derived/source.h"
 #include "derived/views.h"
 #include "geometry/columns.h"
+#include "sync/calls.h"
 #include "sync/rebuild.h"
 #include "words/words.h"
 
@@ -30,7 +31,8 @@ enum
 	ARG_NAME,
 	ARG_REPLACE,
 	ARG_WEIGHTS,
-	ARG_FOLD_ACCENTS
+	ARG_FOLD_ACCENTS,
+	ARG_WITH_DATA
 };
 
 static List *
@@ -149,14 +151,19 @@ create_index(FunctionCallInfo fcinfo, bool is_array)
 	derived = derived_for_build(derived_kind_named(WORD_STORED_NAME, NULL),
 								source, name ? name : get_rel_name(source),
 								relation_can_be_followed(source),
-								optional_flag(fcinfo, ARG_REPLACE));
+								optional_flag(fcinfo, ARG_REPLACE),
+								flag_unless_false(fcinfo, ARG_WITH_DATA));
 	check_name_is_free(derived, WORDS_VIEW_PART);
 	check_name_is_free(derived, POSTINGS_VIEW_PART);
 	apply_arguments(derived, fcinfo, is_array);
 
 	rows = word_index_build(derived, owner_for_build(source));
 
-	ereport(NOTICE,
+	if (derived_is_unfilled(derived))
+		report_unfilled(derived);
+	else
+		ereport(
+			NOTICE,
 			errmsg("%s: %lld row%s indexed%s",
 				   relation_sql_name(derived_part(derived, WORDS_VIEW_PART)),
 				   (long long) rows, rows == 1 ? "" : "s",

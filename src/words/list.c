@@ -68,6 +68,7 @@ word_index_list(PG_FUNCTION_ARGS)
 			BoolGetDatum(derived->live && !derived_staleness(derived)),
 			weights_array(derived),
 			BoolGetDatum(word_index_folds_accents(derived)),
+			CStringGetTextDatum(derived_state_name(derived)),
 		};
 		bool nulls[lengthof(values)] = {
 			[0] = derived_staleness(derived) != NULL, [4] = dictionary == NULL};

@@ -69,7 +69,6 @@ SELECT check_grid('endless'), grid_layout_of('endless');
 CREATE TABLE no_rows (geom geometry(Point, 4326));
 CREATE TABLE one_point AS SELECT ST_MakePoint(1, 1) AS geom FROM generate_series(1, 10000);
 CREATE TABLE upright AS SELECT ST_MakePoint(5, y) AS geom FROM generate_series(1, 8) y;
-SELECT grid_partition('no_rows', 7, 4);
 SELECT grid_partition('no_rows', 7, 4, extent => ST_MakeEnvelope(0, 0, 70, 40, 4326)),
        grid_partition('one_point', 7, 4), grid_partition('upright', 7, 4);
 SELECT grid_name, row_count, record_count FROM grid_tables
