@@ -6,22 +6,15 @@
 
 #include "access/parallel.h"
 #include "access/sysattr.h"
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "storage/spin.h"
 #include "utils/memutils.h"
-#include "utils/ruleutils.h"
-
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 
 #include "base/compat.h"
+#include "base/explain.h"
 #include "join/join.h"
 
 typedef struct JoinSharedCounters
@@ -263,20 +256,6 @@ share_counters(CustomScanState *node)
 }
 
 static void
-explain_clauses(const char *label, List *clauses, Plan *plan, List *ancestors,
-				ExplainState *state)
-{
-	if (clauses != NIL)
-		ExplainPropertyText(
-			label,
-			deparse_expression(
-				(Node *) make_ands_explicit(clauses),
-				set_deparse_context_plan(state->deparse_cxt, plan, ancestors),
-				true, false),
-			state);
-}
-
-static void
 explain_join(CustomScanState *node, List *ancestors, ExplainState *state)
 {
 	GridJoinState *join = (GridJoinState *) node;
@@ -284,10 +263,10 @@ explain_join(CustomScanState *node, List *ancestors, ExplainState *state)
 	List *clauses = castNode(CustomScan, plan)->custom_exprs;
 
 	ExplainPropertyText("Join Type", join->kind.name, state);
-	explain_clauses("Spatial Cond", list_make1(linitial(clauses)), plan,
-					ancestors, state);
-	explain_clauses("Join Filter", list_copy_tail(clauses, 1), plan, ancestors,
-					state);
+	explain_expressions("Spatial Cond", list_make1(linitial(clauses)), plan,
+						ancestors, state);
+	explain_expressions("Join Filter", list_copy_tail(clauses, 1), plan,
+						ancestors, state);
 	if (!state->analyze)
 		return;
 

@@ -5,20 +5,13 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "jit/jit.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/ruleutils.h"
-
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 
 #include "base/compat.h"
+#include "base/explain.h"
 #include "probe/nearest.h"
 
 static bool
@@ -224,27 +217,12 @@ end_probe(CustomScanState *node)
 		ExecEndNode(lfirst(cell));
 }
 
-/* Show one expression, or several conditions.  This shows nothing for NIL. */
-static void
-explain_expressions(const char *label, List *expressions, List *context,
-					ExplainState *state)
-{
-	if (expressions != NIL)
-		ExplainPropertyText(
-			label,
-			deparse_expression((Node *) make_ands_explicit(expressions),
-							   context, true, false),
-			state);
-}
-
 static void
 explain_probe(CustomScanState *node, List *ancestors, ExplainState *state)
 {
 	GridProbeState *scan = (GridProbeState *) node;
 	Plan *plan = node->ss.ps.plan;
 	List *clauses = castNode(CustomScan, plan)->custom_exprs;
-	List *context =
-		set_deparse_context_plan(state->deparse_cxt, plan, ancestors);
 
 	if (scan->nearest)
 	{
@@ -254,20 +232,20 @@ explain_probe(CustomScanState *node, List *ancestors, ExplainState *state)
 									 ((CustomScan *) plan)->custom_scan_tlist,
 									 DISTANCE_COLUMN)
 						   ->expr),
-			context, state);
+			plan, ancestors, state);
 		explain_expressions("Spatial Cond", list_nth(clauses, NEAREST_LIMIT),
-							context, state);
+							plan, ancestors, state);
 		explain_expressions("Early Filter", list_nth(clauses, NEAREST_EARLY),
-							context, state);
+							plan, ancestors, state);
 		explain_expressions("Late Filter", list_nth(clauses, NEAREST_LATE),
-							context, state);
+							plan, ancestors, state);
 	}
 	else
 	{
-		explain_expressions("Spatial Cond", list_make1(linitial(clauses)),
-							context, state);
-		explain_expressions("Early Filter", list_copy_tail(clauses, 1), context,
-							state);
+		explain_expressions("Spatial Cond", list_make1(linitial(clauses)), plan,
+							ancestors, state);
+		explain_expressions("Early Filter", list_copy_tail(clauses, 1), plan,
+							ancestors, state);
 	}
 	if (!state->analyze)
 		return;

@@ -1,0 +1,28 @@
+/*
+ * explain.c
+ *		What a custom node needs to describe itself to EXPLAIN.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "utils/ruleutils.h"
+
+#include "base/explain.h"
+
+/*
+ * Show one expression of a plan, or several conditions.  This shows nothing for
+ * NIL.  The last two arguments are those of the ExplainCustomScan callback.
+ */
+void
+explain_expressions(const char *label, List *expressions, Plan *plan,
+					List *ancestors, ExplainState *state)
+{
+	if (expressions != NIL)
+		ExplainPropertyText(
+			label,
+			deparse_expression(
+				(Node *) make_ands_explicit(expressions),
+				set_deparse_context_plan(state->deparse_cxt, plan, ancestors),
+				true, false),
+			state);
+}
