@@ -160,11 +160,14 @@ has_index_path(const RelOptInfo *rel, const RelOptInfo *other,
 
 	foreach(cell, rel->pathlist)
 	{
-		ParamPathInfo *parameters = ((Path *) lfirst(cell))->param_info;
+		Path *path = lfirst(cell);
+		ParamPathInfo *parameters = path->param_info;
 
+		/* Some versions of the server list no clauses for an Append. */
 		if (parameters &&
 			bms_is_subset(parameters->ppi_req_outer, other->relids) &&
-			list_member_ptr(parameters->ppi_clauses, clause->info))
+			(IsA(path, AppendPath) ||
+			 list_member_ptr(parameters->ppi_clauses, clause->info)))
 			return true;
 	}
 	return false;

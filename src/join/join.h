@@ -183,6 +183,12 @@ extern Plan *join_create_plan(PlannerInfo *root, RelOptInfo *rel,
 							  CustomPath *path, List *targets, List *clauses,
 							  List *inputs);
 
+/* row_identity.c */
+extern bool join_has_foreign_identity(const PlannerInfo *root,
+									  const RelOptInfo *join);
+extern Expr *join_column_name(const PlannerInfo *root, Expr *column);
+extern Path *join_carry_row_identity(PlannerInfo *root, Path *path);
+
 /* node.c */
 extern Node *join_create_state(CustomScan *plan);
 

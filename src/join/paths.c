@@ -239,24 +239,6 @@ loses_pseudoconstants(PlannerInfo *root, List *conditions)
 		   extract_actual_clauses(conditions, true) != NIL;
 }
 
-/*
- * Does the join's output identify rows of an inheritance tree that is being
- * changed?  setrefs.c allows no such Var in a custom node's scan tuple.
- */
-static bool
-carries_row_identity(const RelOptInfo *join)
-{
-	ListCell *cell;
-
-	foreach(cell, join->reltarget->exprs)
-	{
-		if (IsA(lfirst(cell), Var) &&
-			lfirst_node(Var, cell)->varno == ROWID_VAR)
-			return true;
-	}
-	return false;
-}
-
 /* Offer the serial and the parallel path that index "inner". */
 static void
 add_paths_of_kind(JoinOffer *offer, JoinKind kind, RelOptInfo *outer,
@@ -264,8 +246,10 @@ add_paths_of_kind(JoinOffer *offer, JoinKind kind, RelOptInfo *outer,
 {
 	offer->kind = kind;
 	match_join_clause(offer, offer->clause.info, outer, inner);
-	add_path(offer->join, make_path(offer, outer->cheapest_total_path,
-									inner->cheapest_total_path));
+	add_path(offer->join,
+			 join_carry_row_identity(
+				 offer->root, make_path(offer, outer->cheapest_total_path,
+										inner->cheapest_total_path)));
 	add_parallel_path(offer, outer, inner);
 }
 
@@ -293,7 +277,8 @@ add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
 		!bms_is_empty(join->lateral_relids) ||
 		outer->cheapest_total_path->param_info ||
 		inner->cheapest_total_path->param_info ||
-		!choose_clause(&offer, outer, inner) || carries_row_identity(join) ||
+		!choose_clause(&offer, outer, inner) ||
+		join_has_foreign_identity(root, join) ||
 		join_is_tiny(&offer, outer, inner))
 		return;
 

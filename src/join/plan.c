@@ -82,7 +82,7 @@ use_versions(Node *node, List *entries)
  * for the predicate stay out, or an output expression could be taken for one.
  */
 static void
-add_input_columns(CustomScan *plan, const Plan *input)
+add_input_columns(const PlannerInfo *root, CustomScan *plan, const Plan *input)
 {
 	ListCell *cell;
 
@@ -95,7 +95,7 @@ add_input_columns(CustomScan *plan, const Plan *input)
 		plan->custom_scan_tlist =
 			lappend(plan->custom_scan_tlist,
 					makeTargetEntry(
-						copyObject(column),
+						copyObject(join_column_name(root, column)),
 						(AttrNumber) (list_length(plan->custom_scan_tlist) + 1),
 						NULL, false));
 		plan->custom_private =
@@ -195,11 +195,11 @@ join_create_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path,
 	plan->custom_private = list_concat_copy(
 		linitial(path->custom_private),
 		list_make2_int(count_early(others, join_conditions, spatial), 0));
-	add_input_columns(plan, linitial(inputs));
+	add_input_columns(root, plan, linitial(inputs));
 	lfirst_int(
 		list_nth_cell(plan->custom_private, JOIN_PRIVATE_OUTER_COLUMNS)) =
 		list_length(plan->custom_scan_tlist);
-	add_input_columns(plan, lsecond(inputs));
+	add_input_columns(root, plan, lsecond(inputs));
 	adopt_versions((Node *) rel->reltarget->exprs, plan->custom_scan_tlist);
 
 	plan->scan.plan.targetlist = targets;

@@ -1,7 +1,8 @@
 # GridJoin in commands that recheck a row after a concurrent update.
 #
 # Each command runs twice, on two copies of the tables: with GridJoin, and with
-# the server's own plan as the oracle.  Both wait for the same writer.
+# the server's own plan as the oracle.  Both wait for the same writer.  Some
+# run again after the spots have been given a child, or partitions.
 
 setup
 {
@@ -45,6 +46,21 @@ setup
         INSERT INTO results VALUES (copy, plan ~ 'GridJoin', rows);
     END $$;
 
+    -- Each table of the tree gets rows with the same ctids.
+    CREATE PROCEDURE split(copy text, partitioned boolean) LANGUAGE plpgsql AS $$
+    BEGIN
+        EXECUTE format(CASE WHEN partitioned THEN $q$
+            ALTER TABLE %1$s_spots RENAME TO whole;
+            CREATE TABLE %1$s_spots (LIKE whole) PARTITION BY LIST ((id %% 2));
+            CREATE TABLE %1$s_even PARTITION OF %1$s_spots FOR VALUES IN (0);
+            CREATE TABLE %1$s_odd PARTITION OF %1$s_spots DEFAULT;
+            INSERT INTO %1$s_spots TABLE whole;
+            DROP TABLE whole;$q$ ELSE $q$
+            CREATE TABLE %1$s_even () INHERITS (%1$s_spots);
+            WITH moved AS (DELETE FROM %1$s_spots WHERE id %% 2 = 0 RETURNING *)
+            INSERT INTO %1$s_even TABLE moved;$q$ END || 'ANALYZE %1$s_spots, %1$s_even', copy);
+    END $$;
+
     -- Spots stay in their zone, leave it, enter another or vanish.  So do zones.
     CREATE PROCEDURE disturb(copy text) LANGUAGE plpgsql AS $$
     BEGIN
@@ -61,11 +77,13 @@ setup
 
 teardown
 {
-    DROP TABLE ours_zones, ours_spots, plain_zones, plain_spots, results, commands;
-    DROP PROCEDURE run, disturb;
+    DROP TABLE ours_zones, ours_spots, plain_zones, plain_spots, results, commands CASCADE;
+    DROP PROCEDURE run, split, disturb;
 }
 
 session writer
+step inherit { CALL split('ours', false); CALL split('plain', false); }
+step partition { CALL split('ours', true); CALL split('plain', true); }
 step disturb { BEGIN; CALL disturb('ours'); CALL disturb('plain'); }
 step commit { COMMIT; }
 step compare
@@ -108,3 +126,8 @@ permutation disturb ours_not_exists plain_not_exists(ours_not_exists) commit com
 permutation disturb ours_merge plain_merge(ours_merge) commit compare
 permutation disturb ours_lock plain_lock(ours_lock) commit compare
 permutation disturb ours_share plain_share(ours_share) commit compare
+permutation inherit disturb ours_update plain_update(ours_update) commit compare
+permutation inherit disturb ours_not_exists plain_not_exists(ours_not_exists) commit compare
+permutation partition disturb ours_update plain_update(ours_update) commit compare
+permutation partition disturb ours_using plain_using(ours_using) commit compare
+permutation partition disturb ours_merge plain_merge(ours_merge) commit compare

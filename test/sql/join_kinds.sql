@@ -159,11 +159,41 @@ SELECT count(*) FROM crowd a FULL JOIN crowd b ON ST_Distance(a.geom, b.geom) < 
 DELETE FROM crowd a USING crowd b WHERE ST_Distance(a.geom, b.geom) < 1000 AND a.id + b.id < 0;
 RESET statement_timeout;
 
--- A table with children is changed by the server's joins.
-CREATE TABLE more_spots () INHERITS (spots);
-INSERT INTO more_spots SELECT * FROM spots WHERE id < 500;
-SELECT ours.joined, ours.contents = plain.contents AS same
-FROM writes, effect(command, false, '4MB') plain, effect(command, true, '4MB') ours WHERE name = 'update';
+-- The target may have children, whose rows share their ctids, or partitions,
+-- between which rows move.  It may be converted.
+INSERT INTO writes VALUES
+    ('move', 'UPDATE spots s SET id = s.id + 1, geom = ST_Translate(s.geom, 9, 9) FROM zones z WHERE ST_Intersects(z.geom, s.geom)'),
+    ('two joins', 'DELETE FROM spots s USING zones y, zones z
+                   WHERE ST_Intersects(y.geom, s.geom) AND ST_DWithin(z.geom, s.geom, 1) AND y.id < z.id'),
+    ('own ctid', 'UPDATE spots s SET zone = (s.ctid::text::point)[1] + length(s.tableoid::regclass::text)
+                  FROM zones z WHERE ST_Intersects(z.geom, s.geom)');
+CREATE VIEW effects AS
+SELECT name, bool_and(ours.joined AND NOT plain.joined) AS joined,
+       bool_and(ours.contents = plain.contents AND ours.contents <> untouched.contents) AS same_change
+FROM effect('SELECT', false, '4MB') untouched, writes, effect(command, false, '4MB') plain,
+     unnest('{4MB, 64kB}'::text[]) memory, effect(command, true, memory) ours
+WHERE name NOT IN ('update zones', 'delete exists', 'lock')
+GROUP BY name ORDER BY name;
+ALTER TABLE spots RENAME TO all_spots;
+CREATE TABLE spots AS SELECT * FROM all_spots WHERE id < 300;
+CREATE TABLE more_spots (extra int) INHERITS (spots);
+INSERT INTO more_spots SELECT * FROM all_spots WHERE id BETWEEN 300 AND 600;
+ANALYZE spots, more_spots;
+TABLE effects;
+
+DROP TABLE more_spots, spots;
+CREATE TABLE spots (LIKE all_spots) PARTITION BY LIST ((id % 2));
+CREATE TABLE even_spots PARTITION OF spots FOR VALUES IN (0);
+CREATE TABLE odd_spots PARTITION OF spots DEFAULT;
+INSERT INTO spots SELECT * FROM all_spots WHERE id <= 600;
+ANALYZE spots;
+TABLE effects;
+
+DROP TABLE spots;
+CREATE TABLE spots AS SELECT * FROM all_spots WHERE id <= 600;
+SELECT grid_convert('spots', cells => 4) \g /dev/null
+ANALYZE spots;
+TABLE effects;
 
 SET client_min_messages = warning;
 DROP SCHEMA join_kinds CASCADE;
