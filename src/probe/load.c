@@ -228,21 +228,41 @@ read_source(GridProbeState *scan, PlanState *source)
 	return LOAD_TOO_LONG;
 }
 
-/* The size of the scanned table's TOAST table, or 0. */
+/* The size of a table's TOAST table, or 0. */
 static double
-toasted_bytes(GridProbeState *scan)
+toast_size(Relation table)
 {
-	Oid relid = scan->options.scans_table
-					? probe_scanned_table(scan->own_plan)->rd_rel->reltoastrelid
-					: InvalidOid;
 	Relation toast;
 	double bytes;
 
-	if (!OidIsValid(relid))
+	if (!OidIsValid(table->rd_rel->reltoastrelid))
 		return 0;
-	toast = table_open(relid, AccessShareLock);
+	toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
 	bytes = (double) RelationGetNumberOfBlocks(toast) * BLCKSZ;
 	table_close(toast, AccessShareLock);
+	return bytes;
+}
+
+static bool
+add_toast_sizes(PlanState *node, void *bytes)
+{
+	if (IsA(node, SeqScanState) || IsA(node, IndexScanState) ||
+		IsA(node, BitmapHeapScanState))
+		*(double *) bytes +=
+			toast_size(((ScanState *) node)->ss_currentRelation);
+	return planstate_tree_walker(node, add_toast_sizes, bytes);
+}
+
+/* The size of the TOAST tables that a load may have to read. */
+static double
+toasted_bytes(GridProbeState *scan)
+{
+	double bytes = 0;
+
+	if (scan->options.scans_table)
+		return toast_size(probe_scanned_table(scan->own_plan));
+	if (scan->own_plan != scan->source)
+		add_toast_sizes(scan->own_plan, &bytes);
 	return bytes;
 }
 

@@ -75,7 +75,7 @@ measure_own_row(GridProbeState *scan)
 {
 	ExprContext *context = scan->node.ss.ps.ps_ExprContext;
 	TupleTableSlot *slot = scan->node.ss.ss_ScanTupleSlot;
-	bool is_checked = scan->own_plan != scan->source;
+	bool is_checked = scan->options.nearest.own_plan_checks_all;
 
 	if (!is_checked && !ExecQual(scan->early_conditions, context))
 		return false;

@@ -43,10 +43,18 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	return &plan->scan.plan;
 }
 
-const CustomPathMethods nearest_path_methods = {
+static const CustomPathMethods path_methods = {
 	.CustomName = "GridProbe",
 	.PlanCustomPath = make_plan,
 };
+
+/* Is a path one from add_nearest_path()? */
+bool
+is_nearest_path(const Path *path)
+{
+	return IsA(path, CustomPath) &&
+		   ((const CustomPath *) path)->methods == &path_methods;
+}
 
 /* Does anything but the sort need the value of an expression? */
 static bool
@@ -156,10 +164,20 @@ make_own_plan(const ProbeOffer *offer, Path *path, List *pathkeys)
 					? path
 					: offer_copy_scan(offer, path);
 
-	if (own == NULL || offer->make_whole_path == NULL)
+	if (own == NULL)
+		return NULL;
+
+	/* As the source, it would be read to its end and not just for a few rows.
+	 */
+	if (offer->make_whole_path == NULL && offer->entry->inh &&
+		is_ordered(offer, path))
+		return NULL;
+	if (offer->make_whole_path == NULL && own != path)
 		return own;
 	own = (Path *) create_projection_path(offer->root, own->parent, own,
-										  own_columns(offer, has_order));
+										  offer->make_whole_path
+											  ? own_columns(offer, has_order)
+											  : offer->columns);
 	if (has_order && list_length(pathkeys) > 1)
 		own = (Path *) create_incremental_sort_path(offer->root, own->parent,
 													own, pathkeys, 1,
@@ -257,15 +275,21 @@ estimate_probes(ProbeOffer *offer, const Path *path)
 						  : 1;
 
 		estimates->start_ns =
-			indexes * (NS_TO_START_GIST +
-					   NS_TO_RANK_GIST_ENTRY * Min(offer->rel->tuples / indexes,
-												   GIST_ENTRIES_RANKED));
+			indexes *
+			(NS_TO_START_GIST +
+			 NS_TO_RANK_GIST_ENTRY *
+				 Min(offer->members.tuples / indexes, GIST_ENTRIES_RANKED));
 		estimates->row_ns = NS_TO_FETCH_ROW + 2 * NS_TO_MEASURE;
 		options->nearest.own_plan_rejects_too =
 			rejects_nearer_rows(offer, path);
 	}
 	else
 		estimates->start_ns += NS_TO_START_SORT;
+	if (members_may_be_pruned(offer->rel, offer->conditions.early))
+	{
+		estimates->start_ns /= offer->members.count;
+		estimates->scan_ns /= offer->members.count;
+	}
 	if (options->order.count > 0)
 		estimates->load_ns += estimates->source_rows * NS_TO_SORT_ROW;
 	if (options->may_store)
@@ -391,6 +415,7 @@ make_nearest_path(ProbeOffer *offer)
 		offer_find_order(offer, list_copy_tail(pathkeys, 1), &options->order);
 	options->nearest.own_plan_is_ordered =
 		offer->make_whole_path && is_ordered(offer, path);
+	options->nearest.own_plan_checks_all = offer->make_whole_path != NULL;
 
 	/* The server can sort the ties, but then no sort of ours has a bound. */
 	if (!has_whole_order)
@@ -420,10 +445,11 @@ make_nearest_path(ProbeOffer *offer)
 	if (offer->make_whole_path && options->may_store)
 		probe->custom_paths =
 			lappend(probe->custom_paths, offer_source_path(offer));
-	probe->custom_private = list_make3(offer_options_as_bytes(options),
-									   make_expressions(offer, has_whole_order),
-									   make_scan_columns(offer));
-	probe->methods = &nearest_path_methods;
+	probe->custom_private =
+		list_make4(offer_options_as_bytes(options),
+				   make_expressions(offer, has_whole_order),
+				   make_scan_columns(offer), makeInteger(offer->rel->nparts));
+	probe->methods = &path_methods;
 	return &probe->path;
 }
 
@@ -462,4 +488,20 @@ add_nearest_path(PlannerInfo *root, RelOptInfo *rel,
 	/* Keep the planner from making the paths anew out of the partitions'. */
 	rel->nparts = 0;
 	return true;
+}
+
+/*
+ * Give back the partitions that add_nearest_path() has hidden, so that the own
+ * plan prunes them at run time.  Call this once the relation's paths are final.
+ */
+void
+restore_partitions(RelOptInfo *rel)
+{
+	Path *path =
+		rel->part_scheme && rel->nparts == 0 ? linitial(rel->pathlist) : NULL;
+
+	if (path && IsA(path, ProjectionPath))
+		path = ((ProjectionPath *) path)->subpath;
+	if (path && is_nearest_path(path))
+		rel->nparts = intVal(lfourth(((CustomPath *) path)->custom_private));
 }

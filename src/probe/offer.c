@@ -37,14 +37,15 @@ flat_copy(const void *original, Size size)
 }
 
 /* A scan takes its conditions from its path's parent, so it gets a copy. */
-static RelOptInfo *
-restricted_copy(const ProbeOffer *offer, List *restrictions, PathTarget *target)
+RelOptInfo *
+offer_restricted_copy(PlannerInfo *root, const RelOptInfo *original,
+					  List *restrictions, PathTarget *target)
 {
-	RelOptInfo *rel = flat_copy(offer->rel, sizeof(RelOptInfo));
+	RelOptInfo *rel = flat_copy(original, sizeof(RelOptInfo));
 
 	rel->baserestrictinfo = restrictions;
 	rel->reltarget = target;
-	cost_qual_eval(&rel->baserestrictcost, restrictions, offer->root);
+	cost_qual_eval(&rel->baserestrictcost, restrictions, root);
 	return rel;
 }
 
@@ -182,7 +183,8 @@ offer_source_path(ProbeOffer *offer)
 							 InvalidOid, 0),
 			0);
 	}
-	rel = restricted_copy(offer, offer->conditions.invariant, target);
+	rel = offer_restricted_copy(offer->root, offer->rel,
+								offer->conditions.invariant, target);
 	rel->rows = offer->options.estimates.source_rows;
 	offer->source = offer->make_whole_path(offer->root, rel);
 	return offer->source;
@@ -221,10 +223,10 @@ offer_estimate_own_plan(const ProbeOffer *offer, const Path *path,
 			: NS_TO_START_SCAN;
 	estimates->row_ns = is_search ? NS_TO_FETCH_ROW : NS_TO_SCAN_ROW;
 	if (!is_search)
-		estimates->scan_ns = offer->rel->tuples * NS_TO_SCAN_ROW;
+		estimates->scan_ns = offer->members.tuples * NS_TO_SCAN_ROW;
 	else if (index && !options->has_spatial_index)
 		estimates->scan_ns =
-			index->indexselectivity * offer->rel->tuples * NS_TO_SCAN_ROW;
+			index->indexselectivity * offer->members.tuples * NS_TO_SCAN_ROW;
 }
 
 /* The options as a member of custom_private. */
@@ -239,17 +241,34 @@ offer_options_as_bytes(const ProbeOptions *options)
 					 false, false);
 }
 
+/*
+ * choose_source() for a relation that has members.  Only a search for the
+ * nearest rows must see them together.
+ */
+static bool
+choose_members_source(ProbeOffer *offer)
+{
+	if (offer->conditions.sort_key == NULL)
+		return false;
+	offer->members = members_survey(offer->root, offer->rel);
+	if (offer->members.are_plain)
+		offer->make_whole_path = members_whole_path;
+	return offer->members.are_repeatable;
+}
+
 /* Is it a kind of relation that we serve?  Says how to read all of it. */
 static bool
 choose_source(ProbeOffer *offer)
 {
 	RangeTblEntry *entry = offer->entry;
 
+	offer->members = (MemberSurvey){
+		.count = 1, .tuples = offer->rel->tuples, .pages = offer->rel->pages};
+	if (entry->inh)
+		return offer->make_whole_path || choose_members_source(offer);
 	switch (entry->rtekind)
 	{
 		case RTE_RELATION:
-			if (entry->inh)
-				return offer->make_whole_path != NULL;
 			offer->make_whole_path = make_seqscan_path;
 			return entry->tablesample == NULL &&
 				   entry->relkind != RELKIND_FOREIGN_TABLE;
@@ -257,8 +276,7 @@ choose_source(ProbeOffer *offer)
 			return !entry->self_reference;
 		case RTE_SUBQUERY:
 			/* WHERE CURRENT OF would miss a cursor's scan below our node. */
-			return !entry->inh &&
-				   (offer->conditions.is_correlated ||
+			return (offer->conditions.is_correlated ||
 					offer->root->tuple_fraction <= 0) &&
 				   !contain_volatile_functions((Node *) entry->subquery);
 		case RTE_FUNCTION:
@@ -326,11 +344,12 @@ static void
 plan_store(ProbeOffer *offer)
 {
 	const ProbeConditions *conditions = &offer->conditions;
-	const RelOptInfo *rel = offer->rel;
+	const MemberSurvey *members = &offer->members;
 	ProbeOptions *options = &offer->options;
 	bool is_column = IsA(conditions->row_shape, Var);
-	double rows = clamp_row_est(
-		rel->tuples * clauselist_selectivity(offer->root, conditions->invariant,
+	double rows =
+		clamp_row_est(members->tuples *
+					  clauselist_selectivity(offer->root, conditions->invariant,
 											 0, JOIN_INNER, NULL));
 	QualCost arguments;
 
@@ -344,8 +363,8 @@ plan_store(ProbeOffer *offer)
 						offer->root);
 	options->estimates.source_rows = rows;
 	options->estimates.load_ns =
-		NS_TO_START_LOAD + rel->tuples * NS_TO_SCAN_ROW +
-		(double) rel->pages * BLCKSZ *
+		NS_TO_START_LOAD + members->tuples * NS_TO_SCAN_ROW +
+		members->pages * BLCKSZ *
 			ns_to_load_byte(&predicate_table[conditions->spatial.predicate]) +
 		rows * (NS_TO_LOAD_ROW +
 				Min(arguments.per_tuple / cpu_operator_cost, 100) *
@@ -404,7 +423,12 @@ offer_prepare(ProbeOffer *offer)
 	/* An own plan that is also the source leaves the early conditions to us. */
 	if (offer->make_whole_path == NULL && guards_arguments(conditions))
 		return false;
+
+	/* But we cannot take a condition out of the members' plans. */
+	if (offer->make_whole_path == NULL && offer->entry->inh &&
+		(conditions->early || conditions->after || conditions->clause))
+		return false;
 	offer->own_rel =
-		restricted_copy(offer, own_conditions(offer), offer->columns);
+		offer_restricted_copy(root, rel, own_conditions(offer), offer->columns);
 	return true;
 }

@@ -34,10 +34,7 @@ nearest_path_below(const Path *path)
 		path = IsA(path, ProjectionPath)
 				   ? ((const ProjectionPath *) path)->subpath
 				   : ((const SortPath *) path)->subpath;
-	return IsA(path, CustomPath) &&
-				   ((const CustomPath *) path)->methods == &nearest_path_methods
-			   ? path
-			   : NULL;
+	return is_nearest_path(path) ? path : NULL;
 }
 
 /* Copy an expression, with a constant in place of each parameter. */
@@ -71,14 +68,17 @@ suits_workers(PlannerInfo *root, const RelOptInfo *rel)
 		if (up->plan_params != NIL)
 			return false;
 	}
+
+	/* Unlike a partition, a child may be temporary though its parent is not. */
 	return entry->rtekind == RTE_RELATION &&
+		   (!entry->inh || entry->relkind == RELKIND_PARTITIONED_TABLE) &&
 		   get_rel_persistence(entry->relid) != RELPERSISTENCE_TEMP &&
 		   !root->parse->hasSubLinks && root->init_plans == NIL &&
 		   is_parallel_safe(root,
 							without_parameters((Node *) expressions, NULL));
 }
 
-/* This is all that a scalar subquery needs. */
+/* Our create_upper_paths_hook.  A scalar subquery needs no more than this. */
 static void
 mark_final_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 				 RelOptInfo *output, void *extra)
@@ -87,6 +87,8 @@ mark_final_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 
 	if (next_create_upper_paths)
 		next_create_upper_paths(root, stage, input, output, extra);
+	if (stage == UPPERREL_ORDERED)
+		restore_partitions(input);
 	if (stage != UPPERREL_FINAL || !root->glob->parallelModeOK)
 		return;
 	foreach(cell, output->pathlist)

@@ -251,6 +251,21 @@ is_worth_a_node(const ProbeOffer *offer)
 			rel->rows >= MIN_FILTERED_ROWS);
 }
 
+/* Is it a member of a relation that will get one node for its nearest rows? */
+static bool
+is_below_nearest(PlannerInfo *root, const RelOptInfo *rel)
+{
+	ProbeConditions conditions = {0};
+	RelOptInfo *top;
+
+	if (rel->reloptkind != RELOPT_OTHER_MEMBER_REL)
+		return false;
+	top = find_base_rel(root, bms_singleton_member(rel->top_parent_relids));
+	return probe_choose_sort_key(root, top, &conditions) &&
+		   (top->rtekind == RTE_RELATION ||
+			members_survey(root, top).are_plain);
+}
+
 /*
  * Put GridProbes on top of a base relation's paths, if it has a restriction
  * that compares each row with one shape.  Call this when the paths are
@@ -275,7 +290,8 @@ add_probe_paths(PlannerInfo *root, RelOptInfo *rel,
 						 .entry = root->simple_rte_array[rel->relid],
 						 .make_whole_path = make_whole_path};
 	if (!probe_choose_clause(root, rel, conditions) ||
-		!is_worth_a_node(&offer) || !offer_prepare(&offer))
+		!is_worth_a_node(&offer) || is_below_nearest(root, rel) ||
+		!offer_prepare(&offer))
 		return;
 	ordered = make_ordered_path(&offer);
 	replace_paths(&offer, rel->pathlist);

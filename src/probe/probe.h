@@ -30,6 +30,7 @@ typedef struct NearestOptions
 					   */
 	bool returns_distance;
 	bool own_plan_is_ordered;
+	bool own_plan_checks_all;  /* the conditions, and omits their columns */
 	bool own_plan_rejects_too; /* every nearer row that fails a condition */
 } NearestOptions;
 

@@ -98,6 +98,36 @@ SELECT pg_temp.check_probe('WITH c AS MATERIALIZED (TABLE near_shapes)
 SELECT pg_temp.check_write('UPDATE near_points a SET geom = (SELECT geom FROM near_points b WHERE b.id <> a.id ORDER BY b.geom <-> a.geom, id LIMIT 1)
                             WHERE id > 0', 'near_points');
 
+-- Relations that have members.  One partition is divided again, and has its
+-- columns in another order.
+CREATE TABLE near_parted (LIKE near_shapes INCLUDING INDEXES) PARTITION BY LIST (tag);
+CREATE TABLE near_parted_low PARTITION OF near_parted FOR VALUES IN (0, 1, 2);
+CREATE TABLE near_parted_high (geom geometry, name text, tag int, id int) PARTITION BY RANGE (id);
+CREATE TABLE near_parted_early PARTITION OF near_parted_high FOR VALUES FROM (0) TO (50);
+CREATE TABLE near_parted_late PARTITION OF near_parted_high DEFAULT;
+ALTER TABLE near_parted ATTACH PARTITION near_parted_high DEFAULT;
+INSERT INTO near_parted TABLE near_shapes;
+CREATE TABLE near_parent AS SELECT * FROM near_unindexed WHERE id < 100;
+CREATE TABLE near_child (extra int) INHERITS (near_parent);
+INSERT INTO near_child SELECT * FROM near_unindexed WHERE id BETWEEN 100 AND 200;
+ANALYZE near_parted, near_parent, near_child;
+SELECT form, pg_temp.check_nearest(subquery, 'near_from', 'near_parted') AS partitions,
+       pg_temp.check_nearest(subquery, 'near_from', 'near_parent') AS children,
+       pg_temp.check_nearest(subquery, 'near_from',
+           $$(TABLE near_parted UNION ALL SELECT id, 3, 'n1', geom FROM near_child)$$) AS union_all,
+       pg_temp.check_nearest(subquery, 'near_from',
+           '(SELECT id, tag, name, ST_Centroid(geom) AS geom FROM near_child UNION ALL SELECT * FROM near_parted WHERE tag = 1)') AS subqueries
+FROM near_forms ORDER BY number;
+
+-- A row of a grid counts once, also in a UNION ALL.
+SELECT pg_temp.check_nearest('SELECT ST_Distance(a.geom, b.geom) FROM {b} b ORDER BY 1 LIMIT 9', 'near_from',
+                             '(SELECT geom FROM near_gridded_grid UNION ALL SELECT geom FROM near_child)');
+
+-- The own plan still leaves out the partitions that a probe does not need.
+SELECT jsonb_path_query_array(pg_temp.probes(
+           'SELECT (SELECT id FROM near_parted b WHERE b.tag = a.tag ORDER BY b.geom <-> a.geom LIMIT 1) FROM near_from a WHERE id = 1'),
+           'strict $.** ? (@."Actual Loops" > 0)."Relation Name"') AS scanned;
+
 -- On a lattice, most distances tie.  Some shapes are invalid, null, empty or have a NaN.
 CREATE TABLE near_lattice AS SELECT * FROM pg_temp.scattered(120, 12,
     'POINT(0 0)', 'POINT Z(0 0 1)', 'LINESTRING(0 0, 2 1)', 'POLYGON((0 0, 1 0, 1 1, 0 1, 0 0))',
@@ -197,6 +227,8 @@ ALTER TABLE near_points ENABLE ROW LEVEL SECURITY;
 CREATE POLICY half ON near_points USING (id >= 300);
 SET ROLE regress_near;
 SELECT pg_temp.check_nearest('SELECT id FROM {b} b WHERE 1 / (id / 300) >= 0 ORDER BY b.geom <-> a.geom, id LIMIT 2', 'near_from', 'near_points');
+SELECT pg_temp.check_nearest('SELECT id FROM {b} b ORDER BY ST_Distance(b.geom, a.geom), id LIMIT 2', 'near_from',
+                             '(TABLE near_points UNION ALL TABLE near_from)');
 RESET ROLE;
 DROP OWNED BY regress_near;
 DROP ROLE regress_near;
@@ -217,6 +249,11 @@ SELECT pg_temp.check_nearest(:'subquery', 'near_from', 'near_wide') AS wide,
 SET hash_mem_multiplier = 1;
 INSERT INTO near_wide SELECT id + 2000, name, geom FROM pg_temp.shapes(3000, '{0}');
 SELECT pg_temp.check_nearest(:'subquery', 'near_from', 'near_wide');
+
+-- The planner may know that already.  The own plan alone checks the conditions.
+ANALYZE near_wide;
+SELECT pg_temp.check_nearest('SELECT name FROM {b} b WHERE b.id <> a.id ORDER BY b.geom <-> a.geom LIMIT 2',
+                             '(SELECT * FROM near_from WHERE id < 13)', 'near_wide');
 RESET hash_mem_multiplier;
 RESET work_mem;
 
@@ -229,12 +266,15 @@ SET parallel_leader_participation = off;
 \set lateral 'SELECT a.id, b.* FROM near_points a, LATERAL (SELECT b.geom <-> a.geom FROM near_shapes b WHERE b.tag <> a.tag ORDER BY 1 LIMIT 2) b'
 \set scalar 'SELECT id, (SELECT id FROM near_shapes b ORDER BY b.geom <-> a.geom, id LIMIT 1) AS b FROM near_points a'
 CREATE TEMP TABLE near_private AS TABLE near_shapes;
+CREATE TEMP TABLE near_private_child () INHERITS (near_parent);
 
 -- The route is the leader's, which runs no probe if the workers can.
 SELECT form, pg_temp.check_probe(query) AS leader,
        pg_temp.probes(query) @? '$[0].Plans[1] ? (@."Actual Loops" > 0)' AS was_loaded
 FROM (VALUES ('lateral', :'lateral'), ('scalar', :'scalar'),
              ('grid', replace(:'lateral', 'near_shapes', 'near_gridded_grid')),
+             ('partitions', replace(:'lateral', 'near_shapes', 'near_parted')),
+             ('temporary child', replace(:'lateral', 'near_shapes', 'near_parent')),
              ('temporary', replace(:'lateral', 'near_shapes', 'near_private'))) forms (form, query);
 
 DROP SCHEMA probe_nearest CASCADE;
