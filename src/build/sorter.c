@@ -16,7 +16,6 @@
 
 #include "commands/tablespace.h"
 #include "lib/binaryheap.h"
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "nodes/pg_list.h"
 #include "utils/logtape.h"
@@ -70,7 +69,8 @@ struct Sorter
 	Size buffer_size;
 	RunHead *heads;
 	binaryheap *next_heads;
-	StringInfoData last_read;
+	char *last_read;
+	Size last_read_room;
 };
 
 /*
@@ -82,7 +82,7 @@ Sorter *
 sorter_begin(Size memory)
 {
 	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex sort", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "gridindex sort", ALLOCSET_SMALL_SIZES);
 	Sorter *sorter = MemoryContextAllocZero(context, sizeof(Sorter));
 
 	sorter->context = context;
@@ -201,7 +201,7 @@ spill(Sorter *sorter)
 	{
 		PrepareTempTablespaces();
 		sorter->tapes = LogicalTapeSetCreate(false, NULL, -1);
-		initStringInfo(&sorter->last_read);
+		sorter->last_read = palloc(0);
 	}
 	sort_entries(sorter);
 	sorter->runs = lappend(sorter->runs, write_run(sorter));
@@ -341,7 +341,6 @@ sorter_sort(Sorter *sorter)
 static bool
 next_on_tape(Sorter *sorter, SortedItem *item)
 {
-	StringInfo data = &sorter->last_read;
 	uint32 size = 0;
 	RunHead *head;
 
@@ -349,10 +348,17 @@ next_on_tape(Sorter *sorter, SortedItem *item)
 		return false;
 	head = (RunHead *) DatumGetPointer(binaryheap_first(sorter->next_heads));
 	LogicalTapeRead(head->run, &size, sizeof(size));
-	enlargeStringInfo(data, (int) size);
-	if (LogicalTapeRead(head->run, data->data, size) != size)
+
+	/* The room for a large item is not kept. */
+	if (size > sorter->last_read_room || sorter->last_read_room > BLCKSZ)
+	{
+		pfree(sorter->last_read);
+		sorter->last_read = MemoryContextAlloc(sorter->context, size);
+		sorter->last_read_room = size;
+	}
+	if (LogicalTapeRead(head->run, sorter->last_read, size) != size)
 		elog(ERROR, "unexpected end of a sorted run");
-	*item = (SortedItem){head->key, size, data->data};
+	*item = (SortedItem){head->key, size, sorter->last_read};
 
 	if (read_key(head))
 		binaryheap_replace_first(sorter->next_heads, PointerGetDatum(head));

@@ -44,15 +44,22 @@
 #define IDEAL_BATCH_BYTES (1024.0 * 1024)
 #define NARROW_ROW_BYTES 96
 
+/* Room for one row. */
+typedef struct RowBuffer
+{
+	PackedRow *row;
+	Size size;
+} RowBuffer;
+
 struct JoinBatches
 {
 	MemoryContext context;
 	JoinSide *inner;
 	JoinSide *outer;
 	Size memory;
-	Size table_memory;	   /* for a batch and its caches */
-	StringInfoData packed; /* a row on its way out */
-	StringInfoData loaded; /* and on its way in */
+	Size table_memory; /* for a batch and its caches */
+	RowBuffer packed;  /* a row on its way out */
+	RowBuffer loaded;  /* and on its way in */
 
 	Sorter *sorter;
 	uint64 inner_count;
@@ -108,7 +115,7 @@ JoinBatches *
 batches_create(JoinSide *inner, JoinSide *outer, JoinTable *full, Size memory)
 {
 	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex join batches", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "gridindex join batches", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	JoinBatches *batches = palloc(sizeof(JoinBatches));
 
@@ -118,8 +125,6 @@ batches_create(JoinSide *inner, JoinSide *outer, JoinTable *full, Size memory)
 							 .memory = memory,
 							 .inner_bytes = (double) full->used,
 							 .current = -1};
-	initStringInfo(&batches->packed);
-	initStringInfo(&batches->loaded);
 	batches->sorter =
 		sorter_begin((Size) ((double) memory * SORT_MEMORY_SHARE));
 	batches->queue_count =
@@ -131,12 +136,28 @@ batches_create(JoinSide *inner, JoinSide *outer, JoinTable *full, Size memory)
 	return batches;
 }
 
-static PackedRow *
-reserve(StringInfo buffer, Size size)
+/* Give back the memory of a large row, once it has been used. */
+static inline void
+release(RowBuffer *buffer)
 {
-	if (size >= (Size) buffer->maxlen)
-		enlargeStringInfo(buffer, (int) size);
-	return (PackedRow *) buffer->data;
+	if (likely(buffer->size <= BLCKSZ))
+		return;
+	pfree(buffer->row);
+	*buffer = (RowBuffer){0};
+}
+
+/* Make room for a row, in place of the buffer's last. */
+static inline PackedRow *
+reserve(const JoinBatches *batches, RowBuffer *buffer, Size size)
+{
+	release(buffer);
+	if (size > buffer->size)
+	{
+		if (buffer->row)
+			pfree(buffer->row);
+		*buffer = (RowBuffer){MemoryContextAlloc(batches->context, size), size};
+	}
+	return buffer->row;
 }
 
 /*
@@ -148,9 +169,11 @@ batches_add_inner(JoinBatches *batches, Size packed_size)
 	batches->inner_bytes +=
 		(double) join_table_footprint(batches->inner, packed_size);
 	sort_inner(batches,
-			   side_pack(batches->inner, reserve(&batches->packed, packed_size),
+			   side_pack(batches->inner,
+						 reserve(batches, &batches->packed, packed_size),
 						 packed_size),
 			   &batches->inner->box);
+	release(&batches->packed);
 }
 
 /* The next row of a tape, valid until another is read, or NULL at the end. */
@@ -160,9 +183,10 @@ read_row(JoinBatches *batches, LogicalTape *tape)
 	PackedRow header;
 	PackedRow *row;
 
+	release(&batches->loaded);
 	if (LogicalTapeRead(tape, &header, sizeof(header)) == 0)
 		return NULL;
-	row = reserve(&batches->loaded, header.size);
+	row = reserve(batches, &batches->loaded, header.size);
 	*row = header;
 	if (LogicalTapeRead(tape, row + 1, header.size - sizeof(header)) !=
 		header.size - sizeof(header))
@@ -278,9 +302,9 @@ batches_cut(JoinBatches *batches, Size *unneeded)
 	while (sorter_next(batches->sorter, &item))
 	{
 		CHECK_FOR_INTERRUPTS();
-		cut_row(
-			batches, &cutter,
-			memcpy(reserve(&batches->loaded, item.size), item.data, item.size));
+		cut_row(batches, &cutter,
+				memcpy(reserve(batches, &batches->loaded, item.size), item.data,
+					   item.size));
 	}
 	sorter_end(batches->sorter);
 	batches->sorter = NULL;
@@ -384,6 +408,7 @@ batches_next_table(JoinBatches *batches, bool needs_all)
 			join_table_add(table, batches->inner, row->size);
 		}
 	}
+	release(&batches->loaded);
 	if (table)
 		join_table_index(table, batches->table_memory, NULL);
 	MemoryContextSwitchTo(caller);
@@ -422,11 +447,13 @@ batches_defer_outer(JoinBatches *batches, bool has_matched)
 		return false;
 
 	size = side_packed_size(batches->outer);
-	row = side_pack(batches->outer, reserve(&batches->packed, size), size);
+	row = side_pack(batches->outer, reserve(batches, &batches->packed, size),
+					size);
 	row->number = next;
 	row->is_last_visit = next == last;
 	row->has_matched = has_matched;
 	enqueue(batches, row);
+	release(&batches->packed);
 	return true;
 }
 

@@ -153,6 +153,12 @@ SELECT peak.* FROM (VALUES
     ('DELETE FROM crowd a WHERE NOT EXISTS (SELECT FROM crowd b WHERE ST_Covers(a.geom, b.geom))', 0)
 ) commands (command, workers), peak(command, workers);
 
+-- No buffer stays as large as the largest row that has passed through it.
+CREATE TABLE giants AS
+SELECT id, ST_Segmentize(ST_MakeLine(ST_Point(id, 0), ST_Point(id, 1)), 1.0 / 8200) AS geom FROM generate_series(1, 40) id;
+ANALYZE giants;
+SELECT * FROM peak('SELECT count(*) FROM giants a JOIN giants b ON ST_Intersects(a.geom, b.geom)', 0);
+
 -- Joins of 10^9 pairs can be cancelled, also while they emit nothing.
 SET statement_timeout = '300ms';
 SELECT count(*) FROM crowd a FULL JOIN crowd b ON ST_Distance(a.geom, b.geom) < 1000 AND a.id + b.id < 0;
