@@ -1,19 +1,48 @@
 /*
  * nearest.c
  *		The C function behind every grid's _nearest().
+ *
+ * It searches the cells.  If a live grid's cells cannot answer, or the role may
+ * not read all of them, it asks the source instead.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
+#include "access/xact.h"
 #include "funcapi.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
+#include "utils/snapmgr.h"
 
+#include "base/maintenance.h"
+#include "base/query.h"
+#include "base/relation.h"
 #include "cells/storage.h"
+#include "derived/access.h"
 #include "geometry/columns.h"
 #include "geometry/postgis.h"
 #include "sync/reading.h"
+
+/* The live grid of copies whose view has this row type, or NULL. */
+static Derived *
+live_grid_of(Oid row_type)
+{
+	Oid view = get_typ_typrelid(row_type);
+	Derived *grid =
+		get_rel_relkind(view) == RELKIND_VIEW ? derived_with_part(view) : NULL;
+
+	return grid && derived_source_view(grid) == view &&
+				   cell_storage(grid)->holds_copies
+			   ? grid
+			   : NULL;
+}
 
 /* The result type names the grid, through any rename, dump or upgrade. */
 static Derived *
@@ -56,6 +85,116 @@ check_signature(Oid function, Oid shape_type)
 															 : "geography"));
 }
 
+static bool
+may_read_column(const Derived *grid, const char *name)
+{
+	return pg_class_aclcheck(grid->source, GetUserId(), ACL_SELECT) ==
+			   ACLCHECK_OK ||
+		   pg_attribute_aclcheck(grid->source, get_attnum(grid->source, name),
+								 GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
+/*
+ * The function cannot tell which of its columns a query uses, and returns null
+ * for those that the role may not read.  So refuse a query that uses one.  Call
+ * this when the planner has the paths of a function in FROM.
+ */
+void
+check_nearest_columns(PlannerInfo *root, const RelOptInfo *rel)
+{
+	const RangeTblFunction *first =
+		linitial(root->simple_rte_array[rel->relid]->functions);
+	const FuncExpr *call = (FuncExpr *) first->funcexpr;
+	const Derived *grid = IsA(call, FuncExpr) && call->funcretset
+							  ? live_grid_of(call->funcresulttype)
+							  : NULL;
+	Bitmapset *used = NULL;
+	List *names;
+	ListCell *cell;
+
+	if (grid == NULL || call->funcid != derived_part(grid, NEAREST_PART))
+		return;
+	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &used);
+	pull_varattnos(
+		(Node *) extract_actual_clauses(rel->baserestrictinfo, false),
+		rel->relid, &used);
+	names = column_names(grid_row_relation(grid));
+	foreach(cell, names)
+	{
+		int whole_row = -FirstLowInvalidHeapAttributeNumber;
+
+		if ((bms_is_member(whole_row, used) ||
+			 bms_is_member(whole_row + foreach_current_index(cell) + 1,
+						   used)) &&
+			!may_read_column(grid, lfirst(cell)))
+			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
+						   get_rel_name(grid->source));
+	}
+}
+
+static char *
+readable_columns_sql(const Derived *grid, TupleDesc columns)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		const char *name = NameStr(TupleDescAttr(columns, i)->attname);
+
+		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
+						 !grid->live || may_read_column(grid, name)
+							 ? quote_identifier(name)
+							 : "NULL");
+	}
+	return list.data;
+}
+
+static void
+return_row(TupleTableSlot *row, void *arg)
+{
+	ReturnSetInfo *result = arg;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, row->tts_values,
+						 row->tts_isnull);
+}
+
+/*
+ * As CellStorage.nearest, by a query with the current role's rights.  "from" is
+ * what follows FROM in it, and gives each row once in the columns of the view.
+ */
+void
+nearest_by_query(const Derived *grid, const char *from, Datum geometry, int32 k,
+				 ReturnSetInfo *result)
+{
+	ParamListInfo parameters = makeParamList(1);
+	Oid type =
+		geometry_column_type(grid_row_relation(grid), grid_geom_column(grid));
+	int guc_level = NewGUCNestLevel();
+
+	if (k < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("k must not be negative"));
+
+	/* Citus has no generic plan for a query on several shards. */
+	if (!IsInParallelMode())
+		maintenance_set("plan_cache_mode", "force_custom_plan");
+	parameters->params[0] =
+		(ParamExternData){geometry, false, PARAM_FLAG_CONST, type};
+	SPI_connect();
+	visit_plan(
+		SPI_prepare_cursor(
+			psprintf(
+				"SELECT %s FROM %s ORDER BY %s OPERATOR(%s.<->) $1 LIMIT %d",
+				readable_columns_sql(grid, result->setDesc), from,
+				quote_identifier(grid_geom_column(grid)), postgis_schema_name(),
+				k),
+			1, &type, 0),
+		parameters, return_row, result);
+	SPI_finish();
+	AtEOXact_GUC(true, guc_level);
+}
+
 /*
  * The handler of the language gridindex_nearest, so "fcinfo" is a call of the
  * generated function.  Dumps by 0.1.0 have C functions that name this symbol.
@@ -65,16 +204,31 @@ Datum
 grid_nearest(PG_FUNCTION_ARGS)
 {
 	Oid function = fcinfo->flinfo->fn_oid;
-	Derived *grid = open_grid(get_func_rettype(function));
+	Oid row_type = get_func_rettype(function);
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Derived *grid = live_grid_of(row_type);
+	Derived *current = NULL;
 
+	if (grid == NULL)
+		grid = current = open_grid(row_type);
+	else
+	{
+		LockRelationOid(grid->source, AccessShareLock);
+		if (derived_is_readable(grid))
+			current = grid_if_current(grid, GetActiveSnapshot());
+	}
 	check_signature(function, geometry_column_type(grid_row_relation(grid),
 												   grid_geom_column(grid)));
 	InitMaterializedSRF(fcinfo, 0);
 
 	/* The function's owner can take STRICT away. */
-	if (!PG_ARGISNULL(0) && !PG_ARGISNULL(1))
-		cell_storage(grid)->nearest(grid, PG_GETARG_DATUM(0),
-									PG_GETARG_INT32(1),
-									(ReturnSetInfo *) fcinfo->resultinfo);
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		return (Datum) 0;
+	if (current)
+		cell_storage(current)->nearest(current, PG_GETARG_DATUM(0),
+									   PG_GETARG_INT32(1), result);
+	else
+		nearest_by_query(grid, relation_sql_name(grid_row_relation(grid)),
+						 PG_GETARG_DATUM(0), PG_GETARG_INT32(1), result);
 	return (Datum) 0;
 }

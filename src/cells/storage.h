@@ -130,7 +130,7 @@ typedef struct CellStorage
 
 	/*
 	 * SQL for a call of an internal function, without its schema, that loads
-	 * the library wherever the grid's view is planned.  It returns true.
+	 * the library wherever a snapshot's view is planned.  It returns true.
 	 */
 	char *(*view_call)(const Derived *grid);
 
@@ -172,6 +172,17 @@ cell_storage(const Derived *grid)
 	Assert(grid->kind->family == &grid_family);
 	return (const CellStorage *) grid->kind;
 }
+
+/* source_grid.c */
+extern bool grid_can_stand_in(const Derived *derived);
+extern Derived *grid_if_current(Derived *grid, Snapshot snapshot);
+extern Derived *grid_standing_in(Oid table, AttrNumber column,
+								 Snapshot snapshot);
+
+/* nearest.c */
+extern void nearest_by_query(const Derived *grid, const char *from,
+							 Datum geometry, int32 k, ReturnSetInfo *result);
+extern void check_nearest_columns(PlannerInfo *root, const RelOptInfo *rel);
 
 /* leeway.c */
 extern WindowedRows grid_windowed_rows(Derived *grid);

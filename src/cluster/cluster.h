@@ -47,7 +47,12 @@ extern void stand_in_for_cells(const Query *query, RangeTblEntry *entry,
 							   Derived *grid);
 
 /* rewrite.c */
-extern void cluster_rewrite(Query *query, ParamListInfo parameters);
+extern Oid expanded_view_of(const RangeTblEntry *entry);
+extern bool cluster_rewrite(Query *query, ParamListInfo parameters);
+
+/* live_views.c */
+extern bool has_live_views(Query *query);
+extern Query *cluster_route(Query *query, ParamListInfo parameters);
 
 /* hooks.c */
 extern void cluster_install_hooks(void);

@@ -139,12 +139,17 @@ admit_query(Node *node, bool *has_grid)
 static PlannedStmt *
 plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
+	bool has_views = has_live_views(query);
 	bool has_grid = false;
+	Query *routed;
 	PlannedStmt *planned;
 
 	admit_query((Node *) query, &has_grid);
-	if (has_grid)
+	if (has_views && (routed = cluster_route(query, parameters)))
+		query = routed;
+	else if (has_grid)
 		cluster_rewrite(query, parameters);
+	has_grid |= has_views;
 	planned = next_planner(query, text, options, parameters);
 
 	/* Another role or transaction may differ in its need of a stand-in. */

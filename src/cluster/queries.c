@@ -5,15 +5,11 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
 
 #include "base/extension.h"
 #include "base/query.h"
 #include "base/relation.h"
 #include "cluster/cluster.h"
-#include "geometry/columns.h"
-#include "geometry/postgis.h"
 
 /* CellStorage.master_query.  It adds each cell's shard and nodes. */
 char *
@@ -67,15 +63,6 @@ cluster_cell_sizes(const Derived *grid)
 	return sizes;
 }
 
-static void
-return_row(TupleTableSlot *row, void *arg)
-{
-	ReturnSetInfo *result = arg;
-
-	tuplestore_putvalues(result->setResult, result->setDesc, row->tts_values,
-						 row->tts_isnull);
-}
-
 /*
  * CellStorage.nearest.  Each shard finds its k nearest by index, and Citus
  * merges them.
@@ -83,25 +70,9 @@ return_row(TupleTableSlot *row, void *arg)
 void
 cluster_nearest(Derived *grid, Datum geometry, int32 k, ReturnSetInfo *result)
 {
-	ParamListInfo parameters = makeParamList(1);
-	Oid type =
-		geometry_column_type(grid_row_relation(grid), grid_geom_column(grid));
-	int guc_level = NewGUCNestLevel();
-
-	/* Citus has no generic plan for a query on several shards. */
-	maintenance_set("plan_cache_mode", "force_custom_plan");
-	parameters->params[0] =
-		(ParamExternData){geometry, false, PARAM_FLAG_CONST, type};
-	SPI_connect();
-	visit_plan(
-		SPI_prepare_cursor(
-			psprintf(
-				"SELECT * FROM %s ORDER BY %s OPERATOR(%s.<->) $1 LIMIT %d",
-				relation_sql_name(derived_part(grid, GRID_VIEW_PART)),
-				quote_identifier(grid_geom_column(grid)), postgis_schema_name(),
-				k),
-			1, &type, 0),
-		parameters, return_row, result);
-	SPI_finish();
-	AtEOXact_GUC(true, guc_level);
+	nearest_by_query(grid,
+					 psprintf("%s WHERE %s AND %s",
+							  relation_sql_name(derived_part(grid, CELLS_PART)),
+							  STARTS_X_COLUMN, STARTS_Y_COLUMN),
+					 geometry, k, result);
 }

@@ -33,15 +33,24 @@ typedef struct GridView
 	bool is_rewritten;
 } GridView;
 
+/* What rewrite_queries() is given, and what it finds. */
+typedef struct Rewriting
+{
+	ParamListInfo parameters;
+	bool has_gained; /* a window or a pairing */
+} Rewriting;
+
 /* The view that a subquery was expanded from, if any. */
-static Oid
+Oid
 expanded_view_of(const RangeTblEntry *entry)
 {
 #if PG_VERSION_NUM >= 160000
 	return entry->relid;
 #else
 	/* A view's query starts with a reference to the view itself. */
-	return linitial_node(RangeTblEntry, entry->subquery->rtable)->relid;
+	return entry->subquery->rtable
+			   ? linitial_node(RangeTblEntry, entry->subquery->rtable)->relid
+			   : InvalidOid;
 #endif
 }
 
@@ -188,8 +197,10 @@ prune_view(Query *query, GridView *view, ParamListInfo parameters)
 		window->distance =
 			(Expr *) eval_const_expressions(&root, (Node *) window->distance);
 	}
-	if (window_narrowest_constant(windows, &box))
-		view->entry->subquery->jointree->quals = window_condition(view, &box);
+	if (!window_narrowest_constant(windows, &box))
+		return;
+	view->entry->subquery->jointree->quals = window_condition(view, &box);
+	view->is_rewritten = true;
 }
 
 /* Add a column of the cells table to the view.  Returns it as the query sees
@@ -352,7 +363,7 @@ keep_subqueries_whole(Query *query)
 }
 
 static bool
-rewrite_queries(Node *node, ParamListInfo parameters)
+rewrite_queries(Node *node, Rewriting *rewriting)
 {
 	Query *query = (Query *) node;
 	List *views = NIL;
@@ -361,7 +372,7 @@ rewrite_queries(Node *node, ParamListInfo parameters)
 	if (node == NULL)
 		return false;
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, rewrite_queries, parameters);
+		return expression_tree_walker(node, rewrite_queries, rewriting);
 
 	foreach(cell, query->jointree ? query->rtable : NIL)
 	{
@@ -377,20 +388,27 @@ rewrite_queries(Node *node, ParamListInfo parameters)
 		keep_subqueries_whole(query);
 	else if (list_length(views) > 1)
 		pair_in_join_tree((Node *) query->jointree, views);
-	foreach(cell, enable_pruning ? views : NIL)
+	foreach(cell, views)
 	{
-		if (!((GridView *) lfirst(cell))->is_rewritten)
-			prune_view(query, lfirst(cell), parameters);
+		GridView *view = lfirst(cell);
+
+		if (enable_pruning && !view->is_rewritten)
+			prune_view(query, view, rewriting->parameters);
+		rewriting->has_gained |= view->is_rewritten;
 	}
-	return query_tree_walker(query, rewrite_queries, parameters, 0);
+	return query_tree_walker(query, rewrite_queries, rewriting, 0);
 }
 
 /*
  * Change a query in place, after the rewriter and before Citus plans it.  Its
- * relations are locked, and a snapshot is active.
+ * relations are locked, and a snapshot is active.  Returns whether that found a
+ * window or a pair of grids.
  */
-void
+bool
 cluster_rewrite(Query *query, ParamListInfo parameters)
 {
-	rewrite_queries((Node *) query, parameters);
+	Rewriting rewriting = {parameters, false};
+
+	rewrite_queries((Node *) query, &rewriting);
+	return rewriting.has_gained;
 }

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/command.h"
+#include "base/dependents.h"
 #include "base/relation.h"
 #include "copies/copies.h"
 
@@ -120,10 +121,12 @@ void
 grid_release_column(Derived *grid, const char *name)
 {
 	Oid view = derived_part(grid, GRID_VIEW_PART);
+	Oid cells = derived_part(grid, CELLS_PART);
 
 	check_column_is_unused(grid, view, name);
-	check_column_is_unused(grid, derived_part(grid, CELLS_PART), name);
-	hollow_out_view(view);
+	check_column_is_unused(grid, cells, name);
+	if (list_member_oid(dependent_views(cells, get_attnum(cells, name)), view))
+		hollow_out_view(view);
 }
 
 /*

@@ -67,7 +67,8 @@ extern const char *const copies_required_settings[];
 /* The callbacks that every storage of copies shares, as initializers. */
 #define COPIES_CALLBACKS                                                       \
 	.kind.family = &grid_family, .kind.stored_name = COPIES_STORED_NAME,       \
-	.kind.main_part = CELLS_PART, .kind.public_roles = copies_public_roles,    \
+	.kind.main_part = CELLS_PART, .kind.source_view = GRID_VIEW_PART,          \
+	.kind.public_roles = copies_public_roles,                                  \
 	.kind.required_settings = copies_required_settings,                        \
 	.kind.outdated = copies_outdated,                                          \
 	.kind.required_columns = copies_required_columns,                          \

@@ -12,11 +12,20 @@
 #include "derived/access.h"
 #include "geometry/columns.h"
 
+/*
+ * A live grid's view reads the source, and leaves the cells to the planner.  It
+ * still names them, which is how a restore tells them from a user's table.
+ */
 static char *
 grid_view_query(const Derived *grid)
 {
 	Oid cells = derived_part(grid, CELLS_PART);
 
+	if (grid->live)
+		return psprintf("SELECT %s FROM %s WHERE %s.load('%u')",
+						quoted_names(grid_source_columns(grid)),
+						relation_sql_name(grid->source), INTERNAL_SCHEMA,
+						cells);
 	return psprintf(
 		"SELECT %s FROM %s WHERE %s.%s(starts_x, starts_y) AND %s.%s",
 		quoted_names(grid_source_columns(grid)), relation_sql_name(cells),

@@ -10,6 +10,7 @@
  *   so that pg_dump leaves them out.
  * - Guards.  The manifest depends on each column and partition of a live
  *   source, so that the server refuses to retype or drop one behind our back.
+ *   A view of the source depends on its columns too.
  *
  * The last two stand in the way of commands that we can follow, so our event
  * trigger lifts them for the length of such a command.  pg_upgrade keeps only
@@ -30,6 +31,7 @@
 #include "base/extension.h"
 #include "base/relation.h"
 #include "derived/loader.h"
+#include "derived/views.h"
 
 static bool
 object_exists(const ObjectAddress *object)
@@ -209,6 +211,14 @@ partitions_to_guard(const Derived *derived)
 					 find_all_inheritors(derived->source, NoLock, NULL));
 }
 
+/* The rule of the source's view, or InvalidOid. */
+static Oid
+source_view_rule(const Derived *derived)
+{
+	return get_rewrite_oid(derived_source_view(derived), ViewSelectRuleName,
+						   true);
+}
+
 /*
  * Lift the guards until derived_fasten().  The caller has at least
  * ShareUpdateExclusiveLock on the state table.
@@ -217,8 +227,18 @@ void
 derived_unguard(const Derived *derived)
 {
 	List *guards = guards_of(derived);
+	List *of_view =
+		dependencies_of(RewriteRelationId, source_view_rule(derived));
 	ListCell *cell;
 
+	foreach(cell, of_view)
+	{
+		const Dependency *edge = lfirst(cell);
+
+		if (edge->on.classId == RelationRelationId &&
+			edge->on.objectId == derived->source)
+			guards = lappend(guards, lfirst(cell));
+	}
 	foreach(cell, guards)
 		dependency_delete(lfirst(cell));
 	CommandCounterIncrement();
@@ -231,17 +251,21 @@ guard(const Derived *derived)
 	ObjectAddress rule = {
 		RewriteRelationId,
 		get_rewrite_oid(manifest.objectId, ViewSelectRuleName, false), 0};
+	ObjectAddress view_rule = {RewriteRelationId, source_view_rule(derived), 0};
 	List *columns = column_names(derived->source);
 	List *partitions = partitions_to_guard(derived);
 	ListCell *cell;
 
 	derived_unguard(derived);
 	foreach(cell, columns)
-		recordDependencyOn(
-			&rule,
-			&(ObjectAddress){RelationRelationId, derived->source,
-							 get_attnum(derived->source, lfirst(cell))},
-			DEPENDENCY_NORMAL);
+	{
+		ObjectAddress column = {RelationRelationId, derived->source,
+								get_attnum(derived->source, lfirst(cell))};
+
+		recordDependencyOn(&rule, &column, DEPENDENCY_NORMAL);
+		if (OidIsValid(view_rule.objectId))
+			recordDependencyOn(&view_rule, &column, DEPENDENCY_NORMAL);
+	}
 	foreach(cell, partitions)
 		recordDependencyOn(
 			&manifest,

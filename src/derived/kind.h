@@ -52,6 +52,12 @@ typedef struct DerivedKind
 	const char *main_part;
 
 	/*
+	 * The role of a view that selects every column of a live source, with the
+	 * rights of whoever reads it; or NULL.  See planner/source_view.c.
+	 */
+	const char *source_view;
+
+	/*
 	 * The roles of its parts in the source's schema, with a view first, and the
 	 * settings that it cannot do without.  Both lists end with NULL.
 	 */

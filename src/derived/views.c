@@ -41,6 +41,31 @@ check_name_is_free(const Derived *derived, const char *role)
 				errhint("Pass name => to choose another prefix."));
 }
 
+/* The view of DerivedKind.source_view, or InvalidOid if there is none. */
+Oid
+derived_source_view(const Derived *derived)
+{
+	return derived->live && derived->kind->source_view &&
+				   derived->format == MANIFEST_FORMAT
+			   ? derived_part(derived, derived->kind->source_view)
+			   : InvalidOid;
+}
+
+/*
+ * What follows the name in CREATE VIEW, for the view of a role.  The check
+ * option makes an INSERT plan the view's condition, and so load the library.
+ */
+static const char *
+view_options_sql(const Derived *derived, const char *role)
+{
+	if (!derived->live || derived->kind->source_view == NULL ||
+		strcmp(role, derived->kind->source_view) != 0)
+		return "";
+	return derived->kind->partitions_source
+			   ? "WITH (security_invoker = true)"
+			   : "WITH (security_invoker = true, check_option = local)";
+}
+
 /* Refuse to drop or retype a generated column under a user's view. */
 void
 check_column_is_unused(const Derived *derived, Oid relid, const char *column)
@@ -142,8 +167,8 @@ publish_row_function(Derived *derived, const RowFunction *function, Oid relid)
 
 /* A function cannot change its result type, so it is swapped with the view. */
 static Oid
-swap_view(Derived *derived, Oid old_view, const char *query,
-		  const RowFunction *function)
+swap_view(Derived *derived, Oid old_view, const char *options,
+		  const char *query, const RowFunction *function)
 {
 	char *sql_name = relation_sql_name(old_view);
 	char *name = get_rel_name(old_view);
@@ -163,7 +188,7 @@ swap_view(Derived *derived, Oid old_view, const char *query,
 	user_views = user_views_save(users, old_function);
 
 	run_sql("ALTER VIEW %s RENAME TO gridindex_old_%u", sql_name, old_view);
-	run_sql("CREATE VIEW %s AS %s", sql_name, query);
+	run_sql("CREATE VIEW %s %s AS %s", sql_name, options, query);
 	view = get_relname_relid(name, get_rel_namespace(derived->source));
 	if (OidIsValid(old_function))
 	{
@@ -194,6 +219,7 @@ publish_view_with_function(Derived *derived, const char *role,
 						   const RowFunction *function)
 {
 	Oid view = derived_part(derived, role);
+	const char *options = view_options_sql(derived, role);
 	Maintenance saved;
 
 	/* The query may call what only the updated extension has. */
@@ -203,18 +229,18 @@ publish_view_with_function(Derived *derived, const char *role,
 	saved = installer_begin();
 	if (!OidIsValid(view))
 	{
-		run_sql("CREATE VIEW %s AS %s", public_part_sql_name(derived, role),
-				query);
+		run_sql("CREATE VIEW %s %s AS %s", public_part_sql_name(derived, role),
+				options, query);
 		view = public_part_relid(derived, role);
 		CreateComments(view, RelationRelationId, 0, comment);
 	}
 	else if (keeps_columns(derived, view, query))
-		run_sql("CREATE OR REPLACE VIEW %s AS %s", relation_sql_name(view),
-				query);
+		run_sql("CREATE OR REPLACE VIEW %s %s AS %s", relation_sql_name(view),
+				options, query);
 	else
 	{
 		comment = GetComment(view, RelationRelationId, 0);
-		view = swap_view(derived, view, query, function);
+		view = swap_view(derived, view, options, query, function);
 		CreateComments(view, RelationRelationId, 0, comment);
 	}
 	derived_set_part(derived, role, RelationRelationId, view);

@@ -16,6 +16,7 @@ typedef struct RowFunction
 	const char *comment;
 } RowFunction;
 
+extern Oid derived_source_view(const Derived *derived);
 extern void check_name_is_free(const Derived *derived, const char *role);
 extern void check_column_is_unused(const Derived *derived, Oid relid,
 								   const char *column);

@@ -94,6 +94,8 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 {
 	GridRel *state = grid_of(root, rel);
 
+	if (entry->rtekind == RTE_FUNCTION)
+		check_nearest_columns(root, rel);
 	if (state)
 		finish_grid_paths(root, rel, state);
 	else
@@ -127,6 +129,9 @@ start_executor(QueryDesc *query, int flags)
 {
 	ListCell *cell;
 
+	/* A worker gets the privileges to check from its leader. */
+	if (!IsParallelWorker())
+		query->plannedstmt = admit_source_views(query->plannedstmt);
 	foreach(cell, IsParallelWorker() ? NIL : query->plannedstmt->rtable)
 	{
 		RangeTblEntry *entry = lfirst(cell);

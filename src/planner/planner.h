@@ -62,10 +62,8 @@ extern Path *make_grid_scan_path(RelOptInfo *rel, const Window *window,
 /* source_plan.c */
 extern void add_source_paths(PlannerInfo *root, RelOptInfo *rel);
 
-/* source_grid.c */
-extern bool grid_can_stand_in(const Derived *derived);
-extern Derived *grid_standing_in(Oid table, AttrNumber column,
-								 Snapshot snapshot);
+/* source_view.c */
+extern PlannedStmt *admit_source_views(PlannedStmt *plan);
 
 /* scan_exec.c */
 extern Node *create_grid_scan_state(CustomScan *plan);

@@ -148,7 +148,8 @@ add_source_paths(PlannerInfo *root, RelOptInfo *rel)
 
 	if (!enable_pruning || entry->relkind != RELKIND_RELATION || entry->inh ||
 		entry->securityQuals != NIL || rel->baserestrictinfo == NIL ||
-		rel->pages < MIN_SOURCE_PAGES || rel->lateral_relids != NULL ||
+		(enable_seqscan && rel->pages < MIN_SOURCE_PAGES) ||
+		rel->lateral_relids != NULL ||
 		((Path *) linitial(rel->pathlist))->total_cost < COST_TO_OPEN_GRID)
 		return;
 	all = derived_from_source(entry->relid);

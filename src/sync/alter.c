@@ -88,14 +88,18 @@ is_harmless(Node *command, Oid relid)
 			case AT_ClusterOn:
 			case AT_DropCluster:
 			case AT_SetTableSpace:
-			case AT_SetRelOptions:
-			case AT_ResetRelOptions:
 			case AT_EnableAlwaysTrig:
 			case AT_ChangeOwner:
 			case AT_EnableRowSecurity:
 			case AT_DisableRowSecurity:
 			case AT_ForceRowSecurity:
 			case AT_NoForceRowSecurity:
+				break;
+			case AT_SetRelOptions:
+			case AT_ResetRelOptions:
+				/* Those of a view say with whose rights it reads. */
+				if (get_rel_relkind(relid) == RELKIND_VIEW)
+					return false;
 				break;
 			default:
 				return false;

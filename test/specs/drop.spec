@@ -11,7 +11,7 @@ setup
     BEGIN
         RETURN format('source %s, view %s, master %s, problems %s',
                       (SELECT array_agg(id ORDER BY id) FROM roads),
-                      (SELECT array_agg(id ORDER BY id) FROM roads_grid),
+                      (SELECT array_agg(id ORDER BY id) FROM roads_cells WHERE starts_x AND starts_y),
                       (SELECT coalesce(sum(home_count), 0) FROM roads_master),
                       (SELECT count(*) FROM grid_verify('roads')));
     END $$;

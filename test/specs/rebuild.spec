@@ -11,7 +11,7 @@ setup
     BEGIN
         RETURN format('source %s, view %s, master %s, problems %s',
                       (SELECT array_agg(id ORDER BY id) FROM roads),
-                      (SELECT array_agg(id ORDER BY id) FROM roads_grid),
+                      (SELECT array_agg(id ORDER BY id) FROM roads_cells WHERE starts_x AND starts_y),
                       (SELECT coalesce(sum(home_count), 0) FROM roads_master),
                       (SELECT count(*) FROM grid_verify('roads')));
     END $$;
@@ -43,7 +43,7 @@ step b_write { INSERT INTO roads VALUES (6, 'POINT(1 1)'); UPDATE roads SET geom
 step b_refresh { DO $$ BEGIN PERFORM grid_refresh('roads'); END $$; }
 step b_replace { DO $$ BEGIN PERFORM grid_partition('roads', 1, 2, extent => ST_MakeEnvelope(0, 0, 20, 10), replace => true); END $$; }
 step b_truncate { TRUNCATE roads; }
-step b_read { SELECT count(*) FROM roads_grid; }
+step b_read { SELECT count(*) FROM roads_cells WHERE starts_x AND starts_y; }
 step b_add { ALTER TABLE roads ADD lanes int DEFAULT 2; }
 step b_compare { SELECT compare(); }
 step b_commit { COMMIT; }

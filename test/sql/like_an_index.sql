@@ -73,7 +73,7 @@ BEGIN
 
     -- A command that we do follow must not cover it up.
     EXECUTE format('ALTER TABLE %s ADD later int', source);
-    result := result || ', ' || state_of(format('TABLE %s_grid', source));
+    result := result || ', ' || state_of(format('TABLE %s_cells', source));
     PERFORM grid_refresh(source);
     RAISE SQLSTATE 'UNDO0' USING MESSAGE = result || ', ' || check_grid(source);
 EXCEPTION WHEN SQLSTATE 'UNDO0' THEN

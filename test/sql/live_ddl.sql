@@ -92,10 +92,9 @@ SELECT altered($$ALTER TYPE pair ADD ATTRIBUTE b int$$);
 SELECT altered($$ALTER TABLE roads DROP b$$);
 SELECT altered($$ALTER TABLE roads DROP s, DROP p$$);
 DROP TYPE surface, pair;
--- A type takes the grid with it, as it does any view that shows it.
+-- A type takes only its column with it.
 DROP DOMAIN width CASCADE;
-SELECT to_regclass('roads_cells') IS NULL, our_triggers('roads');
-SELECT grid_partition('roads', layout => g());
+SELECT altered('SELECT'), our_triggers('roads');
 
 -- Keys come and go.
 SELECT altered('ALTER TABLE roads ALTER id TYPE text');
@@ -150,7 +149,7 @@ SELECT FROM set_config('search_path', '', true) \gset
 DROP TRIGGER :tgname ON public.roads;
 COMMIT;
 UPDATE roads SET k = 1;
-SELECT outcome('TABLE roads_grid');
+SELECT outcome('TABLE roads_cells'), differences('TABLE roads', 'TABLE roads_grid');
 SELECT grid_refresh('roads');
 SELECT altered('SELECT'), our_triggers('roads');
 

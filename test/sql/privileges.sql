@@ -1,4 +1,4 @@
--- Who may read: a role that may read every row and column of the source.
+-- Who may read: the view as the source, and the rest only with all of its rows and columns.
 SET client_min_messages = warning;
 CREATE ROLE regress_owner;
 CREATE ROLE regress_reader;
@@ -36,7 +36,8 @@ BEGIN
         leaks := false;
         IF grid = 'ok' THEN
             EXECUTE format('SELECT %L || count(*) FROM %s_grid', 'rows: ', prefix) INTO grid;
-        ELSE
+        END IF;
+        IF cells <> 'ok' THEN
             leaks := EXISTS (SELECT FROM pg_stats JOIN pg_class c ON relname = tablename
                              WHERE c.oid = ANY (cell_tables));
             FOREACH cell IN ARRAY cell_tables LOOP
@@ -111,7 +112,7 @@ EXECUTE counted;
 RESET ROLE;
 GRANT SELECT ON roads TO regress_reader;
 
--- A policy shuts out all whom it limits.
+-- A policy limits the view, and shuts all whom it limits out of the rest.
 ALTER TABLE roads ENABLE ROW LEVEL SECURITY;
 CREATE POLICY first_only ON roads USING (id = 1);
 SELECT * FROM access('roads', 'owner', 'bypass_reader', 'reader', 'read_all', 'bypass');

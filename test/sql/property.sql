@@ -86,7 +86,7 @@ FROM (SELECT id, ST_MakePoint(random() ^ 3 * 70, random() * 40) AS p
 SET maintenance_work_mem = '1MB';
 SELECT grid_partition('many', 3, 2);
 RESET maintenance_work_mem;
-SELECT differences('TABLE many', 'TABLE many_grid'),
+SELECT differences('TABLE many', 'SELECT id, label, geom FROM many_cells WHERE starts_x AND starts_y'),
        differences('SELECT id, cell_id FROM many_cells',
                    format('SELECT id, grid_assign(%L, geom) FROM many', grid_layout_of('many')));
 
@@ -95,9 +95,9 @@ SELECT n, ST_Expand(ST_MakePoint(random() * 70, random() * 40), random() * 3) AS
 FROM generate_series(1, 40) n;
 CREATE TABLE hits AS SELECT n, id FROM windows JOIN many ON geom && box;
 SELECT format('SELECT n, id FROM windows, LATERAL (%s OFFSET 0) found',
-              'SELECT id FROM many_grid WHERE geom && box') AS by_window,
+              'SELECT id FROM many_cells WHERE starts_x AND starts_y AND geom && box') AS by_window,
        format('SELECT n, (%s) FROM generate_series(1, 60000, 7) n',
-              'SELECT label FROM many_grid WHERE id = n') AS by_key \gset
+              'SELECT label FROM many_cells WHERE starts_x AND starts_y AND id = n') AS by_key \gset
 CREATE FUNCTION pg_temp.plan(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     RETURN QUERY EXECUTE 'EXPLAIN ' || query;

@@ -1,11 +1,12 @@
--- Which cells a query reads.  Cell ids on G run from 1 to 7 along the bottom.
+-- Which cells a query on a snapshot reads.  Cell ids on G run from 1 to 7 along the bottom.
 SET client_min_messages = warning;
 CALL create_sample('spots');
 INSERT INTO spots VALUES (5, 'near miss', 'POINT(9.9999999 1)'), (6, 'empty', 'POLYGON EMPTY');
 INSERT INTO spots SELECT 100 + n, 'lattice', ST_Point(0.25 + n % 140 / 2.0, 0.25 + n / 140 / 2.0)
 FROM generate_series(0, 140 * 80 - 1) n;
 ANALYZE spots;
-SELECT grid_partition('spots', layout => g());
+CREATE VIEW all_spots AS TABLE spots;
+SELECT grid_partition('all_spots', layout => g(), name => 'spots');
 
 CREATE FUNCTION plan_of(query text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
@@ -153,10 +154,11 @@ FROM unnest(ARRAY[:'window', 'SELECT FROM visits v JOIN spots_grid s ON s.geom &
                   'SELECT (SELECT max(label) FROM spots_grid)']) query;
 RESET ALL;
 
--- Estimates are the table's.
+-- Estimates are near the table's.
 SELECT condition,
-       plan_of('SELECT * FROM spots_grid WHERE ' || condition) #> '{Plan,Plan Rows}' =
-       plan_of('SELECT * FROM spots WHERE ' || condition) #> '{Plan,Plan Rows}' AS is_the_same
+       (plan_of('SELECT * FROM spots_grid WHERE ' || condition) #> '{Plan,Plan Rows}')::float8 /
+       (plan_of('SELECT * FROM spots WHERE ' || condition) #> '{Plan,Plan Rows}')::float8
+       BETWEEN 0.67 AND 1.5 AS is_near
 FROM unnest(ARRAY['true', 'id < 3000', 'geom && ST_MakeEnvelope(1, 1, 5, 5)',
                   'ST_Intersects(geom, ST_MakeEnvelope(5, 5, 45, 35))',
                   'geom && (SELECT ST_MakeEnvelope(5, 5, 45, 35))']) condition;
@@ -169,10 +171,11 @@ SELECT cells_in(:'plan');
 -- Without boxless rows, cell 0 is left out until one is written.
 SET client_min_messages = warning;
 DELETE FROM spots WHERE NOT has_box(geom);
-SELECT grid_refresh('spots');
+SELECT grid_refresh('spots_grid');
 PREPARE small AS SELECT id FROM spots_grid WHERE ST_Intersects(geom, ST_MakeEnvelope(1, 1, 2, 2));
 SELECT cells_in(plan_of('EXECUTE small'));
 INSERT INTO spots VALUES (7, 'not a number', ST_Point('NaN', 1.5));
+SELECT grid_refresh('spots_grid');
 SELECT cells_in(plan_of('EXECUTE small'));
 
 DROP FUNCTION try, cells_in, plan_of;

@@ -26,7 +26,9 @@ SELECT word_index('town.roads', 'name', doc_column => 'id');
 SQL
 
 my %agrees = (
-    grid => q{SELECT (SELECT array_agg(g::text ORDER BY id) FROM town.roads_grid g)
+    grid => q{SELECT FROM town.roads_master OFFSET 99;
+              SELECT (SELECT array_agg((id, name, geom)::text ORDER BY id) FROM town.roads_cells
+                      WHERE starts_x AND starts_y)
               IS NOT DISTINCT FROM (SELECT array_agg(s::text ORDER BY id) FROM town.roads s)},
     word => q{SELECT (SELECT array_agg(word::text ORDER BY doc) FROM town.roads_postings)
               IS NOT DISTINCT FROM (SELECT array_agg(name COLLATE "C" ORDER BY id) FROM town.roads)},

@@ -154,6 +154,8 @@ is( sql(q{BEGIN; SELECT FROM grid_refresh('zones'); SELECT sum(home_count), coun
 same_answers( 'windows give the rows of the plain table', windows( 'roads', 0, 120, -5, -5, 75, 45 ) );
 like( sql(q{EXPLAIN SELECT * FROM zones_grid WHERE ST_Intersects(geom, ST_MakeEnvelope(1, 1, 2, 2))}),
     qr/Task Count: 1\n/, 'a window reaches one shard' );
+like( sql('EXPLAIN SELECT * FROM roads_grid WHERE id = 7'), qr/\AIndex Scan using roads_pkey/,
+    "a lookup by key takes the table's index" );
 
 sql(<<~'SQL');
     CREATE TABLE ferries AS
@@ -225,6 +227,8 @@ sql( <<~'SQL', 'maker' );
     SQL
 is( sql( pairs( 'shared_zones', 'roads_grid', 'ST_Intersects' ) ),
     sql( pairs( 'zones', 'roads', 'ST_Intersects' ) ), 'so does a join with a reference table' );
+like( sql( 'EXPLAIN ' . pairs( 'shared_zones', 'roads_grid', 'ST_Intersects' ) ),
+    qr/Task Count: 8\n/, 'which runs on the workers' );
 is( sql(q{SET plan_cache_mode = force_generic_plan;
           SELECT geom <-> 'POINT(33.3 7.1)' FROM roads_nearest('POINT(33.3 7.1)', 25)}),
     sql(q{SELECT geom <-> 'POINT(33.3 7.1)' FROM roads ORDER BY 1 LIMIT 25}), 'the nearest rows are found' );
@@ -248,6 +252,10 @@ is( sql( 'SELECT count(*) FROM roads_grid', 'reader' ), sql('SELECT count(*) FRO
     'a reader of the source reads the grid' );
 like( error_of( "SELECT count(*) FROM $_", 'stranger' ), qr/permission denied/, "others are refused $_" )
   for 'roads_grid', 'roads_cells WHERE cell_id = 1', 'roads_master';
+sql('GRANT SELECT (id, geom) ON roads TO stranger');
+is( sql( "SELECT count(id) FROM roads_grid WHERE geom && $box", 'stranger' ),
+    sql("SELECT count(id) FROM roads WHERE geom && $box"), 'a reader of some columns reads those' );
+like( error_of( "SELECT name FROM roads_grid WHERE geom && $box", 'stranger' ), qr/permission denied/, 'and no other' );
 like( error_of( $_, 'maker' ), qr/cannot change the rows of grid/, "refused: $_" )
   for 'DELETE FROM roads_grid', 'DELETE FROM roads_cells WHERE cell_id = 1', 'TRUNCATE roads_cells';
 
@@ -283,7 +291,10 @@ is( sql( 'SELECT count(*) FROM halts_grid; SELECT count(*) FROM halts_cells', 'r
 sql( q{ALTER POLICY everyone ON halts USING (id > 2); ALTER TABLE halts FORCE ROW LEVEL SECURITY}, 'maker' );
 for my $role (qw(reader maker)) {
     like( error_of( $_, $role ), qr/permission denied for grid/, "a policy that hides rows refuses $role: $_" )
-      for 'TABLE halts_grid', 'COPY halts_cells TO stdout';
+      for 'TABLE halts_cells', 'COPY halts_cells TO stdout';
+    is( sql( q{SELECT id FROM halts_grid; SELECT count(*) FROM halts_grid WHERE geom && 'POINT(1 1)';
+               SELECT id FROM halts_nearest('POINT(1 1)', 9)}, $role ),
+        "3\n0\n3", 'but the view and the function apply it' );
     like( error_on_worker( 'TABLE halts_cells', $role ), qr/cells of a grid on a worker/, 'on a worker too' );
 }
 sql( q{INSERT INTO halts VALUES (7, 'd', 'POINT(7 7)'); SELECT grid_refresh('halts'); DELETE FROM halts WHERE id = 3},
@@ -310,14 +321,14 @@ is_deeply( [ @answers[ 0, 2, 4, 6, 8 ] ], [ @answers[ 1, 3, 5, 7, 9 ] ],
     'a writer who is not the owner reads the grid in the same transaction' );
 
 is( sql(<<~"SQL"), 't', 'a repeatable read sees the grid in its own snapshot' );
-    PREPARE total AS SELECT count(*) FROM roads_grid; EXECUTE total \\g /dev/null
+    PREPARE total AS SELECT count(*) FROM roads_grid WHERE geom && $box; EXECUTE total \\g /dev/null
     BEGIN ISOLATION LEVEL REPEATABLE READ;
-    SELECT count(*) AS before FROM roads \\gset
-    \\! psql -Xq -c 'INSERT INTO roads VALUES (9004)' -h @{[ $coordinator->host ]} -p @{[ $coordinator->port ]} postgres
+    SELECT count(*) AS before FROM roads WHERE geom && $box \\gset
+    \\! psql -Xq -c 'INSERT INTO roads VALUES (9004, NULL, ST_Point(20, 20))' -h @{[ $coordinator->host ]} -p @{[ $coordinator->port ]} postgres
     EXECUTE total \\gset
     SELECT :count = :before; COMMIT;
     SQL
-is( sql('SELECT count(*) FROM roads_grid WHERE id = 9004'), 1, 'and a later one the new row' );
+is( sql("SELECT count(*) FROM roads_grid WHERE id = 9004 AND geom && $box"), 1, 'and a later one the new row' );
 
 sql( <<~'SQL', 'maker' );
     CREATE TYPE pair AS (a int, b int);
@@ -397,8 +408,8 @@ like( error_of(<<~"SQL"), qr/ERROR/, 'a worker that dies before the commit fails
     SQL
 $workers[0]->stop( 'immediate', fail_ok => 1 );
 like( error_of($_), qr/connection to the remote node/, "with a worker down, this fails: $_" )
-  for 'SELECT count(*) FROM roads_grid', 'DELETE FROM roads', q{SELECT grid_refresh('roads')};
-is( sql('SELECT count(*) FROM roads'), $rows, 'and nothing is lost' );
+  for q{SELECT count(*) FROM roads_grid WHERE geom && ST_MakeEnvelope(0, 0, 70, 40)}, 'DELETE FROM roads', q{SELECT grid_refresh('roads')};
+is( sql('SELECT count(*) FROM roads_grid'), $rows, 'and nothing is lost, and the table answers without a window' );
 $workers[0]->start;
 agrees( 'roads', 'after a restart, the grid is whole' );
 

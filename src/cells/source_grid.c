@@ -3,8 +3,8 @@
  *		Deciding whether a grid may answer a query that names its source.
  *
  * Such a query must give the table's rows and wait for nothing that the table
- * would not.  So wherever a query on the grid's view would wait or fail, this
- * one passes over the grid, and its GridScan reads the table.
+ * would not.  So wherever a query on the cells would wait or fail, this one
+ * passes over the grid, and reads the table.
  */
 #include "postgres.h"
 
@@ -14,8 +14,8 @@
 #include "utils/lsyscache.h"
 
 #include "base/relation.h"
+#include "cells/storage.h"
 #include "derived/access.h"
-#include "planner/planner.h"
 #include "sync/backlog.h"
 
 /* Is it a grid whose cells a GridScan could read in place of the source? */
@@ -66,6 +66,20 @@ lock_if_free(const Derived *grid)
 }
 
 /*
+ * The live grid of copies, locked for reading, if it has just its source's rows
+ * in a snapshot; or else NULL.  The caller has locked the source.
+ */
+Derived *
+grid_if_current(Derived *grid, Snapshot snapshot)
+{
+	return !may_be_changing(grid) && (grid = lock_if_free(grid)) &&
+				   !derived_staleness(grid) &&
+				   derived_is_visible(grid, snapshot)
+			   ? grid
+			   : NULL;
+}
+
+/*
  * A grid on a column of a locked table that has just the table's rows in a
  * snapshot, locked for reading; or NULL.  Call this as the executor starts.
  */
@@ -81,8 +95,7 @@ grid_standing_in(Oid table, AttrNumber column, Snapshot snapshot)
 
 		if (grid_can_stand_in(grid) &&
 			get_attnum(table, grid_geom_column(grid)) == column &&
-			!may_be_changing(grid) && (grid = lock_if_free(grid)) &&
-			!derived_staleness(grid) && derived_is_visible(grid, snapshot))
+			(grid = grid_if_current(grid, snapshot)))
 			return grid;
 	}
 	return NULL;

@@ -1,0 +1,68 @@
+-- A live grid's view and nearest function give a role what the table gives it.
+\pset format unaligned
+\pset tuples_only on
+SET client_min_messages = warning;
+CREATE TABLE homes (gone int, id int PRIMARY KEY, secret text, geom geometry);
+ALTER TABLE homes DROP gone;
+INSERT INTO homes SELECT n, 'secret ' || n, ST_Point(n, n) FROM generate_series(1, 30) n;
+SELECT grid_partition('homes', layout => g());
+CREATE ROLE regress_lodger;
+GRANT SELECT (id, geom) ON homes TO regress_lodger;
+CREATE VIEW over_homes AS SELECT id FROM homes_grid;
+GRANT SELECT ON over_homes TO regress_lodger;
+
+-- Each query has the same outcome under both names.
+SET ROLE regress_lodger;
+SELECT state_of(format(query, 'homes')), state_of(format(query, 'homes_grid')), query
+FROM unnest(ARRAY[
+    'SELECT id, geom FROM %s', 'SELECT count(*) FROM %s', 'SELECT a.id FROM %1$s a JOIN %1$s b USING (geom)',
+    'SELECT id FROM %1$s UNION ALL SELECT id FROM %1$s', 'SELECT min(id), max(id) FROM %s',
+    'WITH h AS NOT MATERIALIZED (SELECT id FROM %s) SELECT FROM h a, h b',
+    'SELECT FROM (SELECT id FROM %s OFFSET 0) h WHERE false',
+    'TABLE %s', 'SELECT h FROM %s h', 'SELECT id FROM %s WHERE secret IS NULL', 'SELECT secret FROM %s WHERE false',
+    'SELECT id FROM %s ORDER BY secret', 'SELECT a.id, b.* FROM %s a, homes b', 'SELECT b.*, a.id FROM homes b, %s a',
+    'SELECT a.id, b.* FROM %1$s a, %1$s b', 'SELECT id FROM %s FOR UPDATE']) query;
+SELECT count(*) FROM over_homes;
+
+-- A cached plan is judged anew each time.
+PREPARE both_ways AS SELECT a.id, b.* FROM homes_grid a, homes b;
+SELECT state_of('EXECUTE both_ways') FROM generate_series(1, 2);
+
+SELECT id FROM homes_nearest('POINT(7.1 7)', 2);
+SELECT state_of($$SELECT secret FROM homes_nearest('POINT(7 7)', 2)$$),
+       state_of($$SELECT id FROM homes_nearest('POINT(7 7)', 2) WHERE secret IS NULL$$),
+       state_of($$SELECT id FROM homes_nearest('POINT(7 7)', -1)$$);
+SELECT (homes_nearest('POINT(7 7)', 1)).secret IS NULL;
+RESET ROLE;
+
+ALTER TABLE homes ENABLE ROW LEVEL SECURITY;
+CREATE POLICY tenths ON homes USING (id % 10 = 0);
+SET ROLE regress_lodger;
+SELECT array_agg(id ORDER BY id) FROM homes_grid;
+SELECT id FROM homes_nearest('POINT(7.1 7)', 2);
+RESET ROLE;
+
+-- The view takes no write, also as a connection's first command, and keeps its options.
+\c
+INSERT INTO homes_grid VALUES (99);
+\c
+DELETE FROM homes_grid;
+SELECT state_of('WITH u AS (UPDATE homes_grid SET id = 0) SELECT'),
+       state_of('SELECT FROM homes_grid FOR UPDATE'),
+       state_of('ALTER VIEW homes_grid RESET (security_invoker)');
+ALTER TABLE homes DROP secret;
+SELECT reloptions FROM pg_class WHERE oid = 'homes_grid'::regclass;
+
+-- A stale grid is passed over.
+ALTER EVENT TRIGGER gridindex_before_ddl DISABLE;
+ALTER EVENT TRIGGER gridindex_after_ddl DISABLE;
+ALTER TABLE homes DISABLE TRIGGER ALL;
+ALTER EVENT TRIGGER gridindex_before_ddl ENABLE ALWAYS;
+ALTER EVENT TRIGGER gridindex_after_ddl ENABLE ALWAYS;
+DELETE FROM homes WHERE id > 5;
+SELECT count(*), state_of('TABLE homes_cells'), state_of('TABLE homes_master') FROM homes_grid;
+SELECT id FROM homes_nearest('POINT(7.1 7)', 2);
+
+SET client_min_messages = warning;
+DROP TABLE homes CASCADE;
+DROP ROLE regress_lodger;
