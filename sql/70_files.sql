@@ -6,7 +6,8 @@ CREATE FUNCTION grid_export(target regclass, directory text, shape text DEFAULT 
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_export IS 'Write a grid as a SpatialHadoop index, and return the number of rows';
 
-CREATE FUNCTION grid_import(directory text, table_name text, shape text DEFAULT 'wkt', srid int DEFAULT 0)
+CREATE FUNCTION grid_import(directory text, table_name text, shape text DEFAULT 'wkt', srid int DEFAULT 0,
+                            encoding text DEFAULT 'UTF8')
   RETURNS regclass
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_import IS 'Read the files of SpatialHadoop into a new table, with each shape once';

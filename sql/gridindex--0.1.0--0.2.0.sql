@@ -268,6 +268,15 @@ CREATE FUNCTION gridindex_internal.load_library() RETURNS boolean
   SUPPORT gridindex_internal.loader_support;
 COMMENT ON FUNCTION gridindex_internal.load_library IS 'The expression of the statistics object on each source';
 
+-- Files
+
+DROP FUNCTION grid_import;
+CREATE FUNCTION grid_import(directory text, table_name text, shape text DEFAULT 'wkt', srid int DEFAULT 0,
+                            encoding text DEFAULT 'UTF8')
+  RETURNS regclass
+  AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+COMMENT ON FUNCTION grid_import IS 'Read the files of SpatialHadoop into a new table, with each shape once';
+
 -- Building without blocking
 
 DROP FUNCTION grid_partition;

@@ -19,7 +19,7 @@
  *	osm     id TAB geometry TAB [key#value,key#value]
  *
  * A geometry is WKT or hex WKB, perhaps in quotes.  The brackets round the tags
- * are part of the line.
+ * are part of the line.  An import also takes the variations in dialect.h.
  *
  * A word index is written as the output of a MapReduce job:
  *

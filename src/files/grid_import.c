@@ -15,6 +15,7 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -22,18 +23,20 @@
 
 #include "files/listing.h"
 #include "files/loader.h"
+#include "files/records.h"
 
 /* The largest that PostGIS leaves to users. */
 #define MAX_USER_SRID 998999
 
 typedef struct GridImport
 {
-	RecordShape shape; /* of the current file */
+	int encoding;
+	List *dialects; /* of the files so far, of which the last is being read */
 	RecordParser *parser;
 	ImportLoader *loader;
 
 	/* Only in a copying index */
-	Tuplesortstate *shared; /* (line, cell) of what several cells may have */
+	Tuplesortstate *shared; /* (line, cell, file) of what cells may share */
 	TupleTableSlot *shared_row;
 	const PartFile *part;
 	List *overlapping; /* the parts of other cells that reach into it */
@@ -46,10 +49,11 @@ begin_sort(GridImport *import)
 	Oid operators[] = {ByteaLessOperator, Int8LessOperator};
 	Oid collations[lengthof(keys)] = {0};
 	bool nulls_first[lengthof(keys)] = {0};
-	TupleDesc columns = CreateTemplateTupleDesc(lengthof(keys));
+	TupleDesc columns = CreateTemplateTupleDesc(3);
 
 	TupleDescInitEntry(columns, keys[0], "line", BYTEAOID, -1, 0);
 	TupleDescInitEntry(columns, keys[1], "cell", INT8OID, -1, 0);
+	TupleDescInitEntry(columns, 3, "file", INT4OID, -1, 0);
 	import->shared_row = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
 	import->shared = tuplesort_begin_heap(columns, lengthof(keys), keys,
 										  operators, collations, nulls_first,
@@ -103,35 +107,48 @@ may_be_shared(const GridImport *import, const PartRecord *record)
 }
 
 static void
-import_line(const Line *line, void *arg)
+import_record(const Line *line, const Fields *fields, void *arg)
 {
 	GridImport *import = arg;
 	TupleTableSlot *row = import->shared_row;
 	PartRecord record;
 
-	record_parse(import->parser, import->shape, line, &record);
+	record_parse(import->parser, llast(import->dialects), line, fields,
+				 &record);
 	if (import->shared == NULL || !may_be_shared(import, &record))
 	{
 		loader_add(import->loader, &record);
 		return;
 	}
 	ExecClearTuple(row);
-	row->tts_values[0] =
-		PointerGetDatum(cstring_to_text_with_len(line->text, line->length));
+	row->tts_values[0] = CStringGetTextDatum(line->text);
 	row->tts_values[1] = Int64GetDatum(import->part->cell);
-	row->tts_isnull[0] = row->tts_isnull[1] = false;
+	row->tts_values[2] = Int32GetDatum(list_length(import->dialects) - 1);
+	memset(row->tts_isnull, false, 3);
 	tuplesort_puttupleslot(import->shared, ExecStoreVirtualTuple(row));
 }
 
+/* Returns the number of records. */
+static int64
+import_file(GridImport *import, const char *path, RecordShape shape)
+{
+	Dialect *dialect = dialect_of_file(path, import->encoding, shape);
+
+	import->dialects = lappend(import->dialects, dialect);
+	return records_visit(path, import->encoding, dialect, import_record,
+						 import);
+}
+
 static void
-import_part(GridImport *import, const PartFile *part, List *parts)
+import_part(GridImport *import, const PartFile *part, List *parts,
+			RecordShape shape)
 {
 	int64 records;
 
 	import->part = part;
 	list_free(import->overlapping);
 	import->overlapping = import->shared ? parts_overlapping(part, parts) : NIL;
-	records = lines_visit(part->path, import_line, import);
+	records = import_file(import, part->path, shape);
 	if (part->records >= 0 && records != part->records)
 		ereport(
 			records < part->records ? ERROR : WARNING,
@@ -170,7 +187,6 @@ load_shared(GridImport *import, const char *path)
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(row);
 		line.text = TextDatumGetCString(row->tts_values[0]);
-		line.length = (int) strlen(line.text);
 		if (strcmp(line.text, previous.data) != 0)
 		{
 			resetStringInfo(&previous);
@@ -183,7 +199,11 @@ load_shared(GridImport *import, const char *path)
 
 		if (++in_cell > loaded)
 		{
-			record_parse(import->parser, import->shape, &line, &record);
+			const Dialect *dialect =
+				list_nth(import->dialects, DatumGetInt32(row->tts_values[2]));
+			Fields fields = fields_split(dialect, line.text);
+
+			record_parse(import->parser, dialect, &line, &fields, &record);
 			loader_add(import->loader, &record);
 			loaded++;
 		}
@@ -194,14 +214,31 @@ load_shared(GridImport *import, const char *path)
 	import->shared = NULL;
 }
 
-/* grid_import(directory, table_name, shape, srid): returns the new table. */
+static int
+encoding_argument(FunctionCallInfo fcinfo, int position)
+{
+	char *name = required_text(fcinfo, position, "encoding");
+	int encoding = pg_char_to_encoding(name);
+
+	if (encoding < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown encoding \"%s\"", name));
+	return encoding;
+}
+
+/*
+ * grid_import(directory, table_name, shape, srid, encoding): returns the new
+ * table.  Until the extension is updated, the last argument is not passed.
+ */
 PG_FUNCTION_INFO_V1(grid_import);
 Datum
 grid_import(PG_FUNCTION_ARGS)
 {
 	char *path = path_argument(fcinfo, 0, ROLE_PG_READ_SERVER_FILES);
 	char *table_name = required_text(fcinfo, 1, "table_name");
-	GridImport import = {.shape = shape_argument(fcinfo, 2)};
+	RecordShape shape = shape_argument(fcinfo, 2);
+	GridImport import = {
+		.encoding = PG_NARGS() > 4 ? encoding_argument(fcinfo, 4) : PG_UTF8};
 	int32 srid = PG_ARGISNULL(3) ? 0 : PG_GETARG_INT32(3);
 	PartListing listing;
 	ListCell *part;
@@ -211,20 +248,17 @@ grid_import(PG_FUNCTION_ARGS)
 				errmsg("srid must be between 0 and %d", MAX_USER_SRID));
 	listing = listing_read(path);
 	import.parser = record_parser_create(srid);
-	import.loader = loader_begin(table_name, import.shape, srid);
+	import.loader = loader_begin(table_name, shape, srid);
 
 	if (listing.has_copies)
 		begin_sort(&import);
 	foreach(part, listing.parts)
-		import_part(&import, lfirst(part), listing.parts);
+		import_part(&import, lfirst(part), listing.parts, shape);
 	if (listing.has_copies)
 		load_shared(&import, path);
 
 	if (listing.unplaced)
-	{
-		import.shape = unplaced_shape(import.shape);
-		lines_visit(listing.unplaced, import_line, &import);
-	}
+		import_file(&import, listing.unplaced, unplaced_shape(shape));
 	if (loader_is_empty(import.loader))
 		ereport(WARNING, errcode(ERRCODE_WARNING),
 				errmsg("\"%s\" has no records", path));

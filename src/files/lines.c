@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "catalog/namespace.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
-#include "utils/memutils.h"
 
 #include "files/lines.h"
 
@@ -22,48 +22,78 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define QUOTED_BYTES 60
 
-typedef struct LineReader
+struct LineReader
 {
-	Line line;
-	StringInfoData pending; /* the start of a line that spans chunks */
+	const char *path;
+	int encoding;
+	int file;
+	int64 count;
 	bool after_cr;
-	int64 visited;
-	LineVisitor visit;
-	void *arg;
-} LineReader;
+	StringInfoData text;
+	const char *next; /* what is left of the chunk */
+	char chunk[CHUNK_BYTES + 1];
+};
 
 /*
- * Raise an error that names a line and quotes its start.  It does not return.
+ * Append one character of UTF-8 in the server's encoding, or else one byte as
+ * an escape.  Returns the number of bytes that were taken.
+ */
+static int
+append_shown(StringInfo shown, const char *text)
+{
+	int length = pg_encoding_verifymbchar(
+		PG_UTF8, text, (int) strnlen(text, MAX_MULTIBYTE_CHAR_LEN));
+	int encoding = GetDatabaseEncoding();
+	char converted[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1];
+	Oid conversion;
+
+	if (length == 1
+			? (*text >= ' ' || *text == '\t')
+			: length > 1 && (encoding == PG_UTF8 || encoding == PG_SQL_ASCII))
+	{
+		appendBinaryStringInfo(shown, text, length);
+		return length;
+	}
+	conversion = FindDefaultConversionProc(PG_UTF8, encoding);
+	if (length > 1 && OidIsValid(conversion) &&
+		pg_do_encoding_conversion_buf(
+			conversion, PG_UTF8, encoding, (uint8 *) unconstify(char *, text),
+			length, (uint8 *) converted, sizeof(converted), true) == length)
+	{
+		appendStringInfoString(shown, converted);
+		return length;
+	}
+	appendStringInfo(shown, "\\x%02X", (uint8) *text);
+	return 1;
+}
+
+/*
+ * Raise an error that names a line and quotes its start.  The hint may be NULL.
+ * It does not return.
  */
 void
-lines_reject(const Line *line, const char *problem)
+lines_reject(const Line *line, const char *problem, const char *hint)
 {
 	StringInfoData start;
 
-	/* Not every encoding can show the rest, and some of it is invisible. */
 	initStringInfo(&start);
-	for (int i = 0; i < Min(line->length, QUOTED_BYTES); i++)
-	{
-		uint8 byte = line->text[i];
-
-		if (IS_HIGHBIT_SET(byte) || (byte < ' ' && byte != '\t'))
-			appendStringInfo(&start, "\\x%02X", byte);
-		else
-			appendStringInfoChar(&start, (char) byte);
-	}
+	for (int i = 0; i < QUOTED_BYTES && line->text[i];)
+		i += append_shown(&start, line->text + i);
 	ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 			errmsg("line %lld of \"%s\": %s", (long long) line->number,
 				   line->path, problem),
-			errdetail("The line starts with \"%s\".", start.data));
+			errdetail("The line starts with \"%s\".", start.data),
+			hint ? errhint("%s", hint) : 0);
 }
 
 static void
 report_binary(const char *path)
 {
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("file \"%s\" is binary, not UTF-8 text", path),
-			errhint("Decompress it, or convert it to UTF-8. The parts of an "
-					"rtree or r+tree index cannot be read."));
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("file \"%s\" is binary, or is UTF-16 text", path),
+		errhint("Decompress it, or save it as CSV in UTF-8. The parts of an "
+				"rtree or r+tree index cannot be read."));
 }
 
 /* A link could lead out of the directory, and a pipe could block for ever. */
@@ -84,97 +114,115 @@ open_plain_file(const char *path)
 	return file;
 }
 
-static bool
-is_blank(char character)
-{
-	return character == ' ' || character == '\t';
-}
-
-/* Trim and check the pending line, and visit it unless it is blank. */
-static void
-end_line(LineReader *reader)
-{
-	Line *line = &reader->line;
-	char *start = reader->pending.data;
-	char *end = start + reader->pending.len;
-
-	/* On any line, since files get concatenated. */
-	if (strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		start += strlen(BYTE_ORDER_MARK);
-	while (start < end && is_blank(*start))
-		start++;
-	while (start < end && is_blank(end[-1]))
-		*--end = '\0';
-
-	line->number++;
-	line->text = start;
-	line->length = (int) (end - start);
-	if (!pg_verify_mbstr(PG_UTF8, start, line->length, true))
-		lines_reject(line, "invalid UTF-8");
-	if (line->length > 0)
-	{
-		reader->visit(line, reader->arg);
-		reader->visited++;
-	}
-	resetStringInfo(&reader->pending);
-}
-
-/* Split a chunk into lines.  The current memory context is reset after each. */
-static void
-split_chunk(LineReader *reader, const char *next)
-{
-	while (*next)
-	{
-		size_t length = strcspn(next, "\r\n");
-		char ending = next[length];
-		bool completes_crlf = reader->after_cr && *next == '\n';
-
-		CHECK_FOR_INTERRUPTS();
-		appendBinaryStringInfo(&reader->pending, next, (int) length);
-		reader->after_cr = ending == '\r';
-		if (ending == '\0')
-			return;
-		if (!completes_crlf)
-			end_line(reader);
-		MemoryContextReset(CurrentMemoryContext);
-		next += length + 1;
-	}
-}
-
 /*
- * Visit the lines of a file that are not blank, and return how many there were.
- * The visitor runs in a memory context that is reset after each line.  The
+ * Open a file of text in that encoding, in the current memory context.  The
  * caller has checked that the user may read the server's files.
  */
-int64
-lines_visit(const char *path, LineVisitor visit, void *arg)
+LineReader *
+lines_open(const char *path, int encoding)
 {
-	int file = open_plain_file(path);
-	char *chunk = palloc(CHUNK_BYTES + 1);
-	LineReader reader = {.line.path = path, .visit = visit, .arg = arg};
-	MemoryContext line_context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex line", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller;
-	ssize_t size;
+	LineReader *reader = palloc0(sizeof(LineReader));
 
-	initStringInfo(&reader.pending);
-	caller = MemoryContextSwitchTo(line_context);
-	while ((size = read(file, chunk, (size_t) CHUNK_BYTES)) > 0)
-	{
-		chunk[size] = '\0';
-		if (memchr(chunk, '\0', size))
-			report_binary(path);
-		split_chunk(&reader, chunk);
-	}
+	reader->path = path;
+	reader->encoding = encoding;
+	reader->file = open_plain_file(path);
+	reader->next = reader->chunk;
+	initStringInfo(&reader->text);
+	return reader;
+}
+
+/* Returns false at the end of the file. */
+static bool
+read_chunk(LineReader *reader)
+{
+	ssize_t size = read(reader->file, reader->chunk, (size_t) CHUNK_BYTES);
+
+	CHECK_FOR_INTERRUPTS();
 	if (size < 0)
 		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not read file \"%s\": %m", path));
-	end_line(&reader);
+				errmsg("could not read file \"%s\": %m", reader->path));
+	if (memchr(reader->chunk, '\0', size))
+		report_binary(reader->path);
+	reader->chunk[size] = '\0';
+	reader->next = reader->chunk;
+	return size > 0;
+}
 
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(line_context);
-	pfree(reader.pending.data);
-	pfree(chunk);
-	CloseTransientFile(file);
-	return reader.visited;
+/* Gather the bytes of a line.  Returns false at the end of the file. */
+static bool
+read_line(LineReader *reader)
+{
+	resetStringInfo(&reader->text);
+	while (*reader->next || read_chunk(reader))
+	{
+		size_t length;
+
+		if (reader->after_cr && *reader->next == '\n')
+			reader->next++;
+		length = strcspn(reader->next, "\r\n");
+		appendBinaryStringInfo(&reader->text, reader->next, (int) length);
+		reader->next += length;
+		reader->after_cr = *reader->next == '\r';
+		if (*reader->next)
+		{
+			reader->next++;
+			return true;
+		}
+	}
+	return reader->text.len > 0;
+}
+
+/* Read the next line, which may be blank, or return false at the end. */
+bool
+lines_next(LineReader *reader, Line *line)
+{
+	int length;
+	char *utf8;
+
+	if (!read_line(reader))
+		return false;
+	*line = (Line){reader->path, ++reader->count, reader->text.data};
+
+	/* On any line, since files get concatenated. */
+	if (strncmp(line->text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		line->text += strlen(BYTE_ORDER_MARK);
+	length = reader->text.len - (int) (line->text - reader->text.data);
+	if (!pg_verify_mbstr(reader->encoding, line->text, length, true))
+		lines_reject(
+			line,
+			psprintf("invalid %s", reader->encoding == PG_UTF8
+									   ? "UTF-8"
+									   : pg_encoding_to_char(reader->encoding)),
+			"Pass the file's encoding, such as encoding => 'WIN1252'.");
+	utf8 = (char *) pg_do_encoding_conversion((uint8 *) line->text, length,
+											  reader->encoding, PG_UTF8);
+	if (utf8 != line->text)
+	{
+		resetStringInfo(&reader->text);
+		appendStringInfoString(&reader->text, utf8);
+		line->text = reader->text.data;
+		pfree(utf8);
+	}
+	return true;
+}
+
+/* Close the file, and free the reader. */
+void
+lines_close(LineReader *reader)
+{
+	CloseTransientFile(reader->file);
+	pfree(reader->text.data);
+	pfree(reader);
+}
+
+/* Cut some characters from both ends of a text, in place. */
+char *
+trim(char *text, const char *blanks)
+{
+	char *start = text + strspn(text, blanks);
+	char *end = start + strlen(start);
+
+	while (end > start && strchr(blanks, end[-1]))
+		*--end = '\0';
+	return start;
 }

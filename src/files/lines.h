@@ -5,18 +5,21 @@
 #ifndef GRIDINDEX_LINES_H
 #define GRIDINDEX_LINES_H
 
-/* A line of a file, valid until its visitor returns. */
+/* A line of a file, valid until the next one is read. */
 typedef struct Line
 {
 	const char *path;
 	int64 number;
-	char *text; /* valid UTF-8, without blanks at its ends */
-	int length;
+	char *text; /* valid UTF-8, without its ending */
 } Line;
 
-typedef void (*LineVisitor)(const Line *line, void *arg);
+typedef struct LineReader LineReader;
 
-extern int64 lines_visit(const char *path, LineVisitor visit, void *arg);
-extern void lines_reject(const Line *line, const char *problem);
+extern LineReader *lines_open(const char *path, int encoding);
+extern bool lines_next(LineReader *reader, Line *line);
+extern void lines_close(LineReader *reader);
+extern char *trim(char *text, const char *blanks);
+extern void lines_reject(const Line *line, const char *problem,
+						 const char *hint);
 
 #endif

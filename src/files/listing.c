@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 
+#include "mb/pg_wchar.h"
 #include "storage/fd.h"
 
 #include "files/format.h"
@@ -27,13 +28,6 @@ static const HadoopIndexType index_types[] = {
 	{"hilbert", false, false}, {"heap", false, false},
 	{"rtree", false, true},	   {"r+tree", true, true},
 };
-
-typedef struct MasterReader
-{
-	const char *directory;
-	List *parts;
-	MemoryContext context;
-} MasterReader;
 
 static const HadoopIndexType *
 index_type_of(const char *master)
@@ -65,35 +59,31 @@ part_at(char *path)
 	return part;
 }
 
-static void
-read_master_line(const Line *line, void *arg)
+static PartFile *
+read_master_line(const char *directory, const Line *line)
 {
-	MasterReader *reader = arg;
 	const char *next = line->text;
 	int64 cell = 0;
 	double sides[4] = {0};
 	int64 records = 0;
 	int64 bytes;
-	MemoryContext caller;
 	PartFile *part;
 
 	if (!(format_get_integer(&next, &cell) && *next++ == ',' &&
 		  format_get_doubles(&next, sides, lengthof(sides)) && *next++ == ',' &&
 		  format_get_integer(&next, &records) && *next++ == ',' &&
 		  format_get_integer(&next, &bytes) && *next++ == ',' && *next != '\0'))
-		lines_reject(line, "expected id,x1,y1,x2,y2,records,bytes,file");
+		lines_reject(line, "expected id,x1,y1,x2,y2,records,bytes,file", NULL);
 	next += strspn(next, " ");
 	if (strpbrk(next, "/\\") || strcmp(next, ".") == 0 ||
 		strcmp(next, "..") == 0)
-		lines_reject(line, "the file is not in the master's directory");
+		lines_reject(line, "the file is not in the master's directory", NULL);
 
-	caller = MemoryContextSwitchTo(reader->context);
-	part = part_at(psprintf("%s/%s", reader->directory, next));
+	part = part_at(psprintf("%s/%s", directory, next));
 	part->cell = cell;
 	part->bounds = (Rect){sides[0], sides[1], sides[2], sides[3]};
 	part->records = records;
-	reader->parts = lappend(reader->parts, part);
-	MemoryContextSwitchTo(caller);
+	return part;
 }
 
 static int
@@ -107,20 +97,28 @@ compare_paths(const ListCell *a, const ListCell *b)
 static List *
 read_master(const char *directory, const char *name)
 {
-	MasterReader reader = {directory, NIL, CurrentMemoryContext};
 	char *path = psprintf("%s/%s", directory, name);
+	LineReader *reader = lines_open(path, PG_UTF8);
+	List *parts = NIL;
+	Line line;
 
-	lines_visit(path, read_master_line, &reader);
-	list_sort(reader.parts, compare_paths);
-	for (int i = 1; i < list_length(reader.parts); i++)
+	while (lines_next(reader, &line))
 	{
-		if (compare_paths(list_nth_cell(reader.parts, i - 1),
-						  list_nth_cell(reader.parts, i)) == 0)
+		line.text = trim(line.text, " \t");
+		if (*line.text)
+			parts = lappend(parts, read_master_line(directory, &line));
+	}
+	lines_close(reader);
+	list_sort(parts, compare_paths);
+	for (int i = 1; i < list_length(parts); i++)
+	{
+		if (compare_paths(list_nth_cell(parts, i - 1),
+						  list_nth_cell(parts, i)) == 0)
 			ereport(ERROR, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
 					errmsg("master file \"%s\" lists \"%s\" twice", path,
-						   ((PartFile *) list_nth(reader.parts, i))->path));
+						   ((PartFile *) list_nth(parts, i))->path));
 	}
-	return reader.parts;
+	return parts;
 }
 
 /* Warn of each file that the master leaves out.  Both lists are sorted. */

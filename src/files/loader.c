@@ -22,20 +22,19 @@
 #include "files/loader.h"
 #include "geometry/postgis.h"
 
-/* The columns for each shape, after the id. */
+/* The geometry column for a shape.  "extra" follows it, after any "tags". */
 typedef struct ImportColumns
 {
 	const char *typmod;
 	GeomType only_type; /* 0 for any */
-	const char *rest;
-	Oid rest_type;
+	bool has_tags;
 } ImportColumns;
 
 static const ImportColumns columns_for[] = {
-	[RECORD_WKT] = {"Geometry", 0, ", extra pg_catalog.text", TEXTOID},
-	[RECORD_POINT] = {"Point", GEOM_POINT, "", InvalidOid},
-	[RECORD_RECT] = {"Polygon", GEOM_POLYGON, "", InvalidOid},
-	[RECORD_OSM] = {"Geometry", 0, ", tags pg_catalog.jsonb", JSONBOID},
+	[RECORD_WKT] = {"Geometry", 0, false},
+	[RECORD_POINT] = {"Point", GEOM_POINT, false},
+	[RECORD_RECT] = {"Polygon", GEOM_POLYGON, false},
+	[RECORD_OSM] = {"Geometry", 0, true},
 };
 
 struct ImportLoader
@@ -44,6 +43,7 @@ struct ImportLoader
 	RecordShape shape;
 	int64 rows;
 	bool fits_typmod;
+	bool keeps_extra;
 	BulkLoader *bulk;
 };
 
@@ -51,12 +51,13 @@ struct ImportLoader
 static void
 check_as_created(Relation table, const ImportColumns *columns)
 {
-	Oid types[] = {INT8OID, postgis_geometry_type(), columns->rest_type};
+	Oid types[] = {INT8OID, postgis_geometry_type(),
+				   columns->has_tags ? JSONBOID : TEXTOID, TEXTOID};
 	TupleDesc actual = RelationGetDescr(table);
 	bool is_same = table->rd_rel->relkind == RELKIND_RELATION &&
 				   !table->rd_rel->relhasindex &&
 				   !table->rd_rel->relispartition && actual->constr == NULL &&
-				   actual->natts == (OidIsValid(columns->rest_type) ? 3 : 2);
+				   actual->natts == (columns->has_tags ? 4 : 3);
 
 	for (int i = 0; is_same && i < actual->natts; i++)
 		is_same = TupleDescAttr(actual, i)->atttypid == types[i];
@@ -75,9 +76,10 @@ create_table(const char *table_name, const ImportColumns *columns, int32 srid)
 	Relation table;
 
 	run_users_command(psprintf(
-		"CREATE TABLE %s (id pg_catalog.int8, geom %s.geometry(%s, %d)%s)",
+		"CREATE TABLE %s (id pg_catalog.int8, geom %s.geometry(%s, %d),%s extra pg_catalog.text)",
 		quote_qualified_identifier(get_namespace_name(schema), name->relname),
-		postgis_schema_name(), columns->typmod, srid, columns->rest));
+		postgis_schema_name(), columns->typmod, srid,
+		columns->has_tags ? " tags pg_catalog.jsonb," : ""));
 	name->schemaname = get_namespace_name(schema);
 	table = table_openrv(name, AccessExclusiveLock);
 	check_as_created(table, columns);
@@ -97,6 +99,7 @@ loader_begin(const char *table_name, RecordShape shape, int32 srid)
 	loader->table = create_table(table_name, &columns_for[shape], srid);
 	loader->shape = shape;
 	loader->fits_typmod = true;
+	loader->keeps_extra = shape == RECORD_WKT;
 	loader->bulk = bulk_begin(loader->table, BULK_INTO_USERS, NULL, NULL);
 	return loader;
 }
@@ -107,10 +110,13 @@ loader_add(ImportLoader *loader, const PartRecord *record)
 {
 	GeomType only_type = columns_for[loader->shape].only_type;
 	int64 id = loader->shape == RECORD_OSM ? record->id : loader->rows + 1;
-	Datum values[] = {Int64GetDatum(id), record->geom.value,
-					  record->rest.value};
-	bool nulls[] = {false, !record->has_geom, record->rest.isnull};
+	Datum values[] = {Int64GetDatum(id), record->geom.value, record->tags, 0};
+	bool nulls[] = {false, !record->has_geom, false, true};
+	int extra = RelationGetNumberOfAttributes(loader->table) - 1;
 
+	values[extra] = record->extra.value;
+	nulls[extra] = record->extra.isnull;
+	loader->keeps_extra |= !record->extra.isnull;
 	if (record->has_geom && (record->geom.stride != 2 * sizeof(double) ||
 							 (only_type && record->geom.type != only_type)))
 		loader->fits_typmod = false;
@@ -129,7 +135,7 @@ loader_is_empty(const ImportLoader *loader)
 /*
  * Write the last rows, make them visible to later commands, and return the
  * table.  If a record did not fit the geometry column's type modifier, that is
- * dropped.
+ * dropped.  So is the column "extra", where it is optional and unused.
  */
 Oid
 loader_end(ImportLoader *loader)
@@ -140,7 +146,10 @@ loader_end(ImportLoader *loader)
 	table_close(loader->table, NoLock);
 	CommandCounterIncrement();
 
-	/* Dropping a typmod does not rewrite the table. */
+	/* Neither of these rewrites the table. */
+	if (!loader->keeps_extra)
+		run_users_command(
+			psprintf("ALTER TABLE %s DROP extra", relation_sql_name(relid)));
 	if (!loader->fits_typmod)
 		run_users_command(psprintf("ALTER TABLE %s ALTER geom TYPE %s.geometry",
 								   relation_sql_name(relid),

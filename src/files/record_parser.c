@@ -1,6 +1,6 @@
 /*
  * record_parser.c
- *		Reading a line of a part file.  The spellings are drawn in format.h.
+ *		From the fields of a record to its values.  See format.h.
  */
 #include "postgres.h"
 
@@ -8,18 +8,10 @@
 #include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 
 #include "files/record_parser.h"
 #include "geometry/postgis.h"
-
-typedef struct OsmTag
-{
-	char *key;
-	char *value;
-	int position;
-} OsmTag;
 
 struct RecordParser
 {
@@ -34,7 +26,15 @@ struct RecordParser
 	char *point_ordinates;
 };
 
-typedef void (*SpellingParser)(RecordParser *parser, const Line *line,
+/* A record that is being parsed. */
+typedef struct RecordText
+{
+	const Dialect *dialect;
+	const Line *line;
+	const Fields *fields;
+} RecordText;
+
+typedef void (*SpellingParser)(RecordParser *parser, const RecordText *text,
 							   PartRecord *record);
 
 static Datum
@@ -77,28 +77,128 @@ record_parser_create(int32 srid)
 	return parser;
 }
 
-static void
-parse_point(RecordParser *parser, const Line *line, PartRecord *record)
+static Field
+shape_field(const RecordText *text, int number)
 {
-	const char *next = line->text;
-	double ordinates[2];
+	return field_at(text->fields, text->dialect->positions[number]);
+}
 
-	if (!format_get_doubles(&next, ordinates, lengthof(ordinates)) || *next)
-		lines_reject(line, "expected x,y");
-	memcpy(parser->point_ordinates, ordinates, sizeof(ordinates));
+/* Besides NULL, what R, spreadsheets and SQL clients write for no value. */
+static bool
+is_missing(Field field)
+{
+	static const char *const words[] = {NULL_FIELD, "NULL", "NA", "N/A",
+										"#N/A"};
+
+	for (size_t i = 0; i < lengthof(words); i++)
+	{
+		if (pg_strcasecmp(field.text, words[i]) == 0)
+			return true;
+	}
+	return field_is_null(field);
+}
+
+static bool
+is_integer(Field field)
+{
+	const char *digits = field.text + (field.text[0] == '-');
+
+	return !field.is_quoted && *digits &&
+		   digits[strspn(digits, "0123456789")] == '\0';
+}
+
+/*
+ * Refuse a record whose numbers may have been cut at a decimal comma, or have
+ * been pushed along by a field too many.
+ */
+static void
+check_surplus_fields(const RecordText *text)
+{
+	const Dialect *dialect = text->dialect;
+	bool are_integers = true;
+	int last = 0;
+	Field following;
+	double value;
+
+	for (int i = 0; i < dialect->spelling->count; i++)
+	{
+		are_integers &= is_integer(shape_field(text, i));
+		last = Max(last, dialect->positions[i]);
+	}
+	following = field_at(text->fields, last + 1);
+	if (dialect->separator == ',' && are_integers && is_integer(following))
+		lines_reject(text->line,
+					 "a comma may be a decimal comma, or part two fields",
+					 "Put semicolons between the fields, or add a header that "
+					 "names them all.");
+	if (dialect->header &&
+		number_read(following.text, 0, &value) != NUMBER_INVALID)
+		lines_reject(text->line, "there are more fields than in the header",
+					 "Quote any field that holds the separator.");
+}
+
+/* Read the numbers of a shape, or return false if they are all missing. */
+static bool
+parse_numbers(const RecordText *text, double *values)
+{
+	const Dialect *dialect = text->dialect;
+	int count = dialect->spelling->count;
+	int missing = 0;
+
+	if (text->fields->count > dialect->width)
+		check_surplus_fields(text);
+	for (int i = 0; i < count; i++)
+	{
+		Field field = shape_field(text, i);
+		NumberReading reading =
+			number_read(field.text, dialect->decimal_mark, &values[i]);
+
+		/* The decimal comma is why a spreadsheet writes semicolons. */
+		if (reading == NUMBER_AMBIGUOUS && dialect->separator == ';')
+			reading = number_read(field.text, ',', &values[i]);
+		if (reading == NUMBER_AMBIGUOUS)
+			lines_reject(text->line,
+						 "a comma may be a decimal comma, or part thousands",
+						 "Write the numbers with decimal points.");
+		if (reading == NUMBER_INVALID && !is_missing(field))
+			lines_reject(text->line,
+						 psprintf("expected %s, but field %d is not a number",
+								  dialect->spelling->pattern,
+								  dialect->positions[i] + 1),
+						 dialect->header
+							 ? NULL
+							 : "If the shape is not at the start of the line, "
+							   "add a header that names its fields.");
+		missing += reading == NUMBER_INVALID;
+	}
+	if (missing != 0 && missing != count)
+		lines_reject(text->line,
+					 psprintf("expected %s, but a number is missing",
+							  dialect->spelling->pattern),
+					 NULL);
+	return missing == 0;
+}
+
+static void
+parse_point(RecordParser *parser, const RecordText *text, PartRecord *record)
+{
+	double ordinates[MAX_SHAPE_FIELDS] = {0};
+
+	record->has_geom = parse_numbers(text, ordinates);
+	memcpy(parser->point_ordinates, ordinates, 2 * sizeof(double));
 	record->geom = parser->point;
 }
 
 static void
-parse_rect(RecordParser *parser, const Line *line, PartRecord *record)
+parse_rect(RecordParser *parser, const RecordText *text, PartRecord *record)
 {
-	const char *next = line->text;
-	double sides[4] = {0};
+	double sides[MAX_SHAPE_FIELDS] = {0};
 
-	if (!format_get_doubles(&next, sides, lengthof(sides)) || *next)
-		lines_reject(line, "expected x1,y1,x2,y2");
+	record->has_geom = parse_numbers(text, sides);
+	if (!record->has_geom)
+		return;
 	if (!(sides[0] <= sides[2] && sides[1] <= sides[3]))
-		lines_reject(line, "expected x1 <= x2 and y1 <= y2");
+		lines_reject(text->line, "expected x1 <= x2 and y1 <= y2", NULL);
 	geom_open(&record->geom,
 			  FunctionCall5(&parser->make_envelope, Float8GetDatum(sides[0]),
 							Float8GetDatum(sides[1]), Float8GetDatum(sides[2]),
@@ -127,7 +227,7 @@ geometry_or_error(RecordParser *parser, const Line *line, char *spelled)
 		MemoryContextSwitchTo(caller);
 		error = CopyErrorData();
 		FlushErrorState();
-		lines_reject(line, error->message);
+		lines_reject(line, error->message, NULL);
 	}
 	PG_END_TRY();
 	return value;
@@ -135,33 +235,40 @@ geometry_or_error(RecordParser *parser, const Line *line, char *spelled)
 
 /* Parse WKT or hex WKB that may have an SRID of its own, which must be ours. */
 static void
-parse_geometry(RecordParser *parser, const Line *line, const char *start,
-			   int length, PartRecord *record)
+parse_geometry(RecordParser *parser, const Line *line, Field field,
+			   PartRecord *record)
 {
 	size_t prefix_length = strlen(parser->srid_prefix);
-	char *prefixed = palloc(prefix_length + length + 1);
+	size_t size = strlen(field.text) + 1;
+	char *prefixed = palloc(prefix_length + size);
 	char *spelled = prefixed + prefix_length;
+	const char *problem;
 	bool may_have_srid;
 
-	while (length > 0 && start[length - 1] == ' ')
-		length--;
-	memcpy(prefixed, parser->srid_prefix, prefix_length);
-	memcpy(spelled, start, length);
-	spelled[length] = '\0';
-	if (length == 0 || strcmp(spelled, NO_GEOMETRY) == 0)
-	{
-		record->has_geom = false;
+	record->has_geom =
+		!is_missing(field) && strcmp(field.text, NO_GEOMETRY) != 0;
+	if (!record->has_geom)
 		return;
-	}
+	memcpy(prefixed, parser->srid_prefix, prefix_length);
+	memcpy(spelled, field.text, size);
+	number_make_ascii(spelled);
 
 	/* PostGIS would quote such bytes in its error, and read a brace as JSON. */
 	if (!pg_is_ascii(spelled))
-		lines_reject(line, "the geometry has a character that is not ASCII");
+		lines_reject(line, "the geometry has a character that is not ASCII",
+					 NULL);
+	if (*spelled == '"' || *spelled == '\'')
+		lines_reject(line, "the quote is not closed", NULL);
+	if ((problem = wkt_mend_decimal_commas(spelled)) != NULL)
+		lines_reject(line, problem,
+					 "Write decimal points, and a space between x and y.");
 	may_have_srid =
 		pg_strncasecmp(spelled, "SRID=", strlen("SRID=")) == 0 ||
 		(spelled[0] == '0' && (spelled[1] == '0' || spelled[1] == '1'));
 	if (!may_have_srid && !isalpha((unsigned char) spelled[0]))
-		lines_reject(line, "expected WKT or hex WKB; is the shape right?");
+		lines_reject(
+			line, "expected WKT or hex WKB; is the shape right?",
+			"If the geometry is not the first field, add a header that names it WKT.");
 
 	geom_open(
 		&record->geom,
@@ -169,160 +276,63 @@ parse_geometry(RecordParser *parser, const Line *line, const char *start,
 	if (record->geom.srid == parser->srid)
 		return;
 	if (record->geom.srid != 0)
-		lines_reject(line, psprintf("the geometry has SRID %d, not %d",
-									record->geom.srid, parser->srid));
+		lines_reject(line,
+					 psprintf("the geometry has SRID %d, not %d",
+							  record->geom.srid, parser->srid),
+					 NULL);
 	geom_open(&record->geom,
 			  FunctionCall2(&parser->set_srid, record->geom.value,
 							Int32GetDatum(parser->srid)));
 }
 
-/* Parse a geometry, quoted or up to a tab, and return the fields after it. */
-static const char *
-parse_geometry_field(RecordParser *parser, const Line *line, const char *start,
-					 PartRecord *record)
+static void
+parse_wkt(RecordParser *parser, const RecordText *text, PartRecord *record)
 {
-	bool is_quoted = *start == '"' || *start == '\'';
-	const char *end =
-		is_quoted ? strchr(start + 1, *start) : start + strcspn(start, "\t");
-
-	if (end == NULL)
-	{
-		lines_reject(line, "the quote is not closed");
-		pg_unreachable();
-	}
-	start += is_quoted;
-	parse_geometry(parser, line, start, (int) (end - start), record);
-	end += is_quoted;
-	return end + (*end == '\t' || *end == ',');
+	parse_geometry(parser, text->line, shape_field(text, 0), record);
 }
 
 static void
-parse_wkt(RecordParser *parser, const Line *line, PartRecord *record)
+parse_osm(RecordParser *parser, const RecordText *text, PartRecord *record)
 {
-	const char *rest = parse_geometry_field(parser, line, line->text, record);
+	const char *id = shape_field(text, 0).text;
+	Field tags = shape_field(text, 2);
 
-	if (*rest)
-		record->rest = (NullableDatum){CStringGetTextDatum(pg_any_to_server(
-										   rest, (int) strlen(rest), PG_UTF8)),
-									   false};
+	/* A data frame writes a column of integers with decimals if it has gaps. */
+	if (!format_get_integer(&id, &record->id) || (*id && strcmp(id, ".0") != 0))
+		lines_reject(text->line, "expected an integer id", NULL);
+	parse_geometry(parser, text->line, shape_field(text, 1), record);
+	record->tags = tags_parse(text->line, field_is_null(tags) ? "" : tags.text);
 }
 
-/*
- * Find the end of a tag's value.  Other programs do not escape its commas, so
- * only ",key#" ends it.
+/* The fields that are not the shape's, with tabs between, unless all are null.
  */
-static const char *
-end_of_value(const char *value, const char *end)
+static NullableDatum
+other_fields(const RecordText *text)
 {
-	const char *comma = NULL;
+	StringInfoData extra;
+	int length = 0;
 
-	for (; value < end; value++)
+	if (text->fields->count <= text->dialect->spelling->count &&
+		!text->dialect->header)
+		return (NullableDatum){.isnull = true};
+	initStringInfo(&extra);
+	for (int i = 0; i < text->fields->count; i++)
 	{
-		if (*value == ',')
-			comma = value;
-		else if (*value == '#' && comma)
-			return comma;
-	}
-	return end;
-}
+		Field field = field_at(text->fields, i);
 
-/* By key, and equal keys in the order of the line. */
-static int
-compare_tags(const ListCell *a, const ListCell *b)
-{
-	const OsmTag *left = lfirst(a);
-	const OsmTag *right = lfirst(b);
-	int order = strcmp(left->key, right->key);
-
-	return order != 0 ? order : left->position - right->position;
-}
-
-static void
-push_string(JsonbParseState **state, JsonbIteratorToken token, char *string)
-{
-	JsonbValue value = {.type = jbvString};
-
-	value.val.string.val = string;
-	value.val.string.len = (int) strlen(string);
-	pushJsonbValue(state, token, &value);
-}
-
-/*
- * Make a jsonb object of tags.  A key with different values gets an array of
- * them, so that none is lost.
- */
-static Datum
-tags_object(List *tags)
-{
-	JsonbParseState *state = NULL;
-
-	list_sort(tags, compare_tags);
-	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	for (int start = 0, end = 0; start < list_length(tags); start = end)
-	{
-		const OsmTag *first = list_nth(tags, start);
-		bool values_differ = false;
-
-		while (++end < list_length(tags))
-		{
-			const OsmTag *next = list_nth(tags, end);
-
-			if (strcmp(next->key, first->key) != 0)
-				break;
-			values_differ |= strcmp(next->value, first->value) != 0;
-		}
-		push_string(&state, WJB_KEY, first->key);
-		if (!values_differ)
-		{
-			push_string(&state, WJB_VALUE, first->value);
+		if (dialect_field_kind(text->dialect, i) != FIELD_OTHER)
 			continue;
+		if (!field_is_null(field))
+		{
+			appendStringInfoString(&extra, field.text);
+			length = extra.len;
 		}
-		pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-		for (int i = start; i < end; i++)
-			push_string(&state, WJB_ELEM,
-						((OsmTag *) list_nth(tags, i))->value);
-		pushJsonbValue(&state, WJB_END_ARRAY, NULL);
+		appendStringInfoChar(&extra, '\t');
 	}
-	return JsonbPGetDatum(
-		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
-}
-
-static Datum
-parse_tags(const Line *line, const char *next)
-{
-	const char *end = next + strlen(next);
-	List *tags = NIL;
-
-	if (next < end && (*next++ != '[' || *--end != ']'))
-		lines_reject(line, "expected tags as [key#value,key#value]");
-	while (next < end)
-	{
-		const char *mark = next + strcspn(next, "#");
-		const char *value_end;
-		OsmTag *tag = palloc(sizeof(OsmTag));
-
-		if (mark >= end)
-			lines_reject(line, "expected tags as [key#value,key#value]");
-		value_end = end_of_value(mark + 1, end);
-		*tag =
-			(OsmTag){format_get_text(next, mark),
-					 format_get_text(mark + 1, value_end), list_length(tags)};
-		tags = lappend(tags, tag);
-		next = value_end + 1;
-	}
-	return tags_object(tags);
-}
-
-static void
-parse_osm(RecordParser *parser, const Line *line, PartRecord *record)
-{
-	const char *next = line->text;
-
-	if (!format_get_integer(&next, &record->id) || (*next && *next++ != '\t'))
-		lines_reject(line, "expected an integer id and a tab");
-	next = parse_geometry_field(parser, line, next + strspn(next, " "), record);
-	record->rest =
-		(NullableDatum){parse_tags(line, next + strspn(next, " ")), false};
+	extra.data[length] = '\0';
+	return (NullableDatum){
+		CStringGetTextDatum(pg_any_to_server(extra.data, length, PG_UTF8)),
+		length == 0};
 }
 
 /* Our own errors name the line, but those of the server's encodings do not. */
@@ -336,12 +346,12 @@ name_line(void *arg)
 }
 
 /*
- * Parse a line, or raise an error that names it.  The record points into the
- * current memory context and into the parser.
+ * Parse a record, or raise an error that names its line.  The record points
+ * into the current memory context and into the parser.
  */
 void
-record_parse(RecordParser *parser, RecordShape shape, const Line *line,
-			 PartRecord *record)
+record_parse(RecordParser *parser, const Dialect *dialect, const Line *line,
+			 const Fields *fields, PartRecord *record)
 {
 	static const SpellingParser parsers[] = {[RECORD_WKT] = parse_wkt,
 											 [RECORD_POINT] = parse_point,
@@ -350,9 +360,10 @@ record_parse(RecordParser *parser, RecordShape shape, const Line *line,
 	ErrorContextCallback context = {.previous = error_context_stack,
 									.callback = name_line,
 									.arg = unconstify(Line *, line)};
+	RecordText text = {dialect, line, fields};
 
 	error_context_stack = &context;
-	*record = (PartRecord){.has_geom = true, .rest.isnull = true};
-	parsers[shape](parser, line, record);
+	*record = (PartRecord){.extra = other_fields(&text)};
+	parsers[dialect->shape](parser, &text, record);
 	error_context_stack = context.previous;
 }

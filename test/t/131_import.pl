@@ -89,13 +89,14 @@ like( imported( new_path(), 'point' ), qr/could[ ]not[ ]open/x, 'a missing folde
 
 my $entry = '1,0,0,9,9,1,4';
 for (
-    [ 'point', 'line 3 of "/a": expected x,y', a => "1,2\r\n\r\n1,2,3\r\n" ],
+    [ 'point', 'line 3 of "/a": expected x,y', a => "1,2\r\n\r\n1\r\n" ],
     [ 'point', 'line 1 of "/a": expected x,y', a => '1e999,2' ],
     [ 'rect',  'expected x1 <= x2',            a => '3,0,1,1' ],
     [ 'wkt',   'line 2 of "/a": parse error',  a => "POINT(1 1)\nPOINT(1" ],
     [ 'wkt',   'is the shape right?',          a => '1,2' ],
-    [ 'wkt',   'that is not ASCII',            a => "POINT(1\xC2\xA01)" ],
-    [ 'point', 'with "\xE2\x88\x921,2"',       a => "\xE2\x88\x921,2" ],
+    [ 'wkt',   'that is not ASCII',            a => "POINT(1\xC2\xB01)" ],
+    [ 'point', "with \"1\xC2\xB0,2\"",         a => "1\xC2\xB0,2" ],
+    [ 'point', 'with "1\xB0,2"',               a => "1\xB0,2" ],
     [ 'point', 'WARNING:  "" has no records',  a => q{} ],
     [ 'wkt',   'quote is not closed',          a => '"POINT(1 1)' ],
     [ 'wkt',   'has SRID 4326, not 0',         a => 'SRID=4326;POINT(1 1)' ],
