@@ -208,7 +208,7 @@ open_target(CellWriter *writer, Oid relid)
 
 /* Notes the indexes that are complete. */
 static void
-close_target(FilledTable *target, WrittenCell *written)
+close_target(FilledTable *target, WrittenTable *written)
 {
 	if (target->geom_index)
 	{
@@ -357,7 +357,7 @@ write_versions(CellWriter *writer, FilledTable *target, int64 count,
  * "written" goes by their positions, and must be zeroed.
  */
 void
-cell_writer_write(CellWriter *writer, WrittenCell *written, Progress *progress)
+cell_writer_write(CellWriter *writer, WrittenTable *written, Progress *progress)
 {
 	MemoryContext table_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex cell", ALLOCSET_DEFAULT_SIZES);
@@ -387,7 +387,7 @@ cell_writer_write(CellWriter *writer, WrittenCell *written, Progress *progress)
 }
 
 static void
-build_other_indexes(Oid relid, const WrittenCell *written)
+build_other_indexes(Oid relid, const WrittenTable *written)
 {
 	Relation table = table_open(relid, NoLock);
 	List *indexes = list_difference_oid(
@@ -415,8 +415,8 @@ build_other_indexes(Oid relid, const WrittenCell *written)
  * parallel mode.  Each table gets its share of the statistics' detail.
  */
 void
-complete_written_cells(const Oid *tables, const WrittenCell *written, int count,
-					   double detail, Progress *progress)
+complete_written_cells(const Oid *tables, const WrittenTable *written,
+					   int count, double detail, Progress *progress)
 {
 	MemoryContext table_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex cell", ALLOCSET_DEFAULT_SIZES);
@@ -443,7 +443,7 @@ complete_written_cells(const Oid *tables, const WrittenCell *written, int count,
 void
 cell_writer_finish(CellWriter *writer, double detail, Progress *progress)
 {
-	WrittenCell *written = palloc0(writer->table_count * sizeof(WrittenCell));
+	WrittenTable *written = palloc0(writer->table_count * sizeof(WrittenTable));
 
 	cell_writer_write(writer, written, progress);
 	complete_written_cells(writer->tables, written, writer->table_count, detail,

@@ -87,7 +87,7 @@ local_load_cells(Derived *grid, const Layout *layout, int32 cell_count,
 		.layout = layout,
 		.length = cell_count + 1,
 		.tables = local_complete_cells(grid, cell_count),
-		.written = palloc0((cell_count + 1) * sizeof(WrittenCell)),
+		.written = palloc0((cell_count + 1) * sizeof(WrittenTable)),
 	};
 	int workers =
 		layout ? Min(workers_for_build(rows_from), cell_count - 1) : 0;

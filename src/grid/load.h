@@ -17,7 +17,7 @@ typedef struct CellLoad
 	const Layout *layout; /* may be NULL */
 	int32 length;		  /* of the arrays, which go by cell id */
 	const Oid *tables;	  /* InvalidOid where another process writes */
-	WrittenCell *written;
+	WrittenTable *written;
 } CellLoad;
 
 /* What a process learns from the rows.  It is the same for all. */

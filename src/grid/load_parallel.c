@@ -184,11 +184,11 @@ load_in_parallel(const CellLoad *load, int workers, Progress *progress)
 	int64 pages = source_pages(load->source);
 	Size layout_size = VARSIZE(load->layout);
 	Size shares_size = load->length * sizeof(CellShare);
-	Size written_size = load->length * sizeof(WrittenCell);
+	Size written_size = load->length * sizeof(WrittenTable);
 	ParallelContext *parallel;
 	SharedLoad *shared;
 	CellShare *shares;
-	WrittenCell *written;
+	WrittenTable *written;
 	LoadTotals totals;
 
 	CommandCounterIncrement();
