@@ -179,7 +179,8 @@ add_words(QueryParser *parser, ClauseRole role, List *words)
 	foreach(cell, words)
 	{
 		char *word = lfirst(cell);
-		bool guessed = tokenizer_guessed_breaks(parser->tokenizer, word);
+		bool guessed =
+			tokenizer_spacing(parser->tokenizer, word) == SPACING_NONE;
 
 		add_clause(parser, role, guessed ? CLAUSE_INFIX : CLAUSE_WORD, word);
 	}
@@ -188,8 +189,14 @@ add_words(QueryParser *parser, ClauseRole role, List *words)
 static List *
 append_lexemes(QueryParser *parser, List *lexemes, const char *word)
 {
-	tokenizer_lexize(parser->tokenizer, word, (int) strlen(word), collect_word,
-					 &lexemes);
+	if (parser->tokenizer->lexizer == NULL)
+		return lappend(lexemes, pstrdup(word));
+
+	Lexemes found =
+		lexizer_lexize(parser->tokenizer->lexizer, word, (int) strlen(word));
+
+	foreach_lexeme(lexeme, found)
+		lexemes = lappend(lexemes, pstrdup(lexeme));
 	return lexemes;
 }
 
@@ -224,8 +231,8 @@ add_term(QueryParser *parser, ClauseRole role, const char *text,
 	char *prefix = NULL;
 	ListCell *cell;
 
-	tokenizer_split(parser->tokenizer, text, (int) (end - text), collect_word,
-					&words);
+	tokenizer_tokenize(&(Tokenizer){.kind = parser->tokenizer->kind}, text,
+					   (int) (end - text), collect_word, &words);
 	if (words == NIL)
 		return;
 

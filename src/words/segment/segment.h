@@ -185,6 +185,7 @@ typedef struct VocabularyScan
 
 extern VocabularyScan *vocabulary_begin(List *segments);
 extern void vocabulary_seek(VocabularyScan *scan, const char *word, int length);
+extern void vocabulary_skip(VocabularyScan *scan, const char *word, int length);
 extern bool vocabulary_next(VocabularyScan *scan);
 extern int64 vocabulary_count_live(VocabularyScan *scan, int64 *total);
 

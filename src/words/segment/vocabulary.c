@@ -138,6 +138,33 @@ vocabulary_seek(VocabularyScan *scan, const char *word, int length)
 }
 
 /*
+ * Make vocabulary_next() pass over the words before this one.  Unlike a seek it
+ * never goes back, and stays in the present block if that has the word.
+ */
+void
+vocabulary_skip(VocabularyScan *scan, const char *word, int length)
+{
+	for (WordCursor *cursor = scan->cursors;
+		 cursor < scan->cursors + scan->count; cursor++)
+	{
+		const StringInfoData *key = &cursor->block.key;
+
+		if (!cursor->at_end && !has_ff_prefix(key->data, key->len) &&
+			bytes_compare(key->data, key->len, word, length) < 0)
+		{
+			seek_block(cursor, word, length);
+			advance(cursor);
+		}
+		while (!cursor->at_end &&
+			   bytes_compare(cursor->word, cursor->length, word, length) < 0)
+		{
+			cursor->has_word = false;
+			advance(cursor);
+		}
+	}
+}
+
+/*
  * Step to the next word of any segment, or return false at the end. scan->word
  * is not terminated, and is valid until the scan moves.  All of a word's
  * postings may be dead.

@@ -27,8 +27,9 @@ typedef struct WordBytes
 typedef struct LexemeCacheEntry
 {
 	WordBytes word;
-	const char *lexemes; /* C strings; an empty one ends them */
+	const char *lexemes;
 	uint32 hash;
+	bool are_parts;
 	char status;
 } LexemeCacheEntry;
 
@@ -124,15 +125,13 @@ call_dictionary(Oid dictionary, WordBytes word)
 	return lexemes;
 }
 
-/*
- * A WordVisitor that lists each lexeme once.  Ispell repeats a lexeme for each
- * way of splitting a compound word.
- */
+/* Ispell repeats a lexeme for each way of splitting a compound word. */
 static void
-append_new_lexeme(const char *bytes, int length, void *arg)
+append_new_lexeme(StringInfo lexemes, const char *bytes, int length)
 {
-	StringInfo lexemes = arg;
+	char abridged[MAX_WORD_BYTES];
 
+	length = abridge_word(&bytes, length, abridged);
 	Assert(length > 0 && length <= MAX_WORD_BYTES);
 	for (const char *old = lexemes->data; *old; old += strlen(old) + 1)
 		if (same_word((WordBytes){old, (int) strlen(old)},
@@ -142,20 +141,43 @@ append_new_lexeme(const char *bytes, int length, void *arg)
 	appendStringInfoChar(lexemes, '\0');
 }
 
+/* Append each piece between white space, and return how many there are. */
+static int
+append_pieces(StringInfo lexemes, const char *text)
+{
+	const char *end = text + strlen(text);
+	int count = 0;
+
+	for (; (text = encoding_skip_space(text, end)) < end; count++)
+	{
+		const char *piece = text;
+
+		text = encoding_find_space(piece, end);
+		append_new_lexeme(lexemes, piece, (int) (text - piece));
+	}
+	return count;
+}
+
 static LexemeCacheEntry *
 add_to_cache(Lexizer *lexizer, WordBytes word)
 {
 	MemoryContext old_context = MemoryContextSwitchTo(lexizer->call_context);
-	TSLexeme *lexeme = call_dictionary(lexizer->dictionary, word);
+	TSLexeme *answer = word.length <= MAX_WHOLE_WORD_BYTES
+						   ? call_dictionary(lexizer->dictionary, word)
+						   : NULL;
+	bool are_parts = false;
 	StringInfoData lexemes;
 	bool found;
 
 	initStringInfo(&lexemes);
-	if (!lexeme)
-		append_new_lexeme(word.bytes, word.length, &lexemes);
-	for (; lexeme && lexeme->lexeme; lexeme++)
-		visit_between_spaces(lexeme->lexeme, (int) strlen(lexeme->lexeme),
-							 append_new_lexeme, &lexemes);
+	if (!answer)
+	{
+		appendBinaryStringInfo(&lexemes, word.bytes, word.length);
+		appendStringInfoChar(&lexemes, '\0');
+	}
+	for (int i = 0; answer && answer[i].lexeme; i++)
+		are_parts |= append_pieces(&lexemes, answer[i].lexeme) > 1 ||
+					 (i > 0 && answer[i].nvariant == answer[i - 1].nvariant);
 	MemoryContextSwitchTo(old_context);
 
 	if (cache_is_full(lexizer))
@@ -172,23 +194,17 @@ add_to_cache(Lexizer *lexizer, WordBytes word)
 		lexemes_insert(lexizer->cache, (WordBytes){copy, word.length}, &found);
 
 	entry->lexemes = copy + word.length;
+	entry->are_parts = are_parts;
 	return entry;
 }
 
 /*
- * Visit each lexeme of a word: none for a stop word, and the word itself if the
- * dictionary does not know it or it is abridged.  The visitor must not use this
- * lexizer.
+ * The lexemes of a word, which last until the next call.  A word that the
+ * dictionary does not know, or that is abridged, is its own lexeme.
  */
-void
-lexizer_lexize(Lexizer *lexizer, const char *word, int length,
-			   WordVisitor visit, void *arg)
+Lexemes
+lexizer_lexize(Lexizer *lexizer, const char *word, int length)
 {
-	if (unlikely(length > MAX_WHOLE_WORD_BYTES))
-	{
-		visit(word, length, arg);
-		return;
-	}
 	if (unlikely(!lexizer->cache))
 		start_cache(lexizer);
 
@@ -197,9 +213,5 @@ lexizer_lexize(Lexizer *lexizer, const char *word, int length,
 
 	if (!entry)
 		entry = add_to_cache(lexizer, key);
-	for (const char *next = entry->lexemes; *next; next += length + 1)
-	{
-		length = (int) strlen(next);
-		visit(next, length, arg);
-	}
+	return (Lexemes){entry->lexemes, entry->are_parts};
 }

@@ -1,6 +1,6 @@
 /*
  * long_words.c
- *		Handing words to a visitor, in a form that fits the index at any length.
+ *		Giving words of any length a form that fits the index.
  *
  * Words are keys of a B-tree, which limits their size.  A longer word is
  * abridged to its start and a digest of the whole, so that it still differs
@@ -15,7 +15,6 @@
 
 #include "common/cryptohash.h"
 #include "common/sha2.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "words/text/encoding.h"
@@ -35,42 +34,28 @@ write_digest(char *hex, const char *word, int length)
 	hex_encode((char *) digest, WORD_DIGEST_BYTES / 2, hex);
 }
 
-/* The rare path of visit_word(). */
-void
-visit_long_word(const char *word, int length, WordVisitor visit, void *arg)
+/*
+ * Return the length that a word has in the index.  If it must be abridged for
+ * that, *word is pointed to the buffer, which has room for MAX_WORD_BYTES.
+ */
+int
+abridge_word(const char **word, int length, char *buffer)
 {
-	char abridged[MAX_WORD_BYTES];
 	int kept;
 
-	if (has_ff_prefix(word, length))
+	if (length <= MAX_FF_PREFIX_BYTES)
+		return length;
+	if (has_ff_prefix(*word, length))
 		kept = MAX_FF_PREFIX_BYTES;
 	else if (length > MAX_WHOLE_WORD_BYTES)
 		kept = pg_encoding_mbcliplen(encoding_is_utf8() ? PG_UTF8
 														: GetDatabaseEncoding(),
-									 word, length, MAX_WHOLE_WORD_BYTES);
+									 *word, length, MAX_WHOLE_WORD_BYTES);
 	else
-	{
-		visit(word, length, arg);
-		return;
-	}
-	memcpy(abridged, word, kept);
-	abridged[kept] = '#';
-	write_digest(abridged + kept + 1, word, length);
-	visit(abridged, kept + 1 + WORD_DIGEST_BYTES, arg);
-}
-
-/* Visit each piece of the text that lies between white space, as a word. */
-void
-visit_between_spaces(const char *text, int length, WordVisitor visit, void *arg)
-{
-	const char *end = text + length;
-
-	while ((text = encoding_skip_space(text, end)) < end)
-	{
-		const char *word = text;
-
-		text = encoding_find_space(word, end);
-		visit_word(word, (int) (text - word), visit, arg);
-		CHECK_FOR_INTERRUPTS();
-	}
+		return length;
+	memcpy(buffer, *word, kept);
+	buffer[kept] = '#';
+	write_digest(buffer + kept + 1, *word, length);
+	*word = buffer;
+	return kept + 1 + WORD_DIGEST_BYTES;
 }

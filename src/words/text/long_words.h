@@ -1,6 +1,6 @@
 /*
  * long_words.h
- *		Handing words to a visitor, in a form that fits the index at any length.
+ *		Giving words of any length a form that fits the index.
  */
 #ifndef GRIDINDEX_LONG_WORDS_H
 #define GRIDINDEX_LONG_WORDS_H
@@ -27,26 +27,6 @@ has_ff_prefix(const char *bytes, int length)
 	return count >= MAX_FF_PREFIX_BYTES;
 }
 
-/*
- * The word is not terminated, and lasts only until the visitor returns.  It is
- * never empty and holds no white space.  A visitor must not tokenize, because
- * a backend has only one ICU iterator.
- */
-typedef void (*WordVisitor)(const char *word, int length, void *arg);
-
-extern void visit_between_spaces(const char *text, int length,
-								 WordVisitor visit, void *arg);
-extern void visit_long_word(const char *word, int length, WordVisitor visit,
-							void *arg);
-
-/* Visit a word that was just split off, abridged if it is too long. */
-static inline void
-visit_word(const char *word, int length, WordVisitor visit, void *arg)
-{
-	if (likely(length <= MAX_FF_PREFIX_BYTES))
-		visit(word, length, arg);
-	else
-		visit_long_word(word, length, visit, arg);
-}
+extern int abridge_word(const char **word, int length, char *buffer);
 
 #endif

@@ -9,6 +9,8 @@
 #ifndef GRIDINDEX_PATTERN_H
 #define GRIDINDEX_PATTERN_H
 
+#include "nodes/pg_list.h"
+
 #include "words/text/tokenizer.h"
 
 #define MAX_TYPOS 2
@@ -31,9 +33,36 @@ typedef enum PatternReach
 	REACH_INFIX
 } PatternReach;
 
-/* It holds scratch space, so even testing a word changes it. */
+/* One way to be in a pattern.  See spellings.c for where they come from. */
+typedef struct Spelling
+{
+	const char *text;
+	PatternReach reach;
+	int typos; /* the most edits; short texts get fewer */
+	bool folds_accents;
+	bool needs_accent; /* a word without any does not match */
+	int distance; /* DISTANCE_ACCENTS or DISTANCE_LONGER, if every match has it
+				   */
+} Spelling;
+
 typedef struct WordPattern WordPattern;
 
-extern int pattern_distance(WordPattern *pattern, const char *word, int length);
+/* No word that a walk has yet to see is in its pattern and before this. */
+typedef struct WordBound
+{
+	int length; /* -1 if there is no such word at all */
+	char bytes[MAX_WORD_BYTES + 8];
+} WordBound;
+
+/* pattern.c */
+extern WordPattern *pattern_create(const List *spellings);
+extern int pattern_distance(const WordPattern *pattern, const char *word,
+							int length);
+extern int pattern_examine(const WordPattern *pattern, const char *word,
+						   int length, WordBound *next);
+
+/* spellings.c */
+extern List *spellings_of(Tokenizer *tokenizer, const Spelling *typed,
+						  const List *lexemes);
 
 #endif

@@ -10,24 +10,10 @@
 #include "postgres.h"
 
 #include "common/string.h"
+#include "miscadmin.h"
 
 #include "words/text/encoding.h"
-#include "words/text/lexizer.h"
-#include "words/text/tokenizer.h"
-#include "words/text/tokenizer_icu.h"
-
-struct Tokenizer
-{
-	TokenizerKind kind;
-	Lexizer *lexizer; /* NULL without a dictionary */
-};
-
-typedef struct LexemeSink
-{
-	Lexizer *lexizer;
-	WordVisitor visit;
-	void *arg;
-} LexemeSink;
+#include "words/text/splitter.h"
 
 static const char *const kind_names[] = {
 	[TOKENIZER_UNICODE] = "unicode",
@@ -84,6 +70,87 @@ tokenizer_create(TokenizerKind kind, Oid dictionary)
 	return tokenizer;
 }
 
+/* Where a place that a splitter names is in the text.  Places never fall. */
+static const char *
+place_in_text(WordSink *sink, const char *place)
+{
+	StringInfoData utf8;
+
+	if (sink->in_copy == NULL)
+		return place;
+	initStringInfo(&utf8);
+	while (sink->in_copy < place && sink->in_text < sink->text_end)
+	{
+		int length = encoding_step(sink->in_text, sink->text_end);
+
+		resetStringInfo(&utf8);
+		encoding_append_as_utf8(&utf8, sink->in_text, length);
+		sink->in_copy += utf8.len;
+		sink->in_text += length;
+	}
+	pfree(utf8.data);
+	return sink->in_text;
+}
+
+/* Returns whether the word is no stop word. */
+static pg_noinline bool
+sink_written_word(WordSink *sink, const char *word, int length,
+				  const char *start, const char *end)
+{
+	char folded[MAX_WORD_BYTES + 2];
+	WrittenWord written = {.folded = folded,
+						   .lexemes = {.strings = folded},
+						   .position = sink->position};
+
+	memcpy(folded, word, length);
+	folded[length] = folded[length + 1] = '\0';
+	written.start = place_in_text(sink, start);
+	written.end = place_in_text(sink, end);
+	if (sink->lexizer)
+		written.lexemes = lexizer_lexize(sink->lexizer, word, length);
+
+	bool has_lexemes = *written.lexemes.strings != '\0';
+
+	sink->visit_written(&written, sink->arg);
+	return has_lexemes;
+}
+
+/* The general case of sink_word(). */
+void
+sink_any_word(WordSink *sink, const char *word, int length, const char *start,
+			  const char *end)
+{
+	static char abridged[MAX_WORD_BYTES];
+	bool has_lexemes = true;
+
+	if (unlikely(length > MAX_FF_PREFIX_BYTES))
+	{
+		const char *shown = word;
+
+		length = abridge_word(&shown, length, abridged);
+		word = shown;
+	}
+	if (sink->visit_written)
+		has_lexemes = sink_written_word(sink, word, length, start, end);
+	else if (sink->lexizer)
+	{
+		word = lexizer_lexize(sink->lexizer, word, length).strings;
+		for (has_lexemes = *word != '\0'; *word; word += length + 1)
+		{
+			length = (int) strlen(word);
+			sink->visit(word, length, sink->position, sink->arg);
+		}
+	}
+	else
+		sink->visit(word, length, sink->position, sink->arg);
+
+	if (has_lexemes)
+		sink->last_position = sink->position;
+	if (sink->position + 1 < sink->last_position + VALUE_GAP &&
+		sink->position < MAX_WORD_POSITION)
+		sink->position++;
+}
+
 static const char *
 find_non_ascii(const char *text, const char *end)
 {
@@ -124,10 +191,8 @@ find_ascii_stretch(const char *text, const char *end)
  * so the space goes along with the stretch that follows.
  */
 static void
-unicode_split(const char *text, int length, WordVisitor visit, void *arg)
+unicode_split(const char *text, const char *end, WordSink *sink)
 {
-	const char *end = text + length;
-
 	while (text < end)
 	{
 		const char *non_ascii = find_non_ascii(text, end);
@@ -135,45 +200,54 @@ unicode_split(const char *text, int length, WordVisitor visit, void *arg)
 
 		if (non_ascii == end)
 		{
-			ascii_split(text, (int) (end - text), visit, arg);
+			ascii_split(text, (int) (end - text), sink);
 			break;
 		}
 		while (stretch > text && !encoding_is_ascii_space(*stretch))
 			stretch--;
-		ascii_split(text, (int) (stretch - text), visit, arg);
+		ascii_split(text, (int) (stretch - text), sink);
 		text = find_ascii_stretch(non_ascii, end);
-		icu_split(stretch, (int) (text - stretch), visit, arg);
+		icu_split(stretch, (int) (text - stretch), sink);
 	}
 }
 
-/* Visit the words of a text as they are before the dictionary sees them. */
-void
-tokenizer_split(const Tokenizer *tokenizer, const char *text, int length,
-				WordVisitor visit, void *arg)
+static void
+whitespace_split(const char *text, const char *end, WordSink *sink)
 {
-	if (tokenizer->kind == TOKENIZER_UNICODE)
-		unicode_split(text, length, visit, arg);
-	else
-		visit_between_spaces(text, length, visit, arg);
-}
+	while ((text = encoding_skip_space(text, end)) < end)
+	{
+		const char *word = text;
 
-/* Visit what the dictionary, if any, makes of a word from tokenizer_split(). */
-void
-tokenizer_lexize(Tokenizer *tokenizer, const char *word, int length,
-				 WordVisitor visit, void *arg)
-{
-	if (tokenizer->lexizer)
-		lexizer_lexize(tokenizer->lexizer, word, length, visit, arg);
-	else
-		visit(word, length, arg);
+		text = encoding_find_space(word, end);
+		sink_word(sink, word, (int) (text - word), word, text);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 static void
-visit_lexemes(const char *word, int length, void *arg)
+split_values(const Tokenizer *tokenizer, const char *text, int length,
+			 WordSink *sink)
 {
-	const LexemeSink *sink = arg;
+	const char *end = text + length;
 
-	lexizer_lexize(sink->lexizer, word, length, sink->visit, sink->arg);
+	sink->lexizer = tokenizer->lexizer;
+	sink->is_plain = sink->visit && !sink->lexizer;
+	for (;;)
+	{
+		const char *zero = memchr(text, '\0', end - text);
+
+		if (tokenizer->kind == TOKENIZER_UNICODE)
+			unicode_split(text, zero ? zero : end, sink);
+		else
+			whitespace_split(text, zero ? zero : end, sink);
+		if (zero == NULL)
+			break;
+
+		/* Stop words that open the next value must not hold positions back. */
+		sink->position = sink->last_position =
+			Min(sink->last_position + VALUE_GAP, MAX_WORD_POSITION);
+		text = zero + 1;
+	}
 }
 
 /*
@@ -181,62 +255,49 @@ visit_lexemes(const char *word, int length, void *arg)
  * called in a short-lived memory context.
  */
 void
-tokenizer_tokenize(Tokenizer *tokenizer, const char *text, int length,
-				   WordVisitor visit, void *arg)
-{
-	LexemeSink sink = {tokenizer->lexizer, visit, arg};
-
-	if (tokenizer->lexizer)
-		tokenizer_split(tokenizer, text, length, visit_lexemes, &sink);
-	else
-		tokenizer_split(tokenizer, text, length, visit, arg);
-}
-
-typedef struct TokenSink
-{
-	Tokenizer *tokenizer;
-	TokenVisitor visit;
-	void *arg;
-	uint32 position;
-	uint32 last_visited;
-} TokenSink;
-
-static void
-visit_token(const char *word, int length, void *arg)
-{
-	TokenSink *sink = arg;
-
-	sink->last_visited = sink->position;
-	sink->visit(word, length, sink->position, sink->arg);
-}
-
-static void
-count_word(const char *word, int length, void *arg)
-{
-	TokenSink *sink = arg;
-
-	tokenizer_lexize(sink->tokenizer, word, length, visit_token, sink);
-	if (sink->position + 1 < sink->last_visited + VALUE_GAP)
-		sink->position++;
-}
-
-/* As tokenizer_tokenize(), with each word's position. */
-void
 tokenizer_visit(Tokenizer *tokenizer, const char *text, int length,
 				TokenVisitor visit, void *arg)
 {
-	TokenSink sink = {tokenizer, visit, arg};
-
-	tokenizer_split(tokenizer, text, length, count_word, &sink);
+	split_values(tokenizer, text, length,
+				 &(WordSink){.visit = visit, .arg = arg});
 }
 
-/*
- * Did the tokenizer have to guess where this word starts and ends?  That is so
- * in Chinese and Japanese, where the writer of a query may guess otherwise.
- */
-bool
-tokenizer_guessed_breaks(const Tokenizer *tokenizer, const char *word)
+/* As tokenizer_visit(), but more slowly and with more to tell. */
+void
+tokenizer_visit_written(Tokenizer *tokenizer, const char *text, int length,
+						WrittenWordVisitor visit, void *arg)
 {
-	return tokenizer->kind == TOKENIZER_UNICODE && !pg_is_ascii(word) &&
-		   icu_is_chinese_or_japanese(word);
+	split_values(tokenizer, text, length,
+				 &(WordSink){.visit_written = visit, .arg = arg});
+}
+
+typedef struct PositionDropper
+{
+	WordVisitor visit;
+	void *arg;
+} PositionDropper;
+
+static void
+drop_position(const char *word, int length, uint32 position, void *arg)
+{
+	((PositionDropper *) arg)
+		->visit(word, length, ((PositionDropper *) arg)->arg);
+}
+
+/* As tokenizer_visit(), without positions. */
+void
+tokenizer_tokenize(Tokenizer *tokenizer, const char *text, int length,
+				   WordVisitor visit, void *arg)
+{
+	tokenizer_visit(tokenizer, text, length, drop_position,
+					&(PositionDropper){visit, arg});
+}
+
+/* How far the tokenizer's breaks around this word can be trusted. */
+WordSpacing
+tokenizer_spacing(const Tokenizer *tokenizer, const char *word)
+{
+	return tokenizer->kind == TOKENIZER_UNICODE && !pg_is_ascii(word)
+			   ? icu_spacing(word)
+			   : SPACING_WORDS;
 }

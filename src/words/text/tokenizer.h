@@ -5,7 +5,7 @@
 #ifndef GRIDINDEX_TOKENIZER_H
 #define GRIDINDEX_TOKENIZER_H
 
-#include "words/text/long_words.h"
+#include "words/text/lexizer.h"
 
 typedef enum TokenizerKind
 {
@@ -25,11 +25,44 @@ typedef enum TokenizerKind
 #define VALUE_GAP 64
 #define MAX_WORD_POSITION ((uint32) 1 << 30)
 
-/* As a WordVisitor, with the word's position, which never falls in a text. */
+/*
+ * Receives a word as the index stores it, with its position, which never falls
+ * within a text.  The word is not terminated, and lasts only until the visitor
+ * returns.  It is never empty and holds no white space.  A visitor must not
+ * tokenize, because a backend has only one ICU iterator.
+ */
 typedef void (*TokenVisitor)(const char *word, int length, uint32 position,
 							 void *arg);
 
-typedef struct Tokenizer Tokenizer;
+/* The same without the position */
+typedef void (*WordVisitor)(const char *word, int length, void *arg);
+
+/* A word of a text, be it a stop word, with all that is known about it. */
+typedef struct WrittenWord
+{
+	const char *start; /* in the text; the words of a ligature share these */
+	const char *end;
+	const char *folded; /* a C string, as the dictionary got it */
+	Lexemes lexemes;	/* as the index stores it */
+	uint32 position;
+} WrittenWord;
+
+/* The terms are those of a TokenVisitor. */
+typedef void (*WrittenWordVisitor)(const WrittenWord *word, void *arg);
+
+/* What the writers of a script put spaces between. */
+typedef enum WordSpacing
+{
+	SPACING_WORDS,
+	SPACING_AFTER_PARTICLES, /* Korean: a word and the particles after it */
+	SPACING_NONE /* Chinese and Japanese: the tokenizer guesses the breaks */
+} WordSpacing;
+
+typedef struct Tokenizer
+{
+	TokenizerKind kind;
+	Lexizer *lexizer; /* NULL without a dictionary */
+} Tokenizer;
 
 extern TokenizerKind tokenizer_kind_named(const char *name);
 extern const char *tokenizer_kind_name(TokenizerKind kind);
@@ -40,13 +73,10 @@ extern void tokenizer_tokenize(Tokenizer *tokenizer, const char *text,
 							   int length, WordVisitor visit, void *arg);
 extern void tokenizer_visit(Tokenizer *tokenizer, const char *text, int length,
 							TokenVisitor visit, void *arg);
-
-/* The two steps of tokenize, for the query parser. */
-extern void tokenizer_split(const Tokenizer *tokenizer, const char *text,
-							int length, WordVisitor visit, void *arg);
-extern void tokenizer_lexize(Tokenizer *tokenizer, const char *word, int length,
-							 WordVisitor visit, void *arg);
-extern bool tokenizer_guessed_breaks(const Tokenizer *tokenizer,
+extern void tokenizer_visit_written(Tokenizer *tokenizer, const char *text,
+									int length, WrittenWordVisitor visit,
+									void *arg);
+extern WordSpacing tokenizer_spacing(const Tokenizer *tokenizer,
 									 const char *word);
 
 #endif

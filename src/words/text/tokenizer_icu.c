@@ -2,14 +2,14 @@
  * tokenizer_icu.c
  *		Words as ICU finds them.
  *
- * A word is a segment between two of ICU's word breaks that holds a letter or
- * a digit, in the form NFKC_Casefold.  Breaking comes before folding, or a
- * trade mark sign would add "tm" to the word before it.
+ * ICU breaks a text into segments, and word_breaks.c finds the words in each.
+ * A word takes the form NFKC_Casefold, with one kind of apostrophe and one
+ * dotted i.  Breaking comes before folding, or a trade mark sign would add "tm"
+ * to the word before it.
  */
 #include "postgres.h"
 
 #include <unicode/ubrk.h>
-#include <unicode/uchar.h>
 #include <unicode/unorm2.h>
 #include <unicode/uscript.h>
 #include <unicode/ustring.h>
@@ -18,7 +18,7 @@
 #include "miscadmin.h"
 
 #include "words/text/encoding.h"
-#include "words/text/tokenizer_icu.h"
+#include "words/text/splitter.h"
 
 /*
  * ICU cannot be interrupted, and takes memory in proportion to a run of
@@ -99,17 +99,6 @@ icu_version(void)
 	return pstrdup(name);
 }
 
-/*
- * Does ICU find no word break inside this text?  It resets the backend's one
- * break iterator, so a WordVisitor must not call it.
- */
-bool
-icu_is_one_segment(const char *ascii, int length)
-{
-	start_breaking(ascii, length);
-	return ubrk_next(breaker) == length;
-}
-
 /* Reads the character at *offset and moves on; U+FFFD stands for bad bytes. */
 static UChar32
 next_character(const char *utf8, int *offset, int length)
@@ -120,42 +109,53 @@ next_character(const char *utf8, int *offset, int length)
 	return c;
 }
 
-/*
- * Does a word in the server's encoding hold a Han, Hiragana or Katakana sign?
- */
-bool
-icu_is_chinese_or_japanese(const char *word)
+/* Tell by its script how a word in the server's encoding is set off. */
+WordSpacing
+icu_spacing(const char *word)
 {
 	StringInfoData utf8;
-	bool found = false;
+	WordSpacing spacing = SPACING_WORDS;
 
 	initStringInfo(&utf8);
 	encoding_append_as_utf8(&utf8, word, (int) strlen(word));
-	for (int i = 0; i < utf8.len && !found;)
+	for (int i = 0; i < utf8.len && spacing != SPACING_NONE;)
 	{
 		UErrorCode status = U_ZERO_ERROR;
 		UScriptCode script =
 			uscript_getScript(next_character(utf8.data, &i, utf8.len), &status);
 
-		found = script == USCRIPT_HAN || script == USCRIPT_HIRAGANA ||
-				script == USCRIPT_KATAKANA;
+		if (script == USCRIPT_HAN || script == USCRIPT_HIRAGANA ||
+			script == USCRIPT_KATAKANA)
+			spacing = SPACING_NONE;
+		else if (script == USCRIPT_HANGUL)
+			spacing = SPACING_AFTER_PARTICLES;
 	}
 	pfree(utf8.data);
-	return found;
+	return spacing;
 }
 
-/* ICU's rule status would also take a row of underscores for a word. */
-static bool
-has_letter_or_digit(const char *utf8, int length)
+/*
+ * Make all apostrophes the ASCII one, and Turkish's dotted capital a plain i,
+ * which Unicode would fold to an i with a second dot.  Returns the new count.
+ */
+static int
+unify_spellings(UChar *units, int count)
 {
-	for (int i = 0; i < length;)
-	{
-		UChar32 c = next_character(utf8, &i, length);
+	int kept = 0;
 
-		if (u_isUAlphabetic(c) || u_isdigit(c))
-			return true;
+	for (int i = 0; i < count; i++)
+	{
+		UChar unit = units[i];
+
+		if (unit == 0x0130)
+			unit = 'i';
+		else if (unit == 0x0307 && kept > 0 && (units[kept - 1] | 0x20) == 'i')
+			continue;
+		else if (unit >= 0x02B9 && is_apostrophe(unit))
+			unit = '\'';
+		units[kept++] = unit;
 	}
-	return false;
+	return kept;
 }
 
 /* Convert a piece to NFKC_Casefold.  The result lasts until the next call. */
@@ -171,6 +171,8 @@ fold(const char *utf8, int length, int *folded_length)
 	Assert(length <= MAX_PIECE_BYTES);
 	u_strFromUTF8WithSub(units, lengthof(units), &count, utf8, length, ' ',
 						 NULL, &status);
+	check_status(status);
+	count = unify_spellings(units, count);
 	count = unorm2_normalize(folder, units, count, folded_units,
 							 lengthof(folded_units), &status);
 	u_strToUTF8(folded, sizeof(folded), folded_length, folded_units, count,
@@ -231,17 +233,31 @@ piece_length(const char *utf8, int length)
 
 /* Some ligatures unfold into several words, and fillers into none. */
 static void
-visit_segment(const char *utf8, int length, WordVisitor visit, void *arg)
+sink_between_spaces(WordSink *sink, const char *folded, int length,
+					const char *start, const char *end)
 {
+	const char *folded_end = folded + length;
+
+	while ((folded = encoding_skip_space(folded, folded_end)) < folded_end)
+	{
+		const char *word = folded;
+
+		folded = encoding_find_space(word, folded_end);
+		sink_word(sink, word, (int) (folded - word), start, end);
+	}
+}
+
+static void
+sink_folded(WordSink *sink, const char *utf8, const char *end)
+{
+	int length = (int) (end - utf8);
 	StringInfoData word;
 
-	if (!has_letter_or_digit(utf8, length))
-		return;
 	if (length <= MAX_PIECE_BYTES && encoding_is_utf8())
 	{
 		const char *folded = fold(utf8, length, &length);
 
-		visit_between_spaces(folded, length, visit, arg);
+		sink_between_spaces(sink, folded, length, utf8, end);
 		return;
 	}
 
@@ -252,12 +268,19 @@ visit_segment(const char *utf8, int length, WordVisitor visit, void *arg)
 		fold_to_server_encoding(&word, utf8 + done, piece);
 		CHECK_FOR_INTERRUPTS();
 	}
-	visit_between_spaces(word.data, word.len, visit, arg);
+	sink_between_spaces(sink, word.data, word.len, utf8, end);
 	pfree(word.data);
 }
 
 static void
-split_utf8(const char *utf8, int length, WordVisitor visit, void *arg)
+split_segment(const char *rest, const char *end, WordSink *sink)
+{
+	for (const char *word; (word = segment_next_word(&rest, end)) != NULL;)
+		sink_folded(sink, word, rest);
+}
+
+static void
+split_utf8(const char *utf8, int length, WordSink *sink)
 {
 	int64 window = WINDOW_BYTES;
 
@@ -272,7 +295,7 @@ split_utf8(const char *utf8, int length, WordVisitor visit, void *arg)
 		for (int end;
 			 (end = ubrk_next(breaker)) != UBRK_DONE && end <= last_break;
 			 done = end)
-			visit_segment(utf8 + done, end - done, visit, arg);
+			split_segment(utf8 + done, utf8 + end, sink);
 
 		utf8 += done;
 		length -= done;
@@ -282,15 +305,15 @@ split_utf8(const char *utf8, int length, WordVisitor visit, void *arg)
 }
 
 /*
- * Visit the folded words of a text in the server's encoding.  It uses the
+ * Hand over the folded words of a text in the server's encoding.  It uses the
  * backend's one break iterator, so the visitor must not tokenize.
  */
 void
-icu_split(const char *text, int length, WordVisitor visit, void *arg)
+icu_split(const char *text, int length, WordSink *sink)
 {
 	if (encoding_is_utf8())
 	{
-		split_utf8(text, length, visit, arg);
+		split_utf8(text, length, sink);
 		return;
 	}
 
@@ -298,6 +321,10 @@ icu_split(const char *text, int length, WordVisitor visit, void *arg)
 
 	initStringInfo(&utf8);
 	encoding_append_as_utf8(&utf8, text, length);
-	split_utf8(utf8.data, utf8.len, visit, arg);
+	sink->in_copy = utf8.data;
+	sink->in_text = text;
+	sink->text_end = text + length;
+	split_utf8(utf8.data, utf8.len, sink);
+	sink->in_copy = NULL;
 	pfree(utf8.data);
 }
