@@ -72,7 +72,7 @@ word_index_check_columns(const Derived *derived)
 		Form_pg_attribute column =
 			required_column(derived->source, lfirst(cell));
 
-		if (!doc_type_is_text(column->atttypid))
+		if (text_column_kind(column->atttypid) == TEXT_COLUMN_NONE)
 			refuse_type(derived, column, "text",
 						"Index a generated column that casts it to text.");
 	}

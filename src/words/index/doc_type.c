@@ -18,16 +18,12 @@
 
 #include "base/compat.h"
 #include "words/index/doc_type.h"
+#include "words/text/column_text.h"
 
-/*
- * Can a value of this type, or of this domain, be read as text without a cast?
- */
-bool
-doc_type_is_text(Oid type)
+static bool
+is_text(Oid type)
 {
-	type = getBaseType(type);
-	return type == BPCHAROID || (TypeCategory(type) == TYPCATEGORY_STRING &&
-								 IsBinaryCoercible(type, TEXTOID));
+	return text_column_kind(type) == TEXT_COLUMN_STRING;
 }
 
 /*
@@ -49,8 +45,7 @@ doc_type_is_supported(Oid type)
 		case TYPCATEGORY_TIMESPAN:
 			return true;
 		default:
-			return type == UUIDOID || type == BYTEAOID ||
-				   doc_type_is_text(type);
+			return type == UUIDOID || type == BYTEAOID || is_text(type);
 	}
 }
 
@@ -63,7 +58,7 @@ doc_type_for(Oid type)
 	bool is_varlena;
 
 	doc_type->type = type = getBaseType(type);
-	doc_type->is_text = doc_type_is_text(type);
+	doc_type->is_text = is_text(type);
 	get_typlenbyval(type, &doc_type->length, &doc_type->by_value);
 	getTypeOutputInfo(type, &function, &is_varlena);
 	fmgr_info(function, &doc_type->output);

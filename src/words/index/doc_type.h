@@ -24,7 +24,6 @@ typedef struct DocType
 	SortSupportData order;
 } DocType;
 
-extern bool doc_type_is_text(Oid type);
 extern bool doc_type_is_supported(Oid type);
 extern DocType *doc_type_for(Oid type);
 extern void doc_to_bytes(DocType *type, Datum doc, StringInfo bytes);

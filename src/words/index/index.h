@@ -15,6 +15,7 @@
 #include "base/table_writer.h"
 #include "words/index/doc_type.h"
 #include "words/segment/segment.h"
+#include "words/text/column_text.h"
 
 #define WORD_STORED_NAME "word"
 
@@ -96,7 +97,8 @@ typedef struct RowReader
 {
 	const WordIndex *index;
 	Tokenizer *tokenizer;
-	List *columns; /* numbers: the document, the texts, any geometry */
+	List *columns;		   /* numbers: the document, the texts, any geometry */
+	TextColumnKind *kinds; /* of each of those */
 	StringInfoData doc;
 
 	/* The current row; its length is not known yet */

@@ -22,7 +22,7 @@ column_fits(const RowReader *reader, int position, Oid type)
 	if (position == 0)
 		return getBaseType(type) == reader->index->doc_type->type;
 	return position <= list_length(reader->index->text_columns)
-			   ? doc_type_is_text(type)
+			   ? text_column_kind(type) != TEXT_COLUMN_NONE
 			   : postgis_is_shape(type);
 }
 
@@ -41,6 +41,7 @@ row_reader_create(const WordIndex *index, TupleDesc columns)
 	reader->index = index;
 	reader->tokenizer = tokenizer_create(index->tokenizer, index->dictionary);
 	reader->texts = palloc(list_length(index->text_columns) * sizeof(text *));
+	reader->kinds = palloc(list_length(names) * sizeof(TextColumnKind));
 	initStringInfo(&reader->doc);
 	foreach(cell, names)
 	{
@@ -54,6 +55,8 @@ row_reader_create(const WordIndex *index, TupleDesc columns)
 						   (char *) lfirst(cell),
 						   derived_sql_name(index->derived)),
 					errhint("Run word_refresh."));
+		reader->kinds[foreach_current_index(cell)] =
+			text_column_kind(column->atttypid);
 		reader->columns = lappend_int(reader->columns, column->attnum);
 	}
 	return reader;
@@ -93,7 +96,8 @@ row_reader_take(RowReader *reader, TupleTableSlot *row)
 	{
 		value =
 			slot_getattr(row, list_nth_int(reader->columns, i + 1), &isnull);
-		reader->texts[i] = isnull ? NULL : DatumGetTextPP(value);
+		reader->texts[i] =
+			isnull ? NULL : column_text(reader->kinds[i + 1], value);
 		if (!isnull)
 			entry->key =
 				hash_more(entry->key + i, VARDATA_ANY(reader->texts[i]),
