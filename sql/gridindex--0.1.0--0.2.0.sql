@@ -334,16 +334,42 @@ COMMENT ON FUNCTION gridindex_internal.geography_window IS 'A geometry with the 
 
 -- Word search
 
-COMMENT ON FUNCTION gridindex_internal.search(regclass, text, int, geometry, float8, float8, anyelement) IS
-  'What the search functions in a dump of version 0.1.0 call';
+COMMENT ON FUNCTION gridindex_internal.search IS 'What the search functions in a dump of version 0.1.0 call';
 
-CREATE FUNCTION gridindex_internal.search(
-    part regclass, query text, k int, within anycompatible, k1 float8, b float8, doc_type anyelement,
-    match text, typos int)
+CREATE FUNCTION gridindex_internal.best_support(internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'word_best_support' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION gridindex_internal.best_support IS 'Estimates the rows of a search';
+
+CREATE FUNCTION gridindex_internal.best(
+    store_name text, query text, match text, typos int, doc_type anyelement,
+    k int, within anycompatible, k1 float8, b float8)
   RETURNS TABLE (doc anyelement, score float8)
-  AS 'MODULE_PATHNAME', 'word_search' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED ROWS 10;
-COMMENT ON FUNCTION gridindex_internal.search(regclass, text, int, anycompatible, float8, float8, anyelement, text, int) IS
-  'What each generated search function calls';
+  AS 'MODULE_PATHNAME', 'word_best' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED
+  SUPPORT gridindex_internal.best_support;
+COMMENT ON FUNCTION gridindex_internal.best IS 'What each generated search function calls';
+
+CREATE FUNCTION gridindex_internal.word_call_support(internal) RETURNS internal
+  AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION gridindex_internal.word_call_support IS 'Planner support for searching on a table';
+
+CREATE FUNCTION gridindex_internal.matches(store_name text, query text, match text, typos int, doc anyelement)
+  RETURNS boolean
+  AS 'MODULE_PATHNAME', 'word_matches' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 10
+  SUPPORT gridindex_internal.word_call_support;
+COMMENT ON FUNCTION gridindex_internal.matches IS 'What each generated matches function calls';
+
+CREATE FUNCTION gridindex_internal.score(store_name text, query text, match text, typos int, doc anyelement)
+  RETURNS float8
+  AS 'MODULE_PATHNAME', 'word_score' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 20
+  SUPPORT gridindex_internal.word_call_support;
+COMMENT ON FUNCTION gridindex_internal.score IS 'What each generated score function calls';
+
+CREATE FUNCTION gridindex_internal.highlight(
+    store_name text, query text, match text, typos int, input text, start_sel text, stop_sel text, max_words int)
+  RETURNS text
+  AS 'MODULE_PATHNAME', 'word_highlight' LANGUAGE c STABLE CALLED ON NULL INPUT PARALLEL RESTRICTED COST 200
+  SUPPORT gridindex_internal.word_call_support;
+COMMENT ON FUNCTION gridindex_internal.highlight IS 'What each generated highlight function calls';
 
 DROP FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean);
 DROP FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean);

@@ -89,6 +89,14 @@ policies_show_all_rows(Oid source, Oid role)
 	return permitted && !restricted;
 }
 
+/* Does row-level security hide no row from the current role?  Takes no lock. */
+bool
+sees_all_rows(Oid source)
+{
+	return check_enable_rls(source, GetUserId(), true) != RLS_ENABLED ||
+		   policies_show_all_rows(source, GetUserId());
+}
+
 /*
  * May the current role read every row and column of the source?  Takes no lock.
  */
@@ -106,8 +114,7 @@ derived_is_readable(const Derived *derived)
 		   (pg_class_aclcheck(source, role, ACL_SELECT) == ACLCHECK_OK ||
 			pg_attribute_aclcheck_all(source, role, ACL_SELECT, ACLMASK_ALL) ==
 				ACLCHECK_OK) &&
-		   (check_enable_rls(source, role, true) != RLS_ENABLED ||
-			policies_show_all_rows(source, role));
+		   sees_all_rows(source);
 }
 
 /* The same, as an error. */
@@ -162,15 +169,13 @@ derived_state_name(Derived *derived)
 }
 
 /*
- * Fail unless the current role may read a Derived, and will get the source's
- * answers from it in the active snapshot.  Keeps AccessShareLock on the state
- * table.
+ * Fail unless a Derived gives the source's answers in the active snapshot.
+ * Keeps AccessShareLock on the state table.
  */
 void
-derived_check_query(Derived *derived)
+derived_check_current(Derived *derived)
 {
 	Assert(ActiveSnapshotSet());
-	derived_check_privilege(derived);
 	if (derived_is_unfilled(derived))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s %s has not been filled", derived->kind->family->noun,
@@ -192,6 +197,14 @@ derived_check_query(Derived *derived)
 					   "of %s %s",
 					   derived->kind->family->noun, derived_sql_name(derived)),
 				errhint("The transaction might succeed if retried."));
+}
+
+/* The same, and the current role must be one that may read all of it. */
+void
+derived_check_query(Derived *derived)
+{
+	derived_check_privilege(derived);
+	derived_check_current(derived);
 }
 
 /* Fail unless the current role owns a relation. */

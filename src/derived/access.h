@@ -11,10 +11,12 @@
 #define READERS_POLICY "source_readers"
 
 /* access.c */
+extern bool sees_all_rows(Oid source);
 extern bool derived_is_readable(const Derived *derived);
 extern void derived_check_privilege(const Derived *derived);
 extern const char *derived_staleness(Derived *derived);
 extern const char *derived_state_name(Derived *derived);
+extern void derived_check_current(Derived *derived);
 extern void derived_check_query(Derived *derived);
 extern void check_source_owner(Oid source);
 extern void derived_check_owner(const Derived *derived);

@@ -82,7 +82,7 @@ claim_public_part(Derived *derived, const char *role, Oid owner)
 					   list_member_oid(dependent_views(relid, 0), first_view)
 				 : is_generated_view(relid)))
 		claim_relation(derived, role, relid);
-	foreach(cell, !OidIsValid(relid) ? functions : NIL)
+	foreach(cell, !OidIsValid(derived_part(derived, role)) ? functions : NIL)
 	{
 		if (GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner,
 							ObjectIdGetDatum(lfirst_oid(cell))) == owner &&

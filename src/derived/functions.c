@@ -129,6 +129,18 @@ publish_function(Derived *derived, const char *role, const char *definition,
 			function);
 }
 
+/*
+ * Does another function have the name that the function of this role would get?
+ * Even with other arguments, its callers might then reach ours.
+ */
+bool
+function_name_is_taken(const Derived *derived, const char *role)
+{
+	return !OidIsValid(derived_part(derived, role)) &&
+		   functions_named(get_rel_namespace(derived->source),
+						   public_part_name(derived->name, role)) != NIL;
+}
+
 /* So that it can be published again with another result type. */
 void
 drop_function(Derived *derived, const char *role)

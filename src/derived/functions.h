@@ -9,6 +9,7 @@
 
 extern void publish_function(Derived *derived, const char *role,
 							 const char *definition, const char *comment);
+extern bool function_name_is_taken(const Derived *derived, const char *role);
 extern void drop_function(Derived *derived, const char *role);
 extern void drop_function_unless_takes(Derived *derived, const char *role,
 									   int position, Oid type);

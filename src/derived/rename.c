@@ -50,7 +50,10 @@ derived_rename(Derived *derived, const char *name)
 		Part *part = lfirst(cell);
 		char *new_name = public_part_name(name, part->role);
 
-		if (is_public(part) && OidIsValid(get_relname_relid(new_name, schema)))
+		if (is_public(part) &&
+			(part->object.classId == RelationRelationId
+				 ? OidIsValid(get_relname_relid(new_name, schema))
+				 : functions_named(schema, new_name) != NIL))
 		{
 			ereport(NOTICE, errmsg("%s %s keeps its name because \"%s\" exists",
 								   derived->kind->family->noun,

@@ -155,6 +155,7 @@ create_index(FunctionCallInfo fcinfo, bool is_array)
 								flag_unless_false(fcinfo, ARG_WITH_DATA));
 	check_name_is_free(derived, WORDS_VIEW_PART);
 	check_name_is_free(derived, POSTINGS_VIEW_PART);
+	word_index_check_function_names(derived);
 	apply_arguments(derived, fcinfo, is_array);
 
 	rows = word_index_build(derived, owner_for_build(source));

@@ -12,6 +12,8 @@
 #include "sync/calls.h"
 #include "sync/rebuild.h"
 #include "words/kind.h"
+#include "words/table/node.h"
+#include "words/table/statement.h"
 #include "words/views/scan.h"
 #include "words/words.h"
 
@@ -93,8 +95,9 @@ follow_columns(Derived *derived, const SourceChange *change)
 static const DerivedKind word_kind = {
 	.family = &word_family,
 	.stored_name = WORD_STORED_NAME,
-	.public_roles = (const char *const[]){WORDS_VIEW_PART, POSTINGS_VIEW_PART,
-										  SEARCH_PART, NULL},
+	.public_roles =
+		(const char *const[]){WORDS_VIEW_PART, POSTINGS_VIEW_PART, SEARCH_PART,
+							  MATCHES_PART, SCORE_PART, HIGHLIGHT_PART, NULL},
 	.required_settings =
 		(const char *const[]){TEXT_COLUMNS_SETTING, DOC_COLUMN_SETTING,
 							  TOKENIZER_SETTING, NULL},
@@ -114,6 +117,8 @@ words_init(void)
 {
 	derived_register_kind(&word_kind);
 	word_scan_init();
+	word_paths_init();
+	statement_init();
 }
 
 /* word_refresh(target) rebuilds an index from its source. */

@@ -1,8 +1,8 @@
 /*
  * objects.c
- *		The tables, views and function of a word index.
+ *		The tables and views of a word index.
  *
- * The views and the function name their index by a text constant.  They thus
+ * The views name their index by a text constant.  They thus
  * depend on nothing in the store, and can be restored without it.
  */
 #include "postgres.h"
@@ -22,9 +22,6 @@
 #include "geometry/postgis.h"
 #include "words/search/kept_rows.h"
 #include "words/words.h"
-
-/* Among the arguments of a search function, counted from 0. */
-#define WITHIN_POSITION 2
 
 static Form_pg_attribute
 doc_column_of(const Derived *derived)
@@ -178,36 +175,8 @@ scan_sql(const Derived *derived, const char *role, const char *columns)
 					quote_literal_cstr(derived->store_name), role, columns);
 }
 
-static void
-publish_search(Derived *derived)
-{
-	Oid doc_type = doc_column_of(derived)->atttypid;
-	Oid shape_type = within_type(derived);
-
-	drop_function_unless_takes(derived, SEARCH_PART, WITHIN_POSITION,
-							   shape_type);
-
-	/* The NULL only carries a type, and a domain might refuse it. */
-	publish_function(
-		derived, SEARCH_PART,
-		psprintf(
-			"(query text, k int DEFAULT 10, within %s DEFAULT NULL, "
-			"k1 float8 DEFAULT 1.2, b float8 DEFAULT 0.75, "
-			"match text DEFAULT 'any', typos int DEFAULT 0) "
-			"RETURNS TABLE (doc %s, score float8) "
-			"STABLE PARALLEL RESTRICTED BEGIN ATOMIC SELECT * "
-			"FROM %s.search(%s, $1, $2, $3, $4, $5, NULL::%s, $6, $7); END",
-			format_type_be_qualified(shape_type),
-			format_type_be_qualified(doc_type), INTERNAL_SCHEMA,
-			state_table_sql(derived),
-			format_type_extended(getBaseType(doc_type), -1,
-								 FORMAT_TYPE_TYPEMOD_GIVEN |
-									 FORMAT_TYPE_FORCE_QUALIFY)),
-		"The k best documents for a query by BM25, within a geometry if given");
-}
-
 /*
- * Create or update the views, the search function and the manifest.  It is
+ * Create or update the views, the functions and the manifest.  It is
  * called inside a build, as the index's owner.
  */
 void
@@ -231,7 +200,8 @@ word_index_publish(Derived *derived)
 						  scan_sql(derived, POSTINGS_VIEW_PART,
 								   psprintf("doc %s, count int", doc_type))),
 				 "How often each word occurs in each document");
-	publish_search(derived);
+	word_index_publish_functions(derived, doc_column_of(derived)->atttypid,
+								 within_type(derived));
 	if (derived->is_upgrading)
 		drop_foreign_tables(derived);
 	derived_mirror_access(derived, GetUserId());

@@ -4,8 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "funcapi.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -16,28 +17,42 @@
 #include "geometry/postgis.h"
 #include "geometry/window.h"
 #include "words/search/kept_rows.h"
-#include "words/search/search.h"
+#include "words/table/estimate.h"
 
+/* The subject only carries the type of the result. */
 enum
 {
-	ARG_PART,
-	ARG_QUERY,
-	ARG_K,
+	ARG_K = CALL_SUBJECT + 1,
 	ARG_WITHIN,
 	ARG_K1,
 	ARG_B,
-	ARG_DOC_TYPE,
-	ARG_MATCH, /* this and the next are missing in a call by 0.1.0 */
-	ARG_TYPOS
+	SEARCH_ARGS
+};
+
+/* The arguments in version 0.1.0 */
+enum
+{
+	OLD_PART,
+	OLD_QUERY,
+	OLD_K,
+	OLD_WITHIN,
+	OLD_K1,
+	OLD_B,
+	OLD_DOC_TYPE
 };
 
 #define MAX_K1 1e9
 
+/* The planner is told k itself if it is no more than this. */
+#define SMALL_K 10
+
 static void
-read_parameters(SearchRequest *search, FunctionCallInfo fcinfo)
+read_parameters(SearchRequest *search, const NullableDatum *args)
 {
-	search->k1 = PG_ARGISNULL(ARG_K1) ? DEFAULT_K1 : PG_GETARG_FLOAT8(ARG_K1);
-	search->b = PG_ARGISNULL(ARG_B) ? DEFAULT_B : PG_GETARG_FLOAT8(ARG_B);
+	if (!args[ARG_K1].isnull)
+		search->k1 = DatumGetFloat8(args[ARG_K1].value);
+	if (!args[ARG_B].isnull)
+		search->b = DatumGetFloat8(args[ARG_B].value);
 
 	if (!(search->k1 >= 0 && search->k1 <= MAX_K1))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -45,30 +60,11 @@ read_parameters(SearchRequest *search, FunctionCallInfo fcinfo)
 	if (!(search->b >= 0 && search->b <= 1))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("b must be between 0 and 1"));
-	if (getBaseType(get_fn_expr_argtype(fcinfo->flinfo, ARG_DOC_TYPE)) !=
-		search->index->doc_type->type)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("word index %s has documents of another type",
-					   derived_sql_name(search->index->derived)));
-}
-
-/* This does not even fetch a query that is stored out of line. */
-static void
-check_query_length(const SearchRequest *search, Datum query)
-{
-	Size length = toast_raw_datum_size(query) - VARHDRSZ;
-
-	if (length > MAX_QUERY_BYTES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("query is too long for word index %s",
-					   derived_sql_name(search->index->derived)),
-				errdetail("It has %zu bytes, and the limit is %d.", length,
-						  MAX_QUERY_BYTES));
 }
 
 /* Set the search's window.  Returns false if nothing can intersect it. */
 static bool
-read_window(SearchRequest *search, Datum window)
+read_window(SearchRequest *search, Datum window, Oid window_type)
 {
 	const WordIndex *index = search->index;
 	Oid type;
@@ -80,14 +76,15 @@ read_window(SearchRequest *search, Datum window)
 				errmsg("word index %s has no geometry to search within",
 					   derived_sql_name(index->derived)),
 				errhint("Build it with geom_column =>."));
-	geom_open(&geom, window);
+	check_may_search_within(index);
 	type = index->derived->live ? geometry_column_type(index->derived->source,
 													   index->geom_column)
 								: kept_rows_shape_type(index->derived);
-	if (geom.is_geography != postgis_is_geography(type))
+	if (getBaseType(window_type) != getBaseType(type))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("within must be of type %s for word index %s",
 					   format_type_be(type), derived_sql_name(index->derived)));
+	geom_open(&geom, window);
 	srid = declared_srid(index->derived->source, index->geom_column);
 	if (srid != 0 && srid != geom.srid)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -124,45 +121,107 @@ read_window(SearchRequest *search, Datum window)
 	return true;
 }
 
-static void
-run_search(SearchRequest *request, text *query, int64 k, ReturnSetInfo *result)
+static int64
+read_k(NullableDatum k)
 {
-	WordSearch *search = search_begin(request, query, GetActiveSnapshot());
+	return k.isnull ? ALL_HITS : DatumGetInt32(k.value);
+}
+
+static Datum
+run_search(FunctionCallInfo fcinfo, const NullableDatum *args, Oid doc_type,
+		   Oid shape_type)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	int64 k = read_k(args[ARG_K]);
+	SearchRequest request;
+	WordSearch *search;
+	SearchCall call;
 	SearchHit hit;
 
+	search_call_read(&call, args);
+	request = search_call_request(
+		&call, word_index_for_search(search_call_index(&call)));
+	check_doc_type(request.index, doc_type);
+	read_parameters(&request, args);
+	if (k < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("k must not be negative"));
+	InitMaterializedSRF(fcinfo, 0);
+	if ((!args[ARG_WITHIN].isnull &&
+		 !read_window(&request, args[ARG_WITHIN].value, shape_type)) ||
+		k == 0)
+		return (Datum) 0;
+
+	search = search_begin_for_role(&request, call.query, GetActiveSnapshot());
 	search_rank(search, k, true);
 	while (search_next_hit(search, &hit))
 		tuplestore_putvalues(result->setResult, result->setDesc,
 							 (Datum[]){hit.doc, Float8GetDatum(hit.score)},
 							 (bool[]){false, false});
 	search_end(search);
+	return (Datum) 0;
 }
 
 /*
- * search(part, query, k, within, k1, b, doc) returns the k best documents with
- * their scores, under the active snapshot.  "part" names the index, and "doc"
- * only carries the type of the result.
+ * best(store_name, query, match, typos, doc_type, k, within, k1, b) returns the
+ * k best documents with their scores, under the active snapshot.
  */
+PG_FUNCTION_INFO_V1(word_best);
+Datum
+word_best(PG_FUNCTION_ARGS)
+{
+	return run_search(fcinfo, fcinfo->args,
+					  get_fn_expr_argtype(fcinfo->flinfo, CALL_SUBJECT),
+					  get_fn_expr_argtype(fcinfo->flinfo, ARG_WITHIN));
+}
+
+/* The same, as the functions that version 0.1.0 generated call it. */
 PG_FUNCTION_INFO_V1(word_search);
 Datum
 word_search(PG_FUNCTION_ARGS)
 {
-	SearchRequest search = {.index = word_index_for_query(
-								required_relation(fcinfo, ARG_PART, "part"))};
-	int64 k = PG_ARGISNULL(ARG_K) ? ALL_HITS : PG_GETARG_INT32(ARG_K);
+	const Derived *derived = derived_for_target(
+		&word_family, required_relation(fcinfo, OLD_PART, "part"));
+	NullableDatum args[SEARCH_ARGS] = {
+		[CALL_STORE_NAME] = {CStringGetTextDatum(derived->store_name)},
+		[CALL_QUERY] = fcinfo->args[OLD_QUERY],
+		[CALL_MATCH] = {.isnull = true},
+		[CALL_TYPOS] = {.isnull = true},
+		[ARG_K] = fcinfo->args[OLD_K],
+		[ARG_WITHIN] = fcinfo->args[OLD_WITHIN],
+		[ARG_K1] = fcinfo->args[OLD_K1],
+		[ARG_B] = fcinfo->args[OLD_B],
+	};
 
-	if (k < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("k must not be negative"));
-	read_parameters(&search, fcinfo);
-	if (!PG_ARGISNULL(ARG_QUERY))
-		check_query_length(&search, PG_GETARG_DATUM(ARG_QUERY));
-	InitMaterializedSRF(fcinfo, 0);
+	return run_search(fcinfo, args,
+					  get_fn_expr_argtype(fcinfo->flinfo, OLD_DOC_TYPE),
+					  postgis_geometry_type());
+}
 
-	if ((PG_ARGISNULL(ARG_WITHIN) ||
-		 read_window(&search, PG_GETARG_DATUM(ARG_WITHIN))) &&
-		!PG_ARGISNULL(ARG_QUERY) && k > 0)
-		run_search(&search, PG_GETARG_TEXT_PP(ARG_QUERY), k,
-				   (ReturnSetInfo *) fcinfo->resultinfo);
-	return (Datum) 0;
+/* A small k is as good an estimate as any, and spares a look at the index. */
+static double
+estimate_hits(PlannerInfo *root, List *args)
+{
+	NullableDatum k;
+	double limit = known_argument(root, list_nth(args, ARG_K), &k)
+					   ? (double) read_k(k)
+					   : INFINITY;
+
+	return limit <= SMALL_K ? limit
+							: Min(limit, estimate_matches(root, args).matches);
+}
+
+/* The planner support function of best(). */
+PG_FUNCTION_INFO_V1(word_best_support);
+Datum
+word_best_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
+
+	if (!IsA(request, SupportRequestRows) || request->root == NULL ||
+		request->node == NULL || !IsA(request->node, FuncExpr))
+		PG_RETURN_POINTER(NULL);
+	request->rows = clamp_row_est(
+		estimate_hits(request->root, ((FuncExpr *) request->node)->args));
+	PG_RETURN_POINTER(request);
 }

@@ -11,6 +11,11 @@
 /* build.c */
 extern int64 word_index_build(Derived *derived, Oid owner);
 
+/* functions.c */
+extern void word_index_check_function_names(const Derived *derived);
+extern void word_index_publish_functions(Derived *derived, Oid doc_type,
+										 Oid shape_type);
+
 /* objects.c */
 extern void word_index_check_columns(const Derived *derived);
 extern void word_index_create_tables(Derived *derived);

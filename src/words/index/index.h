@@ -28,6 +28,9 @@ extern const DerivedFamily word_family;
 #define WORDS_VIEW_PART "words"
 #define POSTINGS_VIEW_PART "postings"
 #define SEARCH_PART "search"
+#define MATCHES_PART "matches"
+#define SCORE_PART "score"
+#define HIGHLIGHT_PART "highlight"
 
 /* This column of the postings view has the type of the stored documents. */
 #define POSTINGS_DOC_COLUMN 2

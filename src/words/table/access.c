@@ -1,0 +1,134 @@
+/*
+ * access.c
+ *		Searching a word index with the rights of the current role.
+ *
+ * A live index gives a role what its table does.  The role needs the right to
+ * select the document and the text columns.  If row-level security applies to
+ * it, the server says which rows it sees: we select them as that role, and the
+ * search then answers as if the table had no others.
+ *
+ * A snapshot has rows that its source may have lost, so no policy can judge
+ * them.  It keeps the rule of derived/access.c.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "base/compat.h"
+#include "base/query.h"
+#include "base/relation.h"
+#include "derived/access.h"
+#include "sync/apply.h"
+#include "words/table/access.h"
+
+static bool
+may_select(Oid source, const char *column)
+{
+	return pg_class_aclcheck(source, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+		   pg_attribute_aclcheck(source, get_attnum(source, column),
+								 GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
+static bool
+may_search(const Derived *derived)
+{
+	Oid source = derived->source;
+	List *texts;
+	ListCell *cell;
+
+	if (!derived->live)
+		return derived_is_readable(derived);
+	texts = word_index_text_columns(derived);
+	foreach(cell, texts)
+	{
+		if (!may_select(source, lfirst(cell)))
+			return false;
+	}
+	return may_select(source, derived_setting(derived, DOC_COLUMN_SETTING)) &&
+		   schema_aclcheck(get_rel_namespace(source), GetUserId(), ACL_USAGE) ==
+			   ACLCHECK_OK;
+}
+
+/* May the current role search an index, with no row hidden?  Takes no lock. */
+bool
+may_search_all_rows(const Derived *derived)
+{
+	return may_search(derived) && sees_all_rows(derived->source);
+}
+
+static void
+refuse(const Derived *derived, const char *needs)
+{
+	ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for word index %s",
+				   derived_sql_name(derived)),
+			errdetail("This search takes the right to read %s of %s.", needs,
+					  relation_sql_name(derived->source)));
+}
+
+/*
+ * Open a word index for a search by the current role in the active snapshot, or
+ * raise an error.  It stays locked until the transaction ends.
+ */
+WordIndex *
+word_index_for_search(const Derived *derived)
+{
+	Derived *locked;
+
+	Assert(derived->kind->family == &word_family);
+	if (!derived->live || !sees_all_rows(derived->source))
+		derived_check_privilege(derived);
+	else if (!may_search(derived))
+		refuse(derived, "the document and text columns");
+	if ((locked = derived_lock(derived, AccessShareLock)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("word index \"%s\" does not exist", derived->name));
+
+	/* It may have been built on other columns while we waited. */
+	if (locked != derived)
+		return word_index_for_search(locked);
+	derived_check_current(locked);
+	apply_before_reading(locked);
+	return word_index_open(locked);
+}
+
+/* A window tells about the geometry column, which the index must have. */
+void
+check_may_search_within(const WordIndex *index)
+{
+	if (index->derived->live &&
+		!may_select(index->derived->source, index->geom_column))
+		refuse(index->derived, "the geometry column");
+}
+
+static void
+allow_row(TupleTableSlot *row, void *search)
+{
+	if (!row->tts_isnull[0])
+		search_allow(search, row->tts_values[0]);
+}
+
+/*
+ * As search_begin(), for an index from word_index_for_search().  The snapshot
+ * must agree with the active one.  Unless the role sees all rows, the search is
+ * restricted already, and its estimate must not be shown.
+ */
+WordSearch *
+search_begin_for_role(const SearchRequest *request, text *query,
+					  Snapshot snapshot)
+{
+	const WordIndex *index = request->index;
+	WordSearch *search = search_begin(request, query, snapshot);
+
+	if (sees_all_rows(index->derived->source))
+		return search;
+	search_restrict(search, true);
+	visit_query(psprintf("SELECT %s FROM %s",
+						 quote_identifier(index->doc_column),
+						 relation_sql_name(index->derived->source)),
+				allow_row, search);
+	return search;
+}

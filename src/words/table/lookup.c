@@ -1,0 +1,216 @@
+/*
+ * lookup.c
+ *		Fetching the rows of given documents through a B-tree of their table.
+ *
+ * As in a bitmap scan, the positions are collected first and the table is then
+ * read in order.  That needs no pin on the index, since an MVCC snapshot sees
+ * no row that has taken the place of a vacuumed one.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "base/compat.h"
+#include "words/table/lookup.h"
+
+/* One document may have any number of rows, so they are read in portions. */
+#define MAX_POSITIONS 65536
+
+/* A position as one number, which sorts quickly. */
+#define OFFSET_BITS 16
+
+#define ST_SORT sort_positions
+#define ST_ELEMENT_TYPE uint64
+#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+struct RowLookup
+{
+	MemoryContext array_context;
+	Snapshot snapshot;
+	Relation index;
+	IndexScanDesc scan;
+	IndexFetchTableData *fetch;
+	ScanKey keys;
+	List *values; /* an ExprState for each key but the last */
+
+	Oid doc_type;
+	int16 doc_length;
+	bool doc_by_value;
+	char doc_alignment;
+
+	uint64 *positions;
+	int capacity;
+	int count;
+	int next;
+	bool has_more; /* the scan of the index has not ended */
+};
+
+static void
+init_key(ScanKey key, Relation index, AttrNumber column, Oid operator)
+{
+	Oid left;
+	Oid right;
+
+	op_input_types(operator, & left, &right);
+	ScanKeyEntryInitialize(key, 0, column, BTEqualStrategyNumber, right,
+						   index->rd_indcollation[column - 1],
+						   get_opcode(operator), (Datum) 0);
+}
+
+/*
+ * Open the index of a LookupPlan for a node that scans its table, in the
+ * current memory context.
+ */
+RowLookup *
+lookup_begin(ScanState *node, Oid index, List *columns, List *operators,
+			 List *values, Oid doc_type)
+{
+	EState *estate = node->ps.state;
+	Index relid = ((Scan *) node->ps.plan)->scanrelid;
+	RowLookup *lookup = palloc0(sizeof(RowLookup));
+
+	lookup->array_context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex lookup", ALLOCSET_DEFAULT_SIZES);
+	lookup->snapshot = estate->es_snapshot;
+	lookup->index =
+		index_open(index, exec_rt_fetch(relid, estate)->rellockmode);
+	lookup->scan = begin_index_scan(node->ss_currentRelation, lookup->index,
+									lookup->snapshot, list_length(columns), 0);
+	lookup->fetch = table_index_fetch_begin(node->ss_currentRelation);
+	lookup->keys = palloc(list_length(columns) * sizeof(ScanKeyData));
+	for (int i = 0; i < list_length(columns); i++)
+		init_key(&lookup->keys[i], lookup->index,
+				 (AttrNumber) list_nth_int(columns, i),
+				 list_nth_oid(operators, i));
+	lookup->values = ExecInitExprList(values, &node->ps);
+	lookup->doc_type = doc_type;
+	get_typlenbyvalalign(doc_type, &lookup->doc_length, &lookup->doc_by_value,
+						 &lookup->doc_alignment);
+	lookup->capacity = 16;
+	lookup->positions = palloc(lookup->capacity * sizeof(uint64));
+	return lookup;
+}
+
+/*
+ * Start anew, with the present values of the keys before the document.  They
+ * are copied to the current memory context, which must last while they are in
+ * use.  Returns false if one is null, so that no row can be found.
+ */
+bool
+lookup_evaluate(RowLookup *lookup, ExprContext *context)
+{
+	ListCell *cell;
+
+	lookup->count = lookup->next = 0;
+	lookup->has_more = false;
+	foreach(cell, lookup->values)
+	{
+		ExprState *expression = lfirst(cell);
+		bool isnull;
+		Datum value = ExecEvalExprSwitchContext(expression, context, &isnull);
+		int16 length;
+		bool by_value;
+
+		if (isnull)
+			return false;
+		get_typlenbyval(exprType((Node *) expression->expr), &length,
+						&by_value);
+		lookup->keys[foreach_current_index(cell)].sk_argument =
+			length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+						 : datumCopy(value, by_value, length);
+	}
+	return true;
+}
+
+/* Start on the rows of some documents, which must last until the next call. */
+void
+lookup_find(RowLookup *lookup, Datum *docs, int count)
+{
+	ScanKey key = &lookup->keys[list_length(lookup->values)];
+
+	Assert(count > 0);
+	key->sk_flags = count == 1 ? 0 : SK_SEARCHARRAY;
+	key->sk_argument = docs[0];
+	if (count > 1)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(lookup->array_context);
+
+		MemoryContextReset(lookup->array_context);
+		key->sk_argument = PointerGetDatum(
+			construct_array(docs, count, lookup->doc_type, lookup->doc_length,
+							lookup->doc_by_value, lookup->doc_alignment));
+		MemoryContextSwitchTo(caller);
+	}
+	index_rescan(lookup->scan, lookup->keys, list_length(lookup->values) + 1,
+				 NULL, 0);
+	lookup->count = lookup->next = 0;
+	lookup->has_more = true;
+}
+
+static void
+collect_positions(RowLookup *lookup)
+{
+	lookup->count = lookup->next = 0;
+	while (lookup->count < MAX_POSITIONS)
+	{
+		ItemPointer position =
+			index_getnext_tid(lookup->scan, ForwardScanDirection);
+
+		if (position == NULL)
+		{
+			lookup->has_more = false;
+			break;
+		}
+		if (lookup->count == lookup->capacity)
+			lookup->positions = repalloc(
+				lookup->positions, (lookup->capacity *= 2) * sizeof(uint64));
+		lookup->positions[lookup->count++] =
+			(uint64) ItemPointerGetBlockNumber(position) << OFFSET_BITS |
+			ItemPointerGetOffsetNumber(position);
+	}
+	sort_positions(lookup->positions, lookup->count);
+}
+
+/* Fetch the next visible row, or return false if these documents have none. */
+bool
+lookup_next(RowLookup *lookup, TupleTableSlot *row)
+{
+	for (;;)
+	{
+		ItemPointerData position;
+		bool has_more_versions = false;
+		uint64 number;
+
+		CHECK_FOR_INTERRUPTS();
+		if (lookup->next == lookup->count && lookup->has_more)
+			collect_positions(lookup);
+		if (lookup->next == lookup->count)
+			return false;
+		number = lookup->positions[lookup->next++];
+		ItemPointerSet(&position, (BlockNumber) (number >> OFFSET_BITS),
+					   (OffsetNumber) number);
+		if (table_index_fetch_tuple(lookup->fetch, &position, lookup->snapshot,
+									row, &has_more_versions, NULL))
+			return true;
+	}
+}
+
+/* Close the index, but keep its lock. */
+void
+lookup_end(RowLookup *lookup)
+{
+	table_index_fetch_end(lookup->fetch);
+	index_endscan(lookup->scan);
+	index_close(lookup->index, NoLock);
+}
