@@ -120,6 +120,16 @@ link_missing() {
 	((${#missing[@]} == 0)) || ln -s -t "$2" "${missing[@]}"
 }
 
+# conda-forge's server does not look beside itself.  It has its folders as strings
+# with room to spare, which conda rewrites when it installs it.  This puts $1
+# before them in the executable $2, and leaves any other build as it is.
+move_padded_paths() {
+	PREFIX=$1 FOLDERS=$("$pg_config" --bindir --sharedir --pkglibdir) perl -0777 -pi -e '
+		my $folders = join "|", map {quotemeta} split /\n/, $ENV{FOLDERS};
+		my $room = length $ENV{PREFIX};
+		s/(?<=\0)($folders)\0{$room}(?=\0)/$ENV{PREFIX}$1/g' "$2"
+}
+
 # AddressSanitizer must be in a process from its start.  The server frees little
 # before it exits, so leaks are not reported.
 preload_sanitizers() {
@@ -166,21 +176,11 @@ stage_installation() {
 	bindir=$("$pg_config" --bindir)
 	mkdir -p "$prefix$bindir"
 	cp "$bindir"/{postgres,initdb,pg_ctl} "$prefix$bindir"
+	move_padded_paths "$prefix" "$prefix$bindir/postgres"
 	for program in "$bindir"/{pg_*,pgbench,psql,*db,*user}; do
 		[[ -e $prefix$program ]] || ln -s "$program" "$prefix$program"
 	done
 	PATH=$prefix$bindir:$PATH
-
-	# conda-forge's executables cannot be moved, but from version 18 a server can
-	# be told where to look.  PostgreSQL::Test::Cluster reads $TEMP_CONFIG too.
-	export TEMP_CONFIG=$scratch/search_paths.conf
-	touch "$TEMP_CONFIG"
-	if ((pg_major >= 18)); then
-		cat >"$TEMP_CONFIG" <<-CONF
-			extension_control_path = '$prefix$("$pg_config" --sharedir)'
-			dynamic_library_path = '$prefix$("$pg_config" --pkglibdir)'
-		CONF
-	fi
 
 	# No setting of the caller's may lead a client to another server.
 	unset "${!PG@}"
@@ -203,7 +203,6 @@ start_cluster() {
 		unix_socket_directories = '$home'
 		fsync = off
 		autovacuum = off
-		include '$TEMP_CONFIG'
 		${CLUSTER_SETTINGS:-}
 	CONF
 	if ! env -C "$home" "${as_server[@]}" pg_ctl start --silent --pgdata=data --log=server.log; then

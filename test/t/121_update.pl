@@ -218,10 +218,8 @@ is_deeply(
     'the changelogs and META.json name the installed version'
 );
 
-my $script = $node->safe_psql( 'postgres', <<~'SQL' ) . '/extension/gridindex--0.1.0.sql';
-    SELECT coalesce(nullif(current_setting('extension_control_path', true), '$system'), setting)
-    FROM pg_config WHERE name = 'SHAREDIR'
-    SQL
+my $script = $node->safe_psql( 'postgres', q{SELECT setting FROM pg_config WHERE name = 'SHAREDIR'} )
+  . '/extension/gridindex--0.1.0.sql';
 is(
     sha256_hex( slurp_file($script) ),
     '14ec06b136a9e7f28908136390f0f9a1f6a81cc2e0b79938fd2eb684ea5f47b4',
