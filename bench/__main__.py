@@ -32,6 +32,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="a regular expression for the names of the queries to run")
     parser.add_argument("--cpu-time", action="store_true",
                         help="forms, generated: time one backend's CPU, not the clock")
+    parser.add_argument("--chart", type=Path, metavar="FILE",
+                        help="forms: draw the speed-ups as an SVG chart")
     parser.add_argument("--seed", type=int, default=1,
                         help="generated: chooses the queries (default: %(default)s)")
     parser.add_argument("--count", type=int, default=300,
@@ -72,7 +74,7 @@ def main() -> int:
 
     options = Options(arguments.only, arguments.cpu_time, arguments.seed,
                       arguments.count, arguments.scale, arguments.cache,
-                      arguments.alone)
+                      arguments.alone, arguments.chart)
     bench = Bench(db, Layers(db, arguments.data), arguments.runs, arguments.data,
                   options)
     for name in arguments.suites:

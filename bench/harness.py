@@ -33,6 +33,7 @@ class Options:
     scale: float
     cache: Path
     alone: bool
+    chart: Path | None
 
 
 @dataclass

@@ -5,6 +5,7 @@ import re
 import statistics
 from dataclasses import dataclass
 
+from .. import chart
 from ..harness import Bench
 from ..sides import OURS, POSTGIS, Session, Statement, difference
 
@@ -142,7 +143,8 @@ def large_country(bench: Bench) -> str:
     return "iso_a3 = 'USA'" if usa else "id = 1"
 
 
-def measure(bench: Bench, session: Session, form: Form, statement: Statement) -> None:
+def measure(bench: Bench, session: Session, form: Form, statement: Statement) -> float:
+    """Returns the speed-up."""
     print(f"\n{form.name}", flush=True)
     plan = session.plan(statement)
     seconds: dict[str, list[float]] = {OURS: [], POSTGIS: []}
@@ -166,6 +168,7 @@ def measure(bench: Bench, session: Session, form: Form, statement: Statement) ->
         bench.at_most("candidates that reached PostGIS",
                       100 * plan.sent_to_postgis / plan.candidates,
                       MOST_PERCENT_TO_POSTGIS, "%")
+    return theirs / ours
 
 
 def run(bench: Bench) -> None:
@@ -173,9 +176,15 @@ def run(bench: Bench) -> None:
     session.db.execute("""SET max_parallel_workers_per_gather = 0;
                           SET work_mem = '4MB'; SET jit = off""")
     print(f"\nWays to write a query: {session.settings()}")
+    speed_ups = {}
     for form in FORMS:
         if bench.wants(form.name):
             create_tables(bench, session, form.sql)
             country = large_country(bench) if "{country}" in form.sql else ""
-            measure(bench, session, form, form.statement(country))
+            speed_ups[form.name] = measure(bench, session, form,
+                                           form.statement(country))
     session.db.close()
+    if bench.options.chart and speed_ups:
+        chart.draw(bench.options.chart,
+                   "Times faster than PostGIS alone, with the same SQL, on one core",
+                   speed_ups)
