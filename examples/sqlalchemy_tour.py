@@ -60,7 +60,6 @@ def read(session: Session) -> dict[str, object]:
     plan = session.connection().exec_driver_sql(f"EXPLAIN ANALYZE {sql}", sql.params)
     cells = session.query(Cell).order_by(Cell.cell_id)
     postings = session.query(Posting).filter_by(word="landstrasse").order_by("doc")
-    search = func.roads_search("landstrasse schloss*", 5, window).table_valued("doc")
     return {
         "window": sorted(road.id for road in session.scalars(in_window)),
         "plan": "\n".join(plan.scalars()),
@@ -68,7 +67,24 @@ def read(session: Session) -> dict[str, object]:
         "doc_count": session.get(Word, "landstrasse").doc_count,
         "postings": [posting.doc for posting in postings],
         "posting_by_key": session.query(Posting).filter_by(id=postings[0].id).one().doc,
-        "search": session.scalars(select(search.c.doc)).all(),
+    }
+
+
+def search(session: Session, query: str) -> dict[str, object]:
+    matches = func.roads_matches(Road.id, query)
+    found = select(Road.id, func.roads_highlight(Road.name, query)).where(
+        matches, Road.highway != "primary"
+    )
+    best_first = found.order_by(func.roads_score(Road.id, query).desc(), Road.id)
+    page = best_first.limit(5).offset(5)
+    sql = page.compile(engine)
+    plan = session.connection().exec_driver_sql(f"EXPLAIN {sql}", sql.params)
+    facets = select(Road.highway, func.count()).where(matches).group_by(Road.highway)
+    return {
+        "search_plan": "\n".join(plan.scalars()),
+        "page": [list(row) for row in session.execute(page)],
+        "count": session.scalar(select(func.count()).select_from(found.subquery())),
+        "facets": dict(session.execute(facets).all()),
     }
 
 
@@ -100,4 +116,5 @@ with Session(engine) as session:
         name: [repr(column.type) for column in table.c]
         for name, table in metadata.tables.items()
     }
-    print(json.dumps(read(session) | write(session) | {"types": types}))
+    found = read(session) | search(session, "landstrasse schloss*") | write(session)
+    print(json.dumps(found | {"types": types}))

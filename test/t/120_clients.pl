@@ -63,6 +63,7 @@ sub all_verified {
 sub check_tour {
     my ( $name, $found ) = @_;
     my $named = list_of(q{SELECT id FROM roads WHERE name ~* '\mlandstrasse\M' ORDER BY id});
+    my $words = '\m(?:landstrasse|schl[oö]ss\w*)\M';
     my @scans = grep { !/never executed|Bitmap Index/ } split /\n/, delete $found->{plan};
     my %read  = map  { / on (\S+)/ ? ( $1 => 1 ) : () } grep { /Seq Scan|Index|Heap Scan/ } @scans;
 
@@ -72,6 +73,7 @@ sub check_tour {
         SELECT relname FROM roads_master JOIN pg_class ON oid = partition_name::regclass
         WHERE geom && $window ORDER BY 1
         SQL
+    like( delete $found->{search_plan}, qr/WordRank/, "$name: a page of a search is read from the ranking" );
     return is_deeply(
         $found,
         {
@@ -84,7 +86,13 @@ sub check_tour {
             doc_count      => scalar @$named,
             postings       => $named,
             posting_by_key => $named->[0],
-            search => list_of("SELECT doc FROM roads_search('landstrasse schloss*', 5, $window)"),
+            page           => list_of(<<~"SQL"),
+                SELECT json_build_array(id, regexp_replace(name, '$words', '<b>\\&</b>', 'gi'))
+                FROM roads JOIN roads_search('landstrasse schloss*', NULL) ON doc = id
+                WHERE highway <> 'primary' ORDER BY score DESC, id LIMIT 5 OFFSET 5
+                SQL
+            count  => sql("SELECT count(*) FROM roads WHERE name ~* '$words' AND highway <> 'primary'"),
+            facets => { split /[|\n]/, sql("SELECT highway, count(*) FROM roads WHERE name ~* '$words' GROUP BY 1") },
             new_road    => 'Neuweg',
             moved_place => [ 9.62, 47.26 ],
             duplicate   => 'refused',

@@ -4,9 +4,12 @@ import json
 
 from django.contrib.gis.geos import LineString, Point, Polygon
 from django.core.management.base import BaseCommand
+from django.core.paginator import Paginator
 from django.db import IntegrityError
+from django.db.models import Count, Value
 
 from roads.models import Cell, GridRoad, Place, Posting, Road, Word
+from roads.search import Highlight, Matches, Score
 
 
 def read() -> dict[str, object]:
@@ -14,11 +17,6 @@ def read() -> dict[str, object]:
     window.srid = 4326
     in_window = GridRoad.objects.filter(geom__intersects=window)
     postings = Posting.objects.filter(word="landstrasse").order_by("road")
-    matches = Road.objects.raw(
-        "SELECT r.id, r.name FROM roads_search(%s, 5, within => %s::geometry) s"
-        " JOIN roads r ON r.id = s.doc ORDER BY s.score DESC, s.doc",
-        ["landstrasse schloss*", window.ewkt],
-    )
     return {
         "window": sorted(road.id for road in in_window),
         "plan": in_window.explain(analyze=True),
@@ -26,7 +24,23 @@ def read() -> dict[str, object]:
         "doc_count": Word.objects.get(pk="landstrasse").doc_count,
         "postings": [posting.road.id for posting in postings.select_related("road")],
         "posting_by_key": Posting.objects.get(pk=postings[0].pk).road_id,
-        "search": [road.id for road in matches],
+    }
+
+
+def search(text: str) -> dict[str, object]:
+    query = Value(text)
+    matching = Road.objects.filter(Matches("id", query))
+    best_first = (
+        matching.exclude(highway="primary")
+        .annotate(marked=Highlight("name", query))
+        .order_by(Score("id", query).desc(), "id")
+    )
+    pages = Paginator(best_first, per_page=5)
+    return {
+        "search_plan": best_first[5:10].explain(),
+        "page": [[road.id, road.marked] for road in pages.page(2)],
+        "count": pages.count,
+        "facets": dict(matching.values_list("highway").annotate(roads=Count("*"))),
     }
 
 
@@ -53,7 +67,7 @@ def write() -> dict[str, object]:
 
 class Command(BaseCommand):
     def handle(self, **options: object) -> None:
-        found = read() | write()
+        found = read() | search("landstrasse schloss*") | write()
         Road.objects.filter(pk=-1).delete()
         Place.objects.filter(pk=-1).delete()
         self.stdout.write(json.dumps(found))
