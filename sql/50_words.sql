@@ -117,7 +117,8 @@ COMMENT ON FUNCTION gridindex_internal.word_count IS 'How many distinct words an
 CREATE VIEW word_indexes AS
 SELECT index_name, source_name, tokenizer, dictionary::text AS dictionary,
        gridindex_internal.doc_count(part) AS doc_count,
-       gridindex_internal.word_count(part) AS word_count, size_bytes, live, weights, fold_accents, state
+       gridindex_internal.word_count(part) AS word_count, size_bytes, live,
+       weights::text AS weights, fold_accents, state
 FROM gridindex_internal.word_indexes();
 COMMENT ON VIEW word_indexes IS 'A row for every word index';
 
