@@ -14,6 +14,10 @@ SELECT tokens(U&'Cafe\0301 CAFÉ Straße ΣΟΦΟΣ ﬁn Ｗｉｄｅ Acme™ co
 SELECT tokens('北京市朝阳区'), tokens('ภาษาไทย'), tokens('ｶﾀｶﾅ');
 SELECT tokens(''), tokens(' ,. '), tokens(NULL), tokens('A-b', NULL);
 
+-- Marks inside what Unicode takes for a word, on every version of ICU
+SELECT tokens('St.Gallen J.R.R.Tolkien e.g. 12;14 a:b me@home 1''000 12a 3.5mm 4x4 a1 é:ü 1；2');
+SELECT tokens('King’s we''ll l''Église O’Brien Ankara''da Şan‘ā’ мʼясо col·legi İzmir');
+
 -- Folding can make white space, or nothing at all.
 SELECT cardinality(tokens(U&'\FDFA')), tokens(U&'oui\202F! \3164');
 
@@ -68,6 +72,12 @@ RETURN tokens(regexp_replace(input || ' ', '[ \t-\r]', U&'\2003', 'g'));
 SELECT count(*), count(*) FILTER (WHERE tokens(input) <> icu_tokens(input))
 FROM generate_series(1, 127) a, generate_series(1, 127) b,
      unnest('{a%sb,1%s2}'::text[]) pattern, format(pattern, chr(a) || chr(b)) input;
+
+-- Most words are folded a character at a time.  A soft hyphen, which folding
+-- drops, makes ICU fold the whole word.
+SELECT count(*) FILTER (WHERE tokens(input) <> tokens(input || U&'\00AD'))
+FROM (SELECT generate_series(128, 13311) UNION ALL SELECT generate_series(64256, 65533)) c (c),
+     concat('e', chr(c), chr(c)) input;
 
 SELECT FROM setseed(0.5);
 CREATE TABLE samples AS

@@ -185,7 +185,14 @@ encoding_skip_space(const char *text, const char *end)
 const char *
 encoding_find_space(const char *text, const char *end)
 {
-	while (text < end && space_length(text, end) == 0)
-		text += IS_HIGHBIT_SET(*text) ? encoding_step(text, end) : 1;
+	for (;;)
+	{
+		/* Pass over the visible characters of ASCII. */
+		while (text < end && (int8) *text > ' ')
+			text++;
+		if (text == end || space_length(text, end) > 0)
+			break;
+		text += encoding_step(text, end);
+	}
 	return text;
 }

@@ -18,8 +18,8 @@ typedef struct WordSink
 	WrittenWordVisitor visit_written;
 	void *arg;
 	Lexizer *lexizer;
-	bool is_plain;		  /* it has "visit", and no dictionary */
-	uint32 position;	  /* of the next word */
+	bool is_plain;	 /* it has "visit", no dictionary, and positions to spare */
+	uint32 position; /* of the next word */
 	uint32 last_position; /* of the last that was no stop word */
 
 	/*
@@ -40,8 +40,7 @@ static inline void
 sink_word(WordSink *sink, const char *word, int length, const char *start,
 		  const char *end)
 {
-	if (sink->is_plain && likely(length <= MAX_FF_PREFIX_BYTES) &&
-		likely(sink->position < MAX_WORD_POSITION))
+	if (sink->is_plain && likely(length <= MAX_FF_PREFIX_BYTES))
 		sink->visit(word, length, sink->last_position = sink->position++,
 					sink->arg);
 	else

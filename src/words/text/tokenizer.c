@@ -231,11 +231,13 @@ split_values(const Tokenizer *tokenizer, const char *text, int length,
 	const char *end = text + length;
 
 	sink->lexizer = tokenizer->lexizer;
-	sink->is_plain = sink->visit && !sink->lexizer;
 	for (;;)
 	{
 		const char *zero = memchr(text, '\0', end - text);
 
+		/* A ligature of three bytes may be four words. */
+		sink->is_plain = sink->visit && !sink->lexizer &&
+						 sink->position + 2 * (end - text) < MAX_WORD_POSITION;
 		if (tokenizer->kind == TOKENIZER_UNICODE)
 			unicode_split(text, zero ? zero : end, sink);
 		else

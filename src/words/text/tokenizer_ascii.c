@@ -21,6 +21,8 @@
 
 #define CHAR_STICKS (CHAR_LETTER | CHAR_DIGIT | CHAR_CONNECTOR)
 
+#define SHORT_WORD_BYTES 255
+
 static uint8 classes[256];
 
 static void
@@ -43,18 +45,33 @@ class_at(const char *text)
 	return classes[(unsigned char) *text];
 }
 
-static void
-sink_lowered(WordSink *sink, const char *word, const char *end)
+static inline char
+lowered(const char *text)
 {
-	char buffer[256];
-	int length = (int) (end - word);
-	char *lowered = length <= (int) sizeof(buffer) ? buffer : palloc(length);
+	return (char) (*text | (class_at(text) & CHAR_UPPER));
+}
 
-	for (int i = 0; i < length; i++)
-		lowered[i] = (char) (word[i] | (class_at(word + i) & CHAR_UPPER));
-	sink_word(sink, lowered, length, word, end);
-	if (lowered != buffer)
-		pfree(lowered);
+/* Hand over the words of the run that starts at "text", and return its end. */
+static pg_noinline const char *
+split_run(const char *text, const char *end, WordSink *sink)
+{
+	const char *run_end = text;
+	char buffer[SHORT_WORD_BYTES];
+
+	while (run_end < end && class_at(run_end) != 0)
+		run_end++;
+	for (const char *word; (word = segment_next_word(&text, run_end)) != NULL;)
+	{
+		int length = (int) (text - word);
+		char *folded = length <= SHORT_WORD_BYTES ? buffer : palloc(length);
+
+		for (int i = 0; i < length; i++)
+			folded[i] = lowered(word + i);
+		sink_word(sink, folded, length, word, text);
+		if (folded != buffer)
+			pfree(folded);
+	}
+	return run_end;
 }
 
 /* Hand over the words that icu_split() would find in a text of pure ASCII. */
@@ -66,35 +83,39 @@ ascii_split(const char *text, int length, WordSink *sink)
 	if (unlikely(!classes['_']))
 		fill_classes();
 
-	while (text < end)
+	for (;;)
 	{
+		while (text < end && !(class_at(text) & CHAR_STICKS))
+			text++;
+		if (text == end)
+			break;
+
 		const char *word = text;
-		uint8 first = class_at(text++);
-		uint8 seen = first;
+		const char *limit = text + Min(end - text, SHORT_WORD_BYTES);
+		char folded[SHORT_WORD_BYTES];
+		uint8 seen = 0;
 
-		if (!(first & CHAR_STICKS))
-			continue;
-
-		for (; text < end; text++)
+		for (; text < limit && (class_at(text) & CHAR_STICKS); text++)
 		{
-			uint8 next = class_at(text);
-
-			if (!(next & CHAR_STICKS) && (next == 0 || text + 1 == end ||
-										  !(class_at(text + 1) & CHAR_STICKS)))
-				break;
-			seen |= next;
+			seen |= class_at(text);
+			folded[text - word] = lowered(text);
 		}
 
-		if (likely(seen == first && !(seen & (CHAR_UPPER | CHAR_CONNECTOR))))
-			sink_word(sink, word, (int) (text - word), word, text);
-		else if ((first & CHAR_LETTER) && !(seen & CHAR_MAY_JOIN))
-			sink_lowered(sink, word, text);
+		/*
+		 * A run is plainly a word if it starts with a letter or is all digits,
+		 * and nothing may join it.  The tests spare branches, which are hard to
+		 * predict here.
+		 */
+		bool goes_on = likely(text + 1 < limit)
+						   ? (class_at(text) != 0) & (class_at(text + 1) != 0)
+						   : limit < end;
+
+		if (likely(((class_at(word) & CHAR_LETTER) | (seen == CHAR_DIGIT)) &
+				   !goes_on))
+			sink_word(sink, seen & CHAR_UPPER ? folded : word,
+					  (int) (text - word), word, text);
 		else
-		{
-			for (const char *rest = word;
-				 (word = segment_next_word(&rest, text)) != NULL;)
-				sink_lowered(sink, word, rest);
-		}
+			text = split_run(word, end, sink);
 		CHECK_FOR_INTERRUPTS();
 	}
 }

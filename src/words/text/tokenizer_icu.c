@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include <unicode/ubrk.h>
+#include <unicode/uchar.h>
 #include <unicode/unorm2.h>
 #include <unicode/uscript.h>
 #include <unicode/ustring.h>
@@ -34,6 +35,8 @@
 /* Unicode bounds the growth under NFKC: 18 times in UTF-16, 11 in UTF-8. */
 #define MAX_FOLDED_UNITS (18 * MAX_PIECE_BYTES)
 #define MAX_FOLDED_BYTES (11 * MAX_PIECE_BYTES)
+
+#define FOLDS_IN_CONTEXT 0xFFFF /* no character */
 
 /* Opened on first use and kept until the backend exits. */
 static UBreakIterator *breaker;
@@ -100,7 +103,7 @@ icu_version(void)
 }
 
 /* Reads the character at *offset and moves on; U+FFFD stands for bad bytes. */
-static UChar32
+static inline UChar32
 next_character(const char *utf8, int *offset, int length)
 {
 	UChar32 c;
@@ -156,6 +159,50 @@ unify_spellings(UChar *units, int count)
 		units[kept++] = unit;
 	}
 	return kept;
+}
+
+/*
+ * The one character that a character folds to wherever it stands, as long as
+ * its neighbours are like it in this.  Otherwise FOLDS_IN_CONTEXT.
+ */
+static pg_noinline UChar
+look_up_folding(UChar c)
+{
+	UErrorCode status = U_ZERO_ERROR;
+	UChar folded[2];
+
+	unify_spellings(&c, 1);
+	return unorm2_hasBoundaryBefore(folder, c) &&
+				   unorm2_normalize(folder, &c, 1, folded, lengthof(folded),
+									&status) == 1 &&
+				   !u_isUWhiteSpace(folded[0])
+			   ? folded[0]
+			   : FOLDS_IN_CONTEXT;
+}
+
+/*
+ * Fold a word a character at a time, which is several times faster, into room
+ * for three times its bytes.  Returns the length, or 0 if that does not do.
+ */
+static int
+fold_simply(const char *utf8, int length, char *folded)
+{
+	static UChar known[0x10000];
+	int size = 0;
+
+	for (int i = 0; i < length;)
+	{
+		UChar32 c = next_character(utf8, &i, length);
+
+		if (c >= (UChar32) lengthof(known))
+			return 0;
+		if (unlikely(known[c] == 0))
+			known[c] = look_up_folding((UChar) c);
+		if (known[c] == FOLDS_IN_CONTEXT)
+			return 0;
+		U8_APPEND_UNSAFE(folded, size, known[c]);
+	}
+	return size;
 }
 
 /* Convert a piece to NFKC_Casefold.  The result lasts until the next call. */
@@ -255,9 +302,17 @@ sink_folded(WordSink *sink, const char *utf8, const char *end)
 
 	if (length <= MAX_PIECE_BYTES && encoding_is_utf8())
 	{
-		const char *folded = fold(utf8, length, &length);
+		char simple[3 * MAX_PIECE_BYTES];
+		int size = fold_simply(utf8, length, simple);
 
-		sink_between_spaces(sink, folded, length, utf8, end);
+		if (size > 0)
+			sink_word(sink, simple, size, utf8, end);
+		else
+		{
+			const char *folded = fold(utf8, length, &size);
+
+			sink_between_spaces(sink, folded, size, utf8, end);
+		}
 		return;
 	}
 

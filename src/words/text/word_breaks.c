@@ -27,6 +27,7 @@
 
 typedef enum CharKind
 {
+	KIND_UNKNOWN,
 	KIND_SEPARATOR,
 	KIND_APOSTROPHE,
 	KIND_PERIOD,
@@ -47,7 +48,7 @@ is_apostrophe(int32 c)
 }
 
 static CharKind
-wide_kind(UChar32 c)
+look_up_kind(UChar32 c)
 {
 	switch (c)
 	{
@@ -56,12 +57,12 @@ wide_kind(UChar32 c)
 		case 0xFF0E:
 			return KIND_PERIOD;
 
-		/* Other forms of , ; : / @ and space that some ICU joins by */
+		/* Signs that some ICU joins by, mostly other forms of , ; and : */
+		case 0x00B8:
 		case 0x037E:
 		case 0x0387:
 		case 0x0589:
 		case 0x060C:
-		case 0x202F:
 		case 0x2044:
 		case 0xFE10:
 		case 0xFE13:
@@ -76,17 +77,30 @@ wide_kind(UChar32 c)
 		default:
 			break;
 	}
+	if (u_isUWhiteSpace(c))
+		return KIND_SEPARATOR;
 	if (is_apostrophe(c))
 		return KIND_APOSTROPHE;
+	if (U_GET_GC_MASK(c) & (U_GC_M_MASK | U_GC_CF_MASK))
+		return KIND_MARK;
 	if (u_isUAlphabetic(c))
 		return KIND_LETTER;
-	if (u_isdigit(c))
-		return KIND_DIGIT;
-	return U_GET_GC_MASK(c) & (U_GC_M_MASK | U_GC_CF_MASK) ? KIND_MARK
-														   : KIND_CONNECTOR;
+	return u_isdigit(c) ? KIND_DIGIT : KIND_CONNECTOR;
 }
 
-static UChar32
+static inline CharKind
+wide_kind(UChar32 c)
+{
+	static uint8 known[0x10000];
+
+	if (c >= (UChar32) lengthof(known))
+		return look_up_kind(c);
+	if (unlikely(known[c] == KIND_UNKNOWN))
+		known[c] = (uint8) look_up_kind(c);
+	return (CharKind) known[c];
+}
+
+static inline UChar32
 read_wide(const char **next, const char *end)
 {
 	int length = 0;
@@ -207,6 +221,8 @@ find_word_end(const char **text, const char *end)
 			run = 0;
 			continue;
 		}
+		if (kind == KIND_MARK && before == KIND_SEPARATOR)
+			break;
 		if (kind == KIND_MARK)
 			continue;
 		if (kind == KIND_LETTER && before == KIND_DIGIT)
