@@ -1,12 +1,20 @@
 /*
  * compat.h
- *		Server interfaces that differ between PostgreSQL 15 and 18.
+ *		Server interfaces that differ between PostgreSQL 15 and 18, and what
+ *		differs between compilers.
  */
 #ifndef GRIDINDEX_BASE_COMPAT_H
 #define GRIDINDEX_BASE_COMPAT_H
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "gridindex supports PostgreSQL 15 to 18"
+#endif
+
+/* Start fetching memory that will soon be read. */
+#ifdef __GNUC__
+#define prefetch(address) __builtin_prefetch(address)
+#else
+#define prefetch(address) ((void) 0)
 #endif
 
 #if PG_VERSION_NUM >= 160000

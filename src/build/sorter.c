@@ -21,6 +21,7 @@
 #include "utils/logtape.h"
 #include "utils/memutils.h"
 
+#include "base/compat.h"
 #include "build/sorter.h"
 
 #define DIGIT_BITS 11

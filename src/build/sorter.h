@@ -5,15 +5,6 @@
 #ifndef GRIDINDEX_SORTER_H
 #define GRIDINDEX_SORTER_H
 
-/*
- * Start fetching memory that will soon be read, as sorted rows are scattered.
- */
-#ifdef __GNUC__
-#define prefetch(address) __builtin_prefetch(address)
-#else
-#define prefetch(address) ((void) 0)
-#endif
-
 typedef struct Sorter Sorter;
 
 typedef struct SortedItem

@@ -21,7 +21,7 @@
  *
  * The calls come in this order: batches_create(), batches_add_inner() for each
  * further row, batches_sort(), batches_cut(), and then batches_next_table() for
- * each batch.
+ * each batch.  After batches_rewind(), they can be gone through again.
  */
 #include "postgres.h"
 
@@ -51,6 +51,10 @@ typedef struct RowBuffer
 	Size size;
 } RowBuffer;
 
+/* A batch's caches get this much for each byte of its rows, if there is room.
+ */
+#define CACHE_BYTES_PER_BYTE 1.25
+
 struct JoinBatches
 {
 	MemoryContext context;
@@ -69,6 +73,8 @@ struct JoinBatches
 	List *lengths;			 /* of the batches, in rows */
 	int current;			 /* the batch in memory; -1 before the first */
 	bool is_last_visit;		 /* of the current outer row */
+	uint64 rows_read;		 /* from "inner_rows" */
+	bool *matched;			 /* by place there; NULL until a table's are kept */
 
 	/* Boxes around a few inner rows each, and their batches */
 	BoxIndex *routes;
@@ -291,6 +297,7 @@ batches_cut(JoinBatches *batches, Size *unneeded)
 							  1,
 						  .route_capacity = 64};
 	SortedItem item;
+	double left;
 
 	cutter.batch_bytes = choose_batch_bytes(batches);
 	PrepareTempTablespaces();
@@ -308,7 +315,7 @@ batches_cut(JoinBatches *batches, Size *unneeded)
 	}
 	sorter_end(batches->sorter);
 	batches->sorter = NULL;
-	LogicalTapeRewindForRead(batches->inner_rows, BLCKSZ);
+	LogicalTapeFreeze(batches->inner_rows, NULL);
 
 	batches->routes = box_index_build(cutter.routes, cutter.route_count,
 									  route_memory / 3 * 2);
@@ -316,13 +323,11 @@ batches_cut(JoinBatches *batches, Size *unneeded)
 	batches->queue_count =
 		Min(batches->queue_count, list_length(batches->lengths));
 	batches->queues = palloc0(batches->queue_count * sizeof(LogicalTape *));
-	*unneeded = (Size) (((double) batches->memory * ROW_MEMORY_SHARE -
-						 cutter.batch_bytes) *
-						2 / 3);
+	left =
+		(double) batches->memory * (1 - ROUTE_MEMORY_SHARE - TAPE_MEMORY_SHARE);
 	batches->table_memory =
-		(Size) ((double) batches->memory *
-				(1 - ROUTE_MEMORY_SHARE - TAPE_MEMORY_SHARE)) -
-		*unneeded;
+		(Size) Min(left, cutter.batch_bytes * (1 + CACHE_BYTES_PER_BYTE));
+	*unneeded = (Size) left - batches->table_memory;
 	MemoryContextSwitchTo(caller);
 	return list_length(batches->lengths);
 }
@@ -402,6 +407,7 @@ batches_next_table(JoinBatches *batches, bool needs_all)
 			PackedRow *row = read_row(batches, batches->inner_rows);
 
 			CHECK_FOR_INTERRUPTS();
+			batches->rows_read++;
 			if (table == NULL)
 				continue;
 			side_unpack(batches->inner, row);
@@ -411,8 +417,55 @@ batches_next_table(JoinBatches *batches, bool needs_all)
 	release(&batches->loaded);
 	if (table)
 		join_table_index(table, batches->table_memory, NULL);
+	for (uint32 id = 0; table && batches->matched && id < table->count; id++)
+	{
+		if (batches->matched[batches->rows_read - table->count + id])
+			join_table_mark(table, id);
+	}
 	MemoryContextSwitchTo(caller);
 	return table;
+}
+
+/* How many inner rows there are. */
+uint64
+batches_row_count(const JoinBatches *batches)
+{
+	return batches->inner_count;
+}
+
+/* What they would take in one table. */
+double
+batches_bytes(const JoinBatches *batches)
+{
+	return batches->inner_bytes;
+}
+
+/*
+ * Remember which of the present table's rows have found a partner, for when it
+ * is loaded again.  That takes a byte for each inner row of any batch.
+ */
+void
+batches_keep_matches(JoinBatches *batches, const JoinTable *table)
+{
+	if (table->matched == NULL)
+		return;
+	if (batches->matched == NULL)
+		batches->matched =
+			MemoryContextAllocZero(batches->context, batches->inner_count);
+	memcpy(&batches->matched[batches->rows_read - table->count], table->matched,
+		   table->count);
+}
+
+/* Go back to before the first batch, once the last has been left. */
+void
+batches_rewind(JoinBatches *batches)
+{
+	Assert(batches->rows_read == batches->inner_count && !batches->later);
+	LogicalTapeRewindForRead(batches->inner_rows, BLCKSZ);
+	batches->current = -1;
+	batches->first_queued = 0;
+	batches->rows_read = 0;
+	batches->is_last_visit = false;
 }
 
 /*

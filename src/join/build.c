@@ -10,15 +10,36 @@
 #include "join/join.h"
 
 /*
- * Update the peak that EXPLAIN shows.  Call this before memory is given back.
+ * A query with a LIMIT may not need a block of points, so the first ones are
+ * not held.  Making batches has already taken longer than filling one does.
  */
+#define FIRST_POINTS 8192
+#define FIRST_POINTS_WITH_BATCHES 512
+
+/* An inner row's search of a block costs as much as so many points' probes. */
+#define POINTS_PER_INNER_ROW 4
+
+/* Reading a batch again costs as much as queueing a point for so many bytes. */
+#define REREAD_BYTES_PER_POINT 250
+
+static void
+collect_band_answers(GridJoinState *join, ShapeMemory *memory)
+{
+	join->counters[COUNT_LOCATED_BY_BANDS] += memory->band_answers;
+	memory->band_answers = 0;
+}
+
+/* Update what EXPLAIN shows.  Call this before memory is given back. */
 void
-join_note_memory(GridJoinState *join)
+join_note_usage(GridJoinState *join)
 {
 	join->counters[MOST_MEMORY] =
 		Max(join->counters[MOST_MEMORY],
 			MemoryContextMemAllocated(join->context, true) +
 				join->shared_bytes + join->postponed.used);
+	collect_band_answers(join, &join->outer_memory);
+	if (join->table)
+		collect_band_answers(join, &join->table->memory);
 }
 
 /*
@@ -28,7 +49,7 @@ join_note_memory(GridJoinState *join)
 void
 join_release(GridJoinState *join)
 {
-	join_note_memory(join);
+	join_note_usage(join);
 	if (join->batches)
 		batches_free(join->batches);
 	if (join->reader)
@@ -37,7 +58,7 @@ join_release(GridJoinState *join)
 	MemoryContextReset(join->context);
 	join->batches = NULL;
 	join->table = NULL;
-	join->reorder = NULL;
+	join->block = NULL;
 	join->reader = NULL;
 	join->shared_bytes = 0;
 }
@@ -128,6 +149,38 @@ read_shared_rows(GridJoinState *join, Size memory)
 }
 
 /*
+ * Pairing a block takes a search for each inner row, in place of one for each
+ * point.  Unless it is the last block, any batches must be read once more.
+ */
+static BlockRule
+block_rule(const GridJoinState *join)
+{
+	BlockRule rule = {.first_points = join->batches ? FIRST_POINTS_WITH_BATCHES
+													: FIRST_POINTS,
+					  .least_points = INFINITY,
+					  .least_last_points = INFINITY,
+					  .checks_srid = join->checks_srids,
+					  .srid = join->inner_srid};
+
+	/* A point is then not all that there is to its box. */
+	if (join->outer.predicate.surface != SURFACE_PLANE ||
+		join->outer.distance_column >= 0)
+		return rule;
+	if (join->batches)
+	{
+		rule.least_last_points =
+			POINTS_PER_INNER_ROW * (double) batches_row_count(join->batches);
+		rule.least_points =
+			Max(rule.least_last_points,
+				batches_bytes(join->batches) / REREAD_BYTES_PER_POINT);
+	}
+	else
+		rule.least_points = rule.least_last_points =
+			POINTS_PER_INNER_ROW * (double) join->table->count;
+	return rule;
+}
+
+/*
  * The build phase.  It leaves all inner rows, or the first batch, in the table.
  */
 void
@@ -135,7 +188,7 @@ join_build(GridJoinState *join)
 {
 	MemoryContext caller = MemoryContextSwitchTo(join->context);
 	Size block_memory =
-		(Size) ((double) get_hash_memory_limit() * REORDER_MEMORY_SHARE);
+		(Size) ((double) get_hash_memory_limit() * BLOCK_MEMORY_SHARE);
 	Size memory =
 		get_hash_memory_limit() - block_memory - join->postponed.memory;
 	Size unneeded = 0;
@@ -153,7 +206,7 @@ join_build(GridJoinState *join)
 	if (join->batches)
 	{
 		batches_sort(join->batches);
-		join_note_memory(join);
+		join_note_usage(join);
 		batch_count = batches_cut(join->batches, &unneeded);
 		join->table = batches_next_table(join->batches, true);
 	}
@@ -161,9 +214,9 @@ join_build(GridJoinState *join)
 		join_table_index(join->table, memory, NULL);
 	join->outer.skips_shapes =
 		join->batches == NULL && join->table && join->table->count == 0;
-	join->reorder =
-		reorder_create(&join->outer, join->context,
-					   join->keeps_order ? 0 : block_memory + unneeded);
+	join->block = block_create(&join->outer, join->context,
+							   join->keeps_order ? 0 : block_memory + unneeded,
+							   block_rule(join));
 	join->counters[MOST_BATCHES] =
 		Max(join->counters[MOST_BATCHES], batch_count);
 }

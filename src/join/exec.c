@@ -3,7 +3,9 @@
  *		The main loop: probe the table of inner rows with the outer ones.
  *
  * The filter step is box_index_search(), which yields an outer row's
- * candidates.  The refine step is shapes_match().
+ * candidates.  The refine step is shapes_match().  A block of outer points may
+ * be paired instead: each inner row then finds its partners among them, by
+ * kernel_find_points().
  *
  * PostGIS refuses shapes in two SRIDs, however far apart they are.  So an outer
  * row whose SRID is not that of all inner rows has them all as candidates.
@@ -37,17 +39,20 @@ next_outer_row(GridJoinState *join)
 	join->outer_memory.spare = (Size) work_mem * 1024 / 16;
 	join->has_matched = false;
 
-	if (join->input_is_read)
+	if (join->reads_queues)
 		return batches_next_outer(join->batches, &join->has_matched);
-	return reorder_next(join->reorder, join->outer_memory.context);
+	return block_next(join->block, join->outer_memory.context);
 }
 
-/* Do unmatched inner rows follow each table?  Shared ones come at the very end.
+/*
+ * Do unmatched inner rows follow each table?  They do in the last round, but
+ * shared ones come at the very end.
  */
 static inline bool
 sweeps_tables(const GridJoinState *join)
 {
-	return join->kind.inner.emits_unmatched && join->reader == NULL;
+	return join->kind.inner.emits_unmatched && join->reader == NULL &&
+		   join->block->input_is_read;
 }
 
 /* Put the next batch in the table's place.  Returns false if none is left. */
@@ -56,11 +61,32 @@ next_table(GridJoinState *join)
 {
 	if (join->batches == NULL)
 		return false;
-	join->input_is_read = true;
-	join_note_memory(join);
+	join->reads_queues = true;
+	join_note_usage(join);
+	if (!join->block->input_is_read)
+		batches_keep_matches(join->batches, join->table);
 	join_table_free(join->table);
-	join->table = batches_next_table(join->batches, sweeps_tables(join));
+	join->table = NULL;
+	join->table = batches_next_table(join->batches,
+									 sweeps_tables(join) ||
+										 join->block->state == BLOCK_PAIRING);
 	return join->table != NULL;
+}
+
+/* Go back to the input and the first table.  False if the input is read. */
+static bool
+next_round(GridJoinState *join)
+{
+	block_empty(join->block);
+	if (join->block->input_is_read)
+		return false;
+	join->reads_queues = false;
+	if (join->batches)
+	{
+		batches_rewind(join->batches);
+		join->table = batches_next_table(join->batches, true);
+	}
+	return true;
 }
 
 /* The distance for the current outer row and an inner one, or 0. */
@@ -69,8 +95,8 @@ distance_for(const GridJoinState *join, uint32 id)
 {
 	return join->inner.distance_column < 0
 			   ? join->outer.distance
-			   : side_packed_distance(&join->inner,
-									  join_table_row(join->table, id));
+			   : packed_distance(&join->inner, packed_columns(join_table_row(
+												   join->table, id)));
 }
 
 /* Have PostGIS test the current outer row and an inner one. */
@@ -102,7 +128,7 @@ should_postpone(const GridJoinState *join, uint32 id)
 {
 	Size inner_size = VARSIZE(DatumGetPointer(join->table->shapes[id].value));
 
-	return !join->kind.outer.matches_once &&
+	return join->phase == JOIN_PROBING && !join->kind.outer.matches_once &&
 		   !join->kind.outer.emits_unmatched &&
 		   join->outer.predicate.implies_contact && !join->may_mix_srids &&
 		   inner_size >= MIN_PREPARED_BYTES &&
@@ -150,7 +176,8 @@ static inline void
 fetch_inner_row(GridJoinState *join, uint32 id)
 {
 	if (join->inner.kept_count > 0)
-		side_unpack_columns(&join->inner, join_table_row(join->table, id));
+		side_unpack_columns(&join->inner,
+							packed_columns(join_table_row(join->table, id)));
 }
 
 /* rows_match() where the other conditions may be there to keep two SRIDs apart.
@@ -346,24 +373,16 @@ next_unmatched_shared_row(GridJoinState *join)
 	if (row == NULL)
 		return false;
 	side_set_nulls(&join->outer);
-	side_unpack_columns(&join->inner, row);
+	side_unpack_columns(&join->inner, packed_columns(row));
 	return true;
 }
 
-/* Fill the scan tuple with the next joined row. */
-static bool
-next_joined_row(GridJoinState *join)
+/* Fill the scan tuple with the next row that an outer row's probe yields. */
+static inline bool
+next_probed_row(GridJoinState *join)
 {
-	while (!join->is_finished)
+	for (;;)
 	{
-		if (unlikely(join->is_sweeping))
-		{
-			if (next_postponed_match(join) || next_unmatched_inner_row(join))
-				return true;
-			join->is_sweeping = false;
-			join->is_finished = !next_table(join);
-			continue;
-		}
 		if (!join->has_outer)
 		{
 			CHECK_FOR_INTERRUPTS();
@@ -371,11 +390,7 @@ next_joined_row(GridJoinState *join)
 				next_postponed_match(join))
 				return true;
 			if (!next_outer_row(join))
-			{
-				join->is_sweeping = true;
-				join->next_swept = 0;
-				continue;
-			}
+				return false;
 			join->has_outer = true;
 			find_candidates(join);
 		}
@@ -391,8 +406,166 @@ next_joined_row(GridJoinState *join)
 		else if (finish_outer_row(join))
 			return true;
 	}
-	return join->kind.inner.emits_unmatched && join->reader &&
-		   next_unmatched_shared_row(join);
+}
+
+/*
+ * Go on to the next inner row near the block, and find its points.  Returns
+ * false if none is left.
+ */
+static bool
+next_paired_inner_row(GridJoinState *join)
+{
+	PointBlock *block = join->block;
+	FoundPoints *found = &block->found;
+	const uint32 *ids;
+	const BoxTree *tree = box_index_tree(join->table->index, &ids);
+	JoinShape *shape;
+	FloatBox box;
+	uint32 item;
+
+	CHECK_FOR_INTERRUPTS();
+	bulk_forget(found);
+	join->next_found = 0;
+	if (!box_cursor_next(&join->inner_rows, &item))
+		return false;
+	join->paired_id = ids[item];
+	if (is_spent(join, join->paired_id))
+		return true;
+
+	shape = &join->table->shapes[join->paired_id];
+	box = box_node_get(tree->nodes, item);
+	kernel_find_points(enable_join_kernels && shape->srid == block->srid
+						   ? join->outer.predicate.kernel
+						   : KERNEL_NONE,
+					   join->outer_is_left, &block->grid,
+					   (KernelOperand){shape, &join->table->memory}, &box,
+					   found);
+	join->counters[COUNT_CANDIDATES] += found->settled;
+	join->counters[COUNT_LOCATED_IN_BULK] += found->settled;
+	if (found->count > 0)
+		fetch_inner_row(join, join->paired_id);
+	return true;
+}
+
+/* rows_match() for a point that the paired inner row has found. */
+static inline bool
+found_point_matches(GridJoinState *join, uint32 number)
+{
+	PointBlock *block = join->block;
+
+	block_fetch_columns(block, number);
+	if (block->found.locations[number] == LOCATION_INSIDE)
+		return passes(join, join->early_conditions) &&
+			   passes(join, join->late_conditions);
+	block_fetch_shape(block, number);
+	return rows_match(join, join->paired_id);
+}
+
+/* Fill the scan tuple with the next match of the block's points. */
+static inline bool
+next_paired_row(GridJoinState *join)
+{
+	PointBlock *block = join->block;
+
+	do
+	{
+		while (join->next_found < block->found.count)
+		{
+			const uint32 *next = &block->found.numbers[join->next_found];
+			uint32 number = *next;
+
+			CHECK_FOR_INTERRUPTS();
+			block_prefetch_columns(block, next,
+								   block->found.count - join->next_found++);
+			if ((join->kind.outer.matches_once && block->matched[number]) ||
+				!found_point_matches(join, number))
+				continue;
+			if (join->kind.inner.matches_once)
+				join->next_found = block->found.count;
+			if (!claim_inner_row(join, join->paired_id))
+				continue;
+			if (join->kind.outer.matches_once ||
+				join->kind.outer.emits_unmatched)
+				block->matched[number] = true;
+			if (join->kind.emits_pairs)
+				return true;
+		}
+	} while (next_paired_inner_row(join));
+	return false;
+}
+
+/* Fill the scan tuple with the block's next point that has found no partner. */
+static bool
+next_unmatched_point(GridJoinState *join)
+{
+	PointBlock *block = join->block;
+
+	while (join->kind.outer.emits_unmatched && join->next_swept < block->count)
+	{
+		uint32 number = join->next_swept++;
+
+		if (block->matched[number])
+			continue;
+		block_fetch_columns(block, number);
+		side_set_nulls(&join->inner);
+		return true;
+	}
+	return false;
+}
+
+static void
+enter_phase(GridJoinState *join, JoinPhase phase)
+{
+	const uint32 *ids;
+
+	join->phase = phase;
+	join->next_swept = 0;
+	if (phase != JOIN_PAIRING)
+		return;
+	join->may_mix_srids = false;
+	box_cursor_begin(&join->inner_rows,
+					 box_index_tree(join->table->index, &ids),
+					 float_box(&join->block->grid.extent));
+}
+
+/* Fill the scan tuple with the next joined row. */
+static inline bool
+next_joined_row(GridJoinState *join)
+{
+	for (;;)
+	{
+		switch (join->phase)
+		{
+			case JOIN_PROBING:
+				if (next_probed_row(join))
+					return true;
+				enter_phase(join, join->block->state == BLOCK_PAIRING
+									  ? JOIN_PAIRING
+									  : JOIN_SWEEPING);
+				break;
+			case JOIN_PAIRING:
+				if (next_paired_row(join))
+					return true;
+				enter_phase(join, JOIN_SWEEPING);
+				break;
+			case JOIN_SWEEPING:
+				if (next_postponed_match(join) ||
+					next_unmatched_inner_row(join))
+					return true;
+				enter_phase(join, next_table(join) ? JOIN_PROBING
+												   : JOIN_ENDING_ROUND);
+				break;
+			case JOIN_ENDING_ROUND:
+				if (next_unmatched_point(join))
+					return true;
+				enter_phase(join,
+							next_round(join) ? JOIN_PROBING : JOIN_FINISHED);
+				break;
+			case JOIN_FINISHED:
+				return join->kind.inner.emits_unmatched && join->reader &&
+					   next_unmatched_shared_row(join);
+		}
+	}
 }
 
 /*
@@ -404,11 +577,11 @@ join_next(CustomScanState *node)
 	GridJoinState *join = (GridJoinState *) node;
 	PlanState *plan = &node->ss.ps;
 
-	if (join->table == NULL && !join->is_finished)
+	if (join->block == NULL)
 	{
 		join_build(join);
-		join->is_finished =
-			join->table->count == 0 && !join->kind.outer.emits_unmatched;
+		if (join->table->count == 0 && !join->kind.outer.emits_unmatched)
+			join->phase = JOIN_FINISHED;
 	}
 
 	reset_if_used(plan->ps_ExprContext->ecxt_per_tuple_memory);

@@ -11,8 +11,8 @@
 #include "clauses/call.h"
 #include "geometry/window.h"
 #include "join/batches.h"
+#include "join/block.h"
 #include "join/postponed.h"
-#include "join/reorder.h"
 #include "join/shared.h"
 
 extern bool enable_join;
@@ -110,10 +110,25 @@ typedef enum JoinCounter
 {
 	COUNT_CANDIDATES,
 	COUNT_ASKED_POSTGIS,
+	COUNT_LOCATED_IN_BULK,
+	COUNT_LOCATED_BY_BANDS,
 	MOST_BATCHES,
 	MOST_MEMORY,
 	JOIN_COUNTERS
 } JoinCounter;
+
+/*
+ * What the main loop is doing.  A round goes through the first three for each
+ * table, and there is a round for each block of outer points that is paired.
+ */
+typedef enum JoinPhase
+{
+	JOIN_PROBING,	   /* outer rows search the table, one by one */
+	JOIN_PAIRING,	   /* the table's rows search the block */
+	JOIN_SWEEPING,	   /* postponed pairs, and unmatched inner rows */
+	JOIN_ENDING_ROUND, /* the block's unmatched points */
+	JOIN_FINISHED
+} JoinPhase;
 
 /* The executor node. */
 typedef struct GridJoinState
@@ -137,19 +152,20 @@ typedef struct GridJoinState
 	JoinTable *table;	   /* NULL before it is built */
 	JoinBatches *batches;  /* NULL if the inner side fits in memory */
 	PostponedPairs postponed;
-	PointReorder *reorder; /* reads the outer input */
-	bool input_is_read;	   /* outer rows now come from the batches' queues */
-	bool is_finished;
+	PointBlock *block; /* reads the outer input */
+	bool reads_queues; /* outer rows now come from the batches */
+	JoinPhase phase;
 	bool checks_srids;	  /* the predicate does, and there is an inner shape */
 	int32 inner_srid;	  /* of all inner shapes, or MIXED_SRIDS */
 	uint64 guarded_pairs; /* see MAX_GUARDED_PAIRS */
 
 	bool has_shapeless; /* some inner row is there only to be emitted */
+	uint32 next_swept;	/* of the table's rows, or of the block's points */
 
-	/* After a table's last outer row come postponed pairs and unmatched rows.
-	 */
-	bool is_sweeping;
-	uint32 next_swept;
+	/* While pairing */
+	BoxCursor inner_rows; /* near the block */
+	uint32 paired_id;
+	uint32 next_found; /* of that row's points */
 
 	/* The current outer row */
 	bool has_outer;
@@ -197,7 +213,7 @@ extern TupleTableSlot *join_next(CustomScanState *node);
 
 /* build.c */
 extern void join_build(GridJoinState *join);
-extern void join_note_memory(GridJoinState *join);
+extern void join_note_usage(GridJoinState *join);
 extern void join_release(GridJoinState *join);
 
 #endif

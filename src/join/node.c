@@ -155,13 +155,13 @@ restart_join(CustomScanState *node)
 	restart_input(join->inner.input, node->ss.ps.chgParam, inner_is_lost);
 	if (inner_is_lost || join->inner.input->chgParam)
 		join_release(join);
-	if (join->reorder)
-		reorder_restart(join->reorder);
+	if (join->block)
+		block_restart(join->block);
 	postponed_clear(&join->postponed);
 	if (join->table)
 		join_table_forget_matches(join->table);
-	join->input_is_read = join->is_finished = join->is_sweeping =
-		join->has_outer = false;
+	join->reads_queues = join->has_outer = false;
+	join->phase = JOIN_PROBING;
 }
 
 static void
@@ -242,7 +242,7 @@ share_counters(CustomScanState *node)
 	GridJoinState *join = (GridJoinState *) node;
 	JoinSharedCounters *shared = join->shared;
 
-	join_note_memory(join);
+	join_note_usage(join);
 	if (shared == NULL)
 		return;
 	SpinLockAcquire(&shared->mutex);
@@ -253,6 +253,14 @@ share_counters(CustomScanState *node)
 	SpinLockRelease(&shared->mutex);
 	join->shared = NULL;
 	join->build = NULL;
+}
+
+/* As in the server, the text format leaves out some counts that are zero. */
+static void
+explain_if_any(const char *label, uint64 count, ExplainState *state)
+{
+	if (count > 0 || state->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyUInteger(label, NULL, count, state);
 }
 
 static void
@@ -270,13 +278,17 @@ explain_join(CustomScanState *node, List *ancestors, ExplainState *state)
 	if (!state->analyze)
 		return;
 
-	join_note_memory(join);
+	join_note_usage(join);
 	ExplainPropertyUInteger("Batches", NULL, join->counters[MOST_BATCHES],
 							state);
 	ExplainPropertyUInteger("Peak Memory Usage", "kB",
 							(join->counters[MOST_MEMORY] + 1023) / 1024, state);
 	ExplainPropertyUInteger("Candidates", NULL,
 							join->counters[COUNT_CANDIDATES], state);
+	explain_if_any("Located in Bulk", join->counters[COUNT_LOCATED_IN_BULK],
+				   state);
+	explain_if_any("Located by Bands", join->counters[COUNT_LOCATED_BY_BANDS],
+				   state);
 	ExplainPropertyUInteger("Sent to PostGIS", NULL,
 							join->counters[COUNT_ASKED_POSTGIS], state);
 }

@@ -77,22 +77,9 @@ geometry_size(Datum value)
 }
 
 static inline Size
-distance_offset(Datum geometry)
+bytes_offset(const JoinSide *side)
 {
-	return sizeof(PackedRow) + MAXALIGN(geometry_size(geometry));
-}
-
-static inline Size
-values_offset(const JoinSide *side, Datum geometry)
-{
-	return distance_offset(geometry) +
-		   (side->distance_column < 0 ? 0 : sizeof(double));
-}
-
-static inline Size
-bytes_offset(const JoinSide *side, Datum geometry)
-{
-	return MAXALIGN(values_offset(side, geometry) +
+	return MAXALIGN(packed_values_offset(side) +
 					side->kept_count * (sizeof(Datum) + sizeof(bool)));
 }
 
@@ -100,7 +87,7 @@ bytes_offset(const JoinSide *side, Datum geometry)
  * The bytes that a column needs beyond its Datum.  A value that is toasted on
  * disk stays there, but one that points to memory is flattened first.
  */
-static Size
+static inline Size
 column_bytes(const JoinSide *side, const KeptColumn *column)
 {
 	Datum *value = &side->joined->tts_values[column->output];
@@ -115,16 +102,26 @@ column_bytes(const JoinSide *side, const KeptColumn *column)
 }
 
 /*
- * The size of the current row as a PackedRow.  This may flatten columns into
- * the current memory context, which must then last until side_pack().
+ * The size of the current row's packed columns.  This may flatten some into the
+ * current memory context, which must then last until they are packed.
  */
 Size
-side_packed_size(const JoinSide *side)
+side_columns_size(const JoinSide *side)
 {
-	Size size = bytes_offset(side, side->shape.value);
+	Size size = bytes_offset(side);
 
 	for (int i = 0; i < side->kept_count; i++)
 		size += MAXALIGN(column_bytes(side, &side->kept[i]));
+	return size;
+}
+
+/* The same for all of the row, as a PackedRow. */
+Size
+side_packed_size(const JoinSide *side)
+{
+	Size size = sizeof(PackedRow) + MAXALIGN(geometry_size(side->shape.value)) +
+				side_columns_size(side);
+
 	if (!AllocSizeIsValid(size))
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("row is too large for a spatial join"),
@@ -133,27 +130,18 @@ side_packed_size(const JoinSide *side)
 }
 
 /*
- * Pack the current row into "memory", which is MAXALIGNed.  "size" is what
- * side_packed_size() gave.
+ * Pack the current row's columns at "start", which is MAXALIGNed and has room
+ * for what side_columns_size() gave.
  */
-PackedRow *
-side_pack(const JoinSide *side, void *memory, Size size)
+void
+side_pack_columns(const JoinSide *side, char *start)
 {
-	Datum geometry = side->shape.value;
-	char *start = memset(memory, 0, size);
-	PackedRow *row = memory;
-	Datum *values = (Datum *) (start + values_offset(side, geometry));
+	Datum *values = (Datum *) (start + packed_values_offset(side));
 	bool *nulls = (bool *) (values + side->kept_count);
-	Size offset = bytes_offset(side, geometry);
+	Size offset = bytes_offset(side);
 
-	row->size = (uint32) size;
-	row->number = side->number;
-	SET_VARSIZE(row + 1, geometry_size(geometry));
-	memcpy(VARDATA(row + 1), VARDATA_ANY(DatumGetPointer(geometry)),
-		   geometry_size(geometry) - VARHDRSZ);
 	if (side->distance_column >= 0)
-		*(double *) (start + distance_offset(geometry)) = side->distance;
-
+		*(double *) start = side->distance;
 	for (int i = 0; i < side->kept_count; i++)
 	{
 		const KeptColumn *column = &side->kept[i];
@@ -166,39 +154,39 @@ side_pack(const JoinSide *side, void *memory, Size size)
 			memcpy(start + offset, DatumGetPointer(value), bytes);
 		offset += MAXALIGN(bytes);
 	}
-	Assert(offset == size);
-	return row;
-}
-
-/* A packed row's distance, or 0 if this side has none. */
-double
-side_packed_distance(const JoinSide *side, const PackedRow *row)
-{
-	return side->distance_column < 0
-			   ? 0
-			   : *(const double *) ((const char *) row +
-									distance_offset(packed_geometry(row)));
 }
 
 /*
- * Put a packed row's kept columns in the scan tuple.  They point into the row.
+ * Pack the current row into "memory", which is MAXALIGNed.  "size" is what
+ * side_packed_size() gave.
+ */
+PackedRow *
+side_pack(const JoinSide *side, void *memory, Size size)
+{
+	Datum geometry = side->shape.value;
+	PackedRow *row = memset(memory, 0, size);
+
+	Assert(size == side_packed_size(side));
+	row->size = (uint32) size;
+	row->number = side->number;
+	SET_VARSIZE(row + 1, geometry_size(geometry));
+	memcpy(VARDATA(row + 1), VARDATA_ANY(DatumGetPointer(geometry)),
+		   geometry_size(geometry) - VARHDRSZ);
+	side_pack_columns(side, unconstify(char *, packed_columns(row)));
+	return row;
+}
+
+/*
+ * Make a geometry that is not toasted the current shape.  Its packed columns
+ * are read only for their distance.
  */
 void
-side_unpack_columns(const JoinSide *side, const PackedRow *row)
+side_restore_shape(JoinSide *side, Datum geometry, const char *columns)
 {
-	const char *start = (const char *) row;
-	const Datum *values =
-		(const Datum *) (start + values_offset(side, packed_geometry(row)));
-	const bool *nulls = (const bool *) (values + side->kept_count);
-
-	for (int i = 0; i < side->kept_count; i++)
-	{
-		const KeptColumn *column = &side->kept[i];
-
-		side->joined->tts_values[column->output] =
-			column->by_value ? values[i] : PointerGetDatum(start + values[i]);
-		side->joined->tts_isnull[column->output] = nulls[i];
-	}
+	side->has_shape = true;
+	side->distance = packed_distance(side, columns);
+	side->can_match = kernel_read_shape(&side->shape, &side->box, geometry,
+										&side->predicate, side->distance);
 }
 
 /* Make a packed row the current one.  It must stay in place while it is. */
@@ -206,17 +194,11 @@ void
 side_unpack(JoinSide *side, const PackedRow *row)
 {
 	side->number = row->number;
-	side_unpack_columns(side, row);
-	if (unlikely(!packed_has_shape(row)))
-	{
+	side_unpack_columns(side, packed_columns(row));
+	if (likely(packed_has_shape(row)))
+		side_restore_shape(side, packed_geometry(row), packed_columns(row));
+	else
 		side_drop_shape(side);
-		return;
-	}
-	side->has_shape = true;
-	side->distance = side_packed_distance(side, row);
-	side->can_match =
-		kernel_read_shape(&side->shape, &side->box, packed_geometry(row),
-						  &side->predicate, side->distance);
 }
 
 /*

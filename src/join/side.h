@@ -55,8 +55,8 @@ typedef struct JoinSide
  *	the bytes of a column                 for each that is passed by
  *	...                                   reference and not null
  *
- * The Datum of a column that is passed by reference is the offset of its bytes
- * from the start of the row.
+ * What follows the geometry is called the packed columns.  The Datum of one
+ *that is passed by reference is the offset of its bytes from their start.
  */
 typedef struct PackedRow
 {
@@ -72,11 +72,13 @@ typedef struct PackedRow
 
 extern bool side_next(JoinSide *side, MemoryContext row_context);
 extern void side_drop_shape(JoinSide *side);
+extern Size side_columns_size(const JoinSide *side);
+extern void side_pack_columns(const JoinSide *side, char *start);
 extern Size side_packed_size(const JoinSide *side);
 extern PackedRow *side_pack(const JoinSide *side, void *memory, Size size);
 extern void side_unpack(JoinSide *side, const PackedRow *row);
-extern void side_unpack_columns(const JoinSide *side, const PackedRow *row);
-extern double side_packed_distance(const JoinSide *side, const PackedRow *row);
+extern void side_restore_shape(JoinSide *side, Datum geometry,
+							   const char *columns);
 extern void side_set_nulls(const JoinSide *side);
 
 /* Reset a context, sparing even the call for rows that allocate nothing. */
@@ -113,6 +115,45 @@ static inline bool
 packed_has_shape(const PackedRow *row)
 {
 	return VARSIZE(row + 1) > VARHDRSZ;
+}
+
+/* A packed row's columns, in place. */
+static inline const char *
+packed_columns(const PackedRow *row)
+{
+	return (const char *) (row + 1) + MAXALIGN(VARSIZE(row + 1));
+}
+
+/* The distance among packed columns, or 0 if this side has none. */
+static inline double
+packed_distance(const JoinSide *side, const char *columns)
+{
+	return side->distance_column < 0 ? 0 : *(const double *) columns;
+}
+
+/* Where the Datums start among packed columns. */
+static inline Size
+packed_values_offset(const JoinSide *side)
+{
+	return side->distance_column < 0 ? 0 : sizeof(double);
+}
+
+/* Put packed columns in the scan tuple, which then points into them. */
+static inline void
+side_unpack_columns(const JoinSide *side, const char *columns)
+{
+	const Datum *values =
+		(const Datum *) (columns + packed_values_offset(side));
+	const bool *nulls = (const bool *) (values + side->kept_count);
+
+	for (int i = 0; i < side->kept_count; i++)
+	{
+		const KeptColumn *column = &side->kept[i];
+
+		side->joined->tts_values[column->output] =
+			column->by_value ? values[i] : PointerGetDatum(columns + values[i]);
+		side->joined->tts_isnull[column->output] = nulls[i];
+	}
 }
 
 #endif

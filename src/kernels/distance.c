@@ -40,7 +40,7 @@ distance_decide_point(Figure shape, Vertex point, double distance)
 	if (outline->has_empty_polygon)
 		return VERDICT_ASK_POSTGIS;
 	if (outline->dimension == DIMENSION_AREA)
-		location = locate_point(outline, point, shape.spare_memory);
+		location = locate_point(outline, point, shape.memory);
 	if (location == LOCATION_INSIDE)
 		return threshold_verdict(&threshold, 0);
 
@@ -119,8 +119,8 @@ locate_parts(const Outline *shape, Figure area)
 		CHECK_FOR_INTERRUPTS();
 		if (vertices->ring > 0)
 			continue;
-		location = locate_point(area.outline, vertex_at(vertices, 0),
-								area.spare_memory);
+		location =
+			locate_point(area.outline, vertex_at(vertices, 0), area.memory);
 		if (location == LOCATION_INSIDE)
 			return location;
 		if (location != LOCATION_OUTSIDE)

@@ -205,7 +205,7 @@ figure_of(KernelOperand operand, PointOutline *room)
 	return (Figure){operand.shape->kind == SHAPE_POINT
 						? outline_of_point(room, operand.shape->point)
 						: outline_of(operand),
-					&operand.memory->spare};
+					operand.memory};
 }
 
 /* PostGIS takes shapes that are stored alike to be equal, valid or not. */
@@ -331,18 +331,60 @@ kernel_decide(PredicateKernel kernel, KernelOperand left, KernelOperand right,
 	if ((outline = outline_of(other)) == NULL)
 		return VERDICT_ASK_POSTGIS;
 	if (kernel == KERNEL_DISTANCE)
-		return distance_decide_point((Figure){outline, &other.memory->spare},
+		return distance_decide_point((Figure){outline, other.memory},
 									 point->point, distance);
 	if (outline->dimension == DIMENSION_AREA &&
 		asks_if_inside(kernel, point_is_left))
 	{
-		Location location =
-			locate_point(outline, point->point, &other.memory->spare);
+		Location location = locate_point(outline, point->point, other.memory);
 
 		if (likely(location == LOCATION_INSIDE || location == LOCATION_OUTSIDE))
 			return verdict_of(location == LOCATION_INSIDE);
 	}
 	return decide_by_outlines(kernel, left, right, distance);
+}
+
+/*
+ * Filter and refine for many points on the plane at once.  This fills an empty
+ * list with the points that may be partners of a shape, whose box is from
+ * kernel_read_shape().  The predicate holds for those that are LOCATION_INSIDE,
+ * and the others need kernel_decide().  Pass KERNEL_NONE if the SRIDs differ.
+ */
+void
+kernel_find_points(PredicateKernel kernel, bool points_are_left,
+				   const PointGrid *grid, KernelOperand other,
+				   const FloatBox *box, FoundPoints *found)
+{
+	/* The points whose boxes meet it once they are rounded outward to floats */
+	Rect reach = {nextafter(float_step_down(box->xmin), INFINITY),
+				  nextafter(float_step_down(box->ymin), INFINITY),
+				  nextafter(float_step_up(box->xmax), -INFINITY),
+				  nextafter(float_step_up(box->ymax), -INFINITY)};
+	PointCursor cursor;
+	Outline *outline;
+
+	if (rect_is_empty(&reach))
+		return;
+	if (!asks_if_inside(kernel, points_are_left) ||
+		other.shape->kind == SHAPE_POINT)
+	{
+		bulk_find_in_box(grid, &reach, found);
+		return;
+	}
+
+	/* A shape gets no outline before its first candidate. */
+	if (other.shape->kind == SHAPE_UNEXAMINED)
+	{
+		point_cursor_begin(&cursor, grid, &reach);
+		if (!point_cursor_next(&cursor, found->numbers,
+							   Min(grid->points.count, 16)))
+			return;
+	}
+	outline = outline_of(other);
+	if (outline && outline->dimension == DIMENSION_AREA)
+		bulk_locate(grid, outline, found);
+	else
+		bulk_find_in_box(grid, &reach, found);
 }
 
 /*
@@ -386,13 +428,13 @@ kernel_measure(KernelOperand left, KernelOperand right)
 	if (first.shape->kind == SHAPE_POINT)
 		return measure_points(left.shape->point, right.shape->point);
 
-	figure = (Figure){outline_of(first), &first.memory->spare};
+	figure = (Figure){outline_of(first), first.memory};
 	if (figure.outline == NULL || figure.outline->has_empty_polygon)
 		return ANY_DISTANCE;
 	if (second.shape->kind == SHAPE_POINT)
 		return measure_from_point(figure, second.shape->point);
 	if (outline_of(second) == NULL || second.shape->outline->has_empty_polygon)
 		return ANY_DISTANCE;
-	return measure_between(
-		figure, (Figure){second.shape->outline, &second.memory->spare});
+	return measure_between(figure,
+						   (Figure){second.shape->outline, second.memory});
 }

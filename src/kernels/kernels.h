@@ -6,7 +6,8 @@
 #define GRIDINDEX_KERNELS_H
 
 #include "clauses/predicates.h"
-#include "kernels/outline.h"
+#include "kernels/bulk.h"
+#include "kernels/locate.h"
 #include "kernels/verdict.h"
 
 /* A box that meets every other. */
@@ -39,13 +40,6 @@ typedef struct JoinShape
 	bool excludes_limit; /* it is ST_Distance < d; set only for a geography */
 } JoinShape;
 
-/* Where the outlines of one side's shapes go. */
-typedef struct ShapeMemory
-{
-	MemoryContext context;
-	Size spare; /* bytes that their bands and rasters may still take */
-} ShapeMemory;
-
 /* One argument of a predicate. */
 typedef struct KernelOperand
 {
@@ -69,6 +63,9 @@ extern bool kernel_box_bounds_distance(const JoinShape *shape);
 extern DistanceRange kernel_measure(KernelOperand left, KernelOperand right);
 extern Verdict kernel_decide(PredicateKernel kernel, KernelOperand left,
 							 KernelOperand right, double distance);
+extern void kernel_find_points(PredicateKernel kernel, bool points_are_left,
+							   const PointGrid *grid, KernelOperand other,
+							   const FloatBox *box, FoundPoints *found);
 
 /* Does kernel_read_shape() go by the vertices, and not by the cached box? */
 static inline bool

@@ -11,7 +11,7 @@
  * cheap unless the point is very near an edge.
  *
  * If its rays are still costly, it gets a raster of squares over its box, a
- *byte for each.  A square that no edge comes near has one Location throughout,
+ * byte for each.  A square that no edge comes near has one Location throughout,
  * which the first point in it finds for all later ones.  The other squares are
  * LOCATION_UNSURE, and each point there needs its own ray.
  */
@@ -231,7 +231,7 @@ locate_by_bands(const Outline *area, Vertex point, bool *is_slow)
 
 /* Locate a point in the area's box, and count the test if it was slow. */
 static Location
-cast_ray(Outline *area, Vertex point)
+cast_ray(Outline *area, Vertex point, ShapeMemory *memory)
 {
 	uint32 polygon;
 
@@ -246,6 +246,7 @@ cast_ray(Outline *area, Vertex point)
 				   locate_by_ray(area, point, NULL, &polygon) ==
 					   LOCATION_UNSURE);
 			area->slow_tests += is_slow;
+			memory->band_answers++;
 			return location;
 		}
 	}
@@ -255,16 +256,16 @@ cast_ray(Outline *area, Vertex point)
 
 /* Halve the squares.  What was known of a whole one holds for its quarters. */
 static void
-grow_raster(Outline *area, Size *spare_memory)
+grow_raster(Outline *area, ShapeMemory *memory)
 {
 	int32 old_side = area->raster ? area->raster_side : 0;
 	int32 side = Max(2 * old_side, FIRST_RASTER_SIDE);
 	Size size = (Size) side * side;
 	uint8 *raster;
 
-	if (side > MAX_RASTER_SIDE || size > *spare_memory)
+	if (side > MAX_RASTER_SIDE || size > memory->spare)
 		return;
-	*spare_memory -= size - (Size) old_side * old_side;
+	memory->spare -= size - (Size) old_side * old_side;
 	raster = MemoryContextAllocZero(area->context, size);
 	for (int32 row = 0; row < old_side; row++)
 	{
@@ -287,7 +288,7 @@ grow_raster(Outline *area, Size *spare_memory)
 
 /* Give an area its bands when they are due, and after that a finer raster. */
 static pg_noinline void
-prepare_further(Outline *area, Size *spare_memory)
+prepare_further(Outline *area, ShapeMemory *memory)
 {
 	double side;
 
@@ -297,7 +298,7 @@ prepare_further(Outline *area, Size *spare_memory)
 		return;
 	}
 	if (area->has_tried_bands)
-		grow_raster(area, spare_memory);
+		grow_raster(area, memory);
 	else if (area->slow_tests_allowed == 0)
 	{
 		area->slow_tests_allowed = area->chain_count / CHAINS_PER_RAY;
@@ -305,7 +306,7 @@ prepare_further(Outline *area, Size *spare_memory)
 	}
 	else
 	{
-		area->bands = bands_create(area, spare_memory);
+		area->bands = bands_create(area, &memory->spare);
 		area->has_tried_bands = true;
 	}
 	side = Max(area->raster_side, FIRST_RASTER_SIDE);
@@ -333,7 +334,7 @@ edges_near_square(const Outline *area, int32 column, int32 row)
  * no answer for.
  */
 Location
-locate_by_edges(Outline *area, Vertex point, Size *spare_memory)
+locate_by_edges(Outline *area, Vertex point, ShapeMemory *memory)
 {
 	Assert(area->dimension == DIMENSION_AREA);
 	if (area->raster)
@@ -347,14 +348,14 @@ locate_by_edges(Outline *area, Vertex point, Size *spare_memory)
 		if (*square == UNKNOWN_SQUARE)
 			*square = edges_near_square(area, column, row)
 						  ? LOCATION_UNSURE
-						  : cast_ray(area, point);
+						  : cast_ray(area, point, memory);
 		if (*square != LOCATION_UNSURE)
 			return (Location) *square;
 	}
 
 	if (unlikely(area->slow_tests > area->slow_tests_allowed))
-		prepare_further(area, spare_memory);
-	return cast_ray(area, point);
+		prepare_further(area, memory);
+	return cast_ray(area, point, memory);
 }
 
 static bool
@@ -380,7 +381,7 @@ locate_in_figure(Figure figure, Vertex point)
 	Star star;
 
 	if (figure.outline->dimension == DIMENSION_AREA)
-		return locate_point(figure.outline, point, figure.spare_memory);
+		return locate_point(figure.outline, point, figure.memory);
 	if (figure.outline->dimension == DIMENSION_POINTS)
 		return has_point(figure.outline, point) ? LOCATION_INSIDE
 												: LOCATION_OUTSIDE;

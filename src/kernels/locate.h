@@ -16,17 +16,25 @@ typedef enum Location
 	LOCATION_UNSURE /* within rounding of an edge, or ambiguous */
 } Location;
 
-/* An outline, and the bytes that its bands and raster may still take. */
+/* Where the outlines of one side's shapes go. */
+typedef struct ShapeMemory
+{
+	MemoryContext context;
+	Size spare;			 /* bytes that their bands and rasters may still take */
+	uint64 band_answers; /* how many points the bands have located */
+} ShapeMemory;
+
+/* An outline, and the memory that it is in. */
 typedef struct Figure
 {
 	Outline *outline;
-	Size *spare_memory;
+	ShapeMemory *memory;
 } Figure;
 
 extern Location locate_by_ray(const Outline *area, Vertex point,
 							  const Polyline *ignored, uint32 *polygon);
 extern Location locate_by_edges(Outline *area, Vertex point,
-								Size *spare_memory);
+								ShapeMemory *memory);
 extern Location locate_in_figure(Figure figure, Vertex point);
 
 /*
@@ -55,10 +63,10 @@ locate_square(const Outline *area, Vertex point, int32 *column, int32 *row)
 /*
  * Locate a point against the outline of a polygon or multipolygon.  Its bands
  * and raster may grow in the outline's memory context, by bytes that are taken
- * off "spare_memory".
+ * off the spare ones of "memory".
  */
 static pg_attribute_always_inline Location
-locate_point(Outline *area, Vertex point, Size *spare_memory)
+locate_point(Outline *area, Vertex point, ShapeMemory *memory)
 {
 	if (!rect_contains(&area->box, &(Rect){point.x, point.y, point.x, point.y}))
 		return LOCATION_OUTSIDE;
@@ -73,7 +81,7 @@ locate_point(Outline *area, Vertex point, Size *spare_memory)
 		if (known == LOCATION_OUTSIDE || known == LOCATION_INSIDE)
 			return (Location) known;
 	}
-	return locate_by_edges(area, point, spare_memory);
+	return locate_by_edges(area, point, memory);
 }
 
 #endif

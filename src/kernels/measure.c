@@ -109,7 +109,7 @@ measure_from_point(Figure shape, Vertex point)
 
 	if (outline->dimension == DIMENSION_AREA)
 	{
-		Location location = locate_point(outline, point, shape.spare_memory);
+		Location location = locate_point(outline, point, shape.memory);
 
 		if (location == LOCATION_INSIDE)
 			return (DistanceRange){0, 0};

@@ -122,7 +122,7 @@ SELECT pg_temp.check_join(
                        WHERE z.id + s.id > 200 * n) FROM generate_series(0, 6) n',
     '{in memory, spilling}');
 
--- Many points in no order get sorted in blocks.  Wide rows and others pass by.
+-- Many points are held in blocks.  Wide rows and others pass by.
 CREATE TABLE swarm AS
 SELECT id, repeat('w', CASE WHEN id % 97 = 0 THEN 900 ELSE id % 9 END) AS label,
        CASE WHEN id % 50 = 0 THEN NULL WHEN id % 51 = 0 THEN ST_Expand(geom, 1) ELSE geom END AS geom
