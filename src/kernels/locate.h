@@ -68,8 +68,19 @@ locate_square(const Outline *area, Vertex point, int32 *column, int32 *row)
 static pg_attribute_always_inline Location
 locate_point(Outline *area, Vertex point, ShapeMemory *memory)
 {
-	if (!rect_contains(&area->box, &(Rect){point.x, point.y, point.x, point.y}))
-		return LOCATION_OUTSIDE;
+	Rect spot = vertex_box(point);
+
+	if (!rect_contains(&area->box, &spot))
+	{
+		/* Rounding may let PostGIS take a point beside a corner for inside. */
+		bool is_beside = point.x >= area->box.xmin - area->margin &&
+						 point.x <= area->box.xmax + area->margin &&
+						 point.y >= area->box.ymin && point.y <= area->box.ymax;
+		uint32 polygon;
+
+		return unlikely(is_beside) ? locate_by_ray(area, point, NULL, &polygon)
+								   : LOCATION_OUTSIDE;
+	}
 	if (area->raster)
 	{
 		int32 column;

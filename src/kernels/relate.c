@@ -478,6 +478,23 @@ collect_facts(Relating *state)
 		state->found |= LINES_OVERLAP;
 }
 
+/*
+ * Would comparing the boxes settle points that are within rounding of an area?
+ * PostGIS locates points without GEOS, and may take such a one for inside.
+ */
+static bool
+boxes_nearly_agree(const Outline *points, const Outline *area)
+{
+	Rect near = rect_widened(&area->box, area->margin);
+
+	return points->dimension == DIMENSION_POINTS &&
+		   area->dimension == DIMENSION_AREA &&
+		   (rects_intersect(&near, &points->box) !=
+				rects_intersect(&area->box, &points->box) ||
+			rect_contains(&near, &points->box) !=
+				rect_contains(&area->box, &points->box));
+}
+
 /* Decide one of the predicates that pattern_of() knows. */
 Verdict
 relate_decide(PredicateKernel kernel, Figure a, Figure b)
@@ -486,6 +503,9 @@ relate_decide(PredicateKernel kernel, Figure a, Figure b)
 					  .pattern = pattern_of(kernel, a.outline->dimension,
 											b.outline->dimension)};
 
+	if (boxes_nearly_agree(a.outline, b.outline) ||
+		boxes_nearly_agree(b.outline, a.outline))
+		return VERDICT_ASK_POSTGIS;
 	if (!rects_intersect(&a.outline->box, &b.outline->box))
 		return VERDICT_NO;
 

@@ -118,3 +118,13 @@ ANALYZE jagged, near_edges;
 SELECT condition, c.*
 FROM unnest('{"ST_Contains(a.geom, b.geom)", "ST_Intersects(a.geom, b.geom)"}'::text[]) condition,
      pg_temp.check_kernel('jagged', 'near_edges', condition, 0.9) c;
+SELECT pg_temp.check_join('SELECT a.id, b.id FROM jagged a JOIN (SELECT * FROM near_edges ORDER BY id LIMIT 8000) b
+                           ON ST_Covers(a.geom, b.geom)', '{by bands}');
+
+-- PostGIS's rounding takes a point that is just outside this box for inside.
+SELECT name, pg_temp.check_join(format(
+    $$SELECT a, b FROM unnest('{"POLYGON((-3 -3, 3 -3, 3 3, -3 -3))"}'::geometry[]) a
+      JOIN unnest('{"POINT(-3.0000000000000004 -3)":"MULTIPOINT(-3.0000000000000004 -3, 1 0)":
+                    "MULTIPOINT(-3.0000000000000004 -3, -9 0)":"POINT(1 0)"}'::geometry[]) b ON %s(a, b)$$, name),
+    '{in memory}')
+FROM unnest('{ST_Intersects, ST_Contains, ST_Covers}'::text[]) name;
