@@ -89,3 +89,14 @@ CREATE FUNCTION gridindex_internal.load_library() RETURNS boolean
   AS 'MODULE_PATHNAME', 'gridindex_load' LANGUAGE c STABLE PARALLEL SAFE
   SUPPORT gridindex_internal.loader_support;
 COMMENT ON FUNCTION gridindex_internal.load_library IS 'The expression of the statistics object on each source';
+
+CREATE FUNCTION gridindex_internal.progress()
+  RETURNS TABLE (pid int, name text, source regclass, is_concurrent boolean, phase text,
+                 rows_done bigint, rows_total bigint)
+  AS 'MODULE_PATHNAME', 'gridindex_progress' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION gridindex_internal.progress IS 'The builds that are running in this database';
+
+CREATE VIEW gridindex_progress AS SELECT * FROM gridindex_internal.progress();
+COMMENT ON VIEW gridindex_progress IS 'A row for every running build, refresh or conversion';
+
+GRANT SELECT ON gridindex_progress TO PUBLIC;

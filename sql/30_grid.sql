@@ -14,6 +14,10 @@ CREATE FUNCTION grid_refresh(target regclass) RETURNS void
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_refresh IS 'Rebuild a grid from its source, on the same layout';
 
+CREATE PROCEDURE grid_refresh_concurrently(target regclass, recut boolean DEFAULT false)
+  AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE grid_refresh_concurrently IS 'Fill or rebuild a grid while readers and writers go on';
+
 CREATE FUNCTION grid_drop(target regclass) RETURNS void
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_drop IS 'Remove everything that was generated for a grid';

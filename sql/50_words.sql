@@ -25,6 +25,10 @@ CREATE FUNCTION word_refresh(target regclass) RETURNS void
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION word_refresh IS 'Rebuild a word index from its source';
 
+CREATE PROCEDURE word_refresh_concurrently(target regclass)
+  AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE word_refresh_concurrently IS 'Fill or rebuild a word index while readers and writers go on';
+
 CREATE FUNCTION word_drop(target regclass) RETURNS void
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION word_drop IS 'Remove everything that was generated for a word index';

@@ -289,6 +289,25 @@ CREATE FUNCTION grid_partition(
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_partition IS 'Copy each row to the cells that it touches, and return the grid view';
 
+CREATE PROCEDURE grid_refresh_concurrently(target regclass, recut boolean DEFAULT false)
+  AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE grid_refresh_concurrently IS 'Fill or rebuild a grid while readers and writers go on';
+
+CREATE PROCEDURE word_refresh_concurrently(target regclass)
+  AS 'MODULE_PATHNAME' LANGUAGE c;
+COMMENT ON PROCEDURE word_refresh_concurrently IS 'Fill or rebuild a word index while readers and writers go on';
+
+CREATE FUNCTION gridindex_internal.progress()
+  RETURNS TABLE (pid int, name text, source regclass, is_concurrent boolean, phase text,
+                 rows_done bigint, rows_total bigint)
+  AS 'MODULE_PATHNAME', 'gridindex_progress' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
+COMMENT ON FUNCTION gridindex_internal.progress IS 'The builds that are running in this database';
+
+CREATE VIEW gridindex_progress AS SELECT * FROM gridindex_internal.progress();
+COMMENT ON VIEW gridindex_progress IS 'A row for every running build, refresh or conversion';
+
+GRANT SELECT ON gridindex_progress TO PUBLIC;
+
 ALTER FUNCTION gridindex_internal.grids RENAME TO old_grids;
 CREATE FUNCTION gridindex_internal.grids()
   RETURNS TABLE (part regclass, grid_name text, source_name text, method text, cell_count int,

@@ -65,6 +65,18 @@
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#define note_changed_column(columns, i) populate_compact_attribute(columns, i)
+#else
+#define note_changed_column(columns, i) ((void) 0)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define backend_status(i) (&pgstat_get_local_beentry_by_index(i)->backendStatus)
+#else
+#define backend_status(i) (&pgstat_fetch_stat_local_beentry(i)->backendStatus)
+#endif
+
 #if PG_VERSION_NUM >= 170000
 #define lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
 #define rebuild_index(index, persistence, params)                              \

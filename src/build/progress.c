@@ -38,7 +38,8 @@ progress_phase(Progress *progress, const char *phase, int64 total)
 }
 
 /*
- * Check for interrupts, and send a notice if the last one is long enough ago.
+ * Check for interrupts, update the view, and send a notice if the last one is
+ * long enough ago.
  */
 void
 progress_check(Progress *progress)
@@ -46,6 +47,7 @@ progress_check(Progress *progress)
 	TimestampTz now = GetCurrentTimestamp();
 
 	CHECK_FOR_INTERRUPTS();
+	progress_post(progress);
 	progress->next_check = progress->done + ROWS_BETWEEN_CHECKS;
 	if (!TimestampDifferenceExceeds(progress->last_report, now,
 									REPORT_INTERVAL_MS))

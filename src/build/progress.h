@@ -23,6 +23,11 @@ extern Progress *progress_begin(const char *subject);
 extern void progress_phase(Progress *progress, const char *phase, int64 total);
 extern void progress_check(Progress *progress);
 
+/* progress_view.c */
+extern void progress_show(Oid source, const char *subject, bool is_concurrent);
+extern void progress_hide(bool is_concurrent);
+extern void progress_post(const Progress *progress);
+
 static inline void
 progress_advance(Progress *progress, int64 rows)
 {

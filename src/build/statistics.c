@@ -105,3 +105,21 @@ analyze_like(Oid relid, Oid model, int64 model_rows)
 	analyze(relid, uncopied,
 			lacks_model_column || uncopied == NIL ? 1 : MINOR_DETAIL);
 }
+
+/* Give a partitioned table the statistics of another, whose rows it has taken.
+ */
+void
+statistics_take_over(Oid relid, Oid model)
+{
+	TupleDesc columns = relation_columns(relid);
+	Relation pg_statistic = table_open(StatisticRelationId, RowExclusiveLock);
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		if (!TupleDescAttr(columns, i)->attisdropped)
+			copy_statistics(pg_statistic, relid, TupleDescAttr(columns, i),
+							model);
+	}
+	table_close(pg_statistic, RowExclusiveLock);
+	CommandCounterIncrement();
+}

@@ -10,5 +10,6 @@
 
 extern void analyze_table(Oid relid, double detail);
 extern void analyze_like(Oid relid, Oid model, int64 model_rows);
+extern void statistics_take_over(Oid relid, Oid model);
 
 #endif

@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "base/arguments.h"
 #include "build/verify.h"
 #include "cells/cells.h"
 #include "sync/calls.h"
+#include "sync/concurrent.h"
 
 PG_FUNCTION_INFO_V1(grid_refresh);
 Datum
@@ -27,4 +29,12 @@ Datum
 grid_drop(PG_FUNCTION_ARGS)
 {
 	return run_drop(fcinfo, &grid_family);
+}
+
+PG_FUNCTION_INFO_V1(grid_refresh_concurrently);
+Datum
+grid_refresh_concurrently(PG_FUNCTION_ARGS)
+{
+	return run_concurrent_refresh(fcinfo, &grid_family,
+								  optional_flag(fcinfo, 1));
 }

@@ -41,6 +41,7 @@ struct RowFinder
 	ScanKey keys;
 	TupleTableSlot *found;
 	bool keyless;	/* may the source have equal rows? */
+	bool takes_any; /* even a copy that our snapshot lacks */
 	bool saw_newer; /* an equal copy that our snapshot lacks */
 };
 
@@ -53,6 +54,19 @@ report_damage(const RowFinder *finder, const char *lack)
 			errdetail("The table is \"%s\".",
 					  RelationGetRelationName(finder->writer->table)),
 			errhint("Run grid_refresh."));
+}
+
+/*
+ * Such a transaction sees none of the copies, but will never read them either.
+ * It need not fail for a refresh that promised to let writers go on.
+ */
+static bool
+predates_concurrent_refresh(const Derived *derived)
+{
+	return IsolationUsesXactSnapshot() &&
+		   (derived_is_successor(derived) ||
+			TransactionIdIsValid(derived->right_since)) &&
+		   !derived_is_visible(derived, GetTransactionSnapshot());
 }
 
 /*
@@ -69,8 +83,10 @@ row_finder_begin(const Derived *derived, TableWriter *writer, Oid index,
 	RowFinder *finder = palloc(sizeof(RowFinder));
 	int key_count;
 
-	*finder =
-		(RowFinder){.derived = derived, .writer = writer, .keyless = keyless};
+	*finder = (RowFinder){.derived = derived,
+						  .writer = writer,
+						  .keyless = keyless,
+						  .takes_any = predates_concurrent_refresh(derived)};
 	for (int i = 0; i < target->ri_NumIndices; i++)
 	{
 		if (RelationGetRelid(target->ri_IndexRelationDescs[i]) == index)
@@ -164,7 +180,8 @@ delete_equal(RowFinder *finder, TupleTableSlot *row, int wanted, Claim claim)
 			storage_row_is_too_new(finder->found) ||
 			!rows_equal(finder->found, row))
 			continue;
-		if (!storage_row_is_ours_to_delete(table, finder->found))
+		if (!finder->takes_any &&
+			!storage_row_is_ours_to_delete(table, finder->found))
 			finder->saw_newer = true;
 		else if (table_writer_delete(table, &finder->found->tts_tid,
 									 claim == CLAIM_ANY))

@@ -4,19 +4,22 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
 #include "base/citus.h"
 #include "base/command.h"
-#include "base/indexes.h"
 #include "base/query.h"
 #include "base/relation.h"
 #include "cluster/cluster.h"
 #include "derived/access.h"
 #include "derived/source.h"
+#include "derived/successor.h"
 
 static char *
 cells_name(const Derived *grid)
@@ -28,6 +31,8 @@ cells_name(const Derived *grid)
 void
 cluster_create_table(Derived *grid, Oid like)
 {
+	if (derived_is_successor(grid))
+		cluster_check_replaceable(predecessor_of(grid));
 	copies_create_table(grid, like, "");
 }
 
@@ -100,6 +105,9 @@ distribute(const Derived *grid, const Layout *layout)
 {
 	char *cells = cells_name(grid);
 
+	/* Citus would not tell the workers of a member, as a successor's table is.
+	 */
+	release_member(derived_part(grid, CELLS_PART));
 	if (has_readers_policy(derived_part(grid, CELLS_PART)))
 		run_sql("DROP POLICY %s ON %s", READERS_POLICY, cells);
 	run_sql("CREATE POLICY %s ON %s USING (false)", READERS_POLICY, cells);
@@ -118,11 +126,26 @@ index_name(const Derived *grid, const char *suffix)
 	return psprintf("%s_%s", grid->store_name, suffix);
 }
 
-/* One of the cells' two indexes, or InvalidOid. */
+/* One of the cells' two indexes, or InvalidOid.  A successor's keep its name.
+ */
 Oid
 cluster_index(const Derived *grid, const char *suffix)
 {
-	return index_of(derived_part(grid, CELLS_PART), index_name(grid, suffix));
+	Relation cells =
+		table_open(derived_part(grid, CELLS_PART), AccessShareLock);
+	List *indexes = RelationGetIndexList(cells);
+	ListCell *cell;
+
+	table_close(cells, NoLock);
+	foreach(cell, indexes)
+	{
+		char *name = get_rel_name(lfirst_oid(cell));
+
+		if (strncmp(name, grid->store_name, strlen(grid->store_name)) == 0 &&
+			strrchr(name, '_') && strcmp(strrchr(name, '_') + 1, suffix) == 0)
+			return lfirst_oid(cell);
+	}
+	return InvalidOid;
 }
 
 /* Loading is faster without them, if the owner may create them again. */

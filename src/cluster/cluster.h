@@ -31,6 +31,10 @@ extern CellCount *cluster_load_cells(Derived *grid, const Layout *layout,
 									 int32 cell_count, Oid rows_from,
 									 Progress *progress);
 
+/* swap.c */
+extern void cluster_check_replaceable(const Derived *grid);
+extern void cluster_take_over(Derived *grid, Derived *successor);
+
 /* apply.c */
 extern void cluster_apply_copies(const Derived *grid, TupleDesc columns,
 								 const Copy *copies, int count);

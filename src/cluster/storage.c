@@ -89,6 +89,7 @@ static const CellStorage cluster_storage = {
 	.kind.marker_setting = DISTRIBUTED_SETTING,
 	.kind.writes_by_sql = true,
 	.kind.publish = copies_publish,
+	.kind.take_over = cluster_take_over,
 	.kind.follow_columns = follow_columns,
 	.nearest = cluster_nearest,
 	.cell_sizes = cluster_cell_sizes,

@@ -84,6 +84,27 @@ column_definition(Form_pg_attribute column)
 					column_type_sql(column));
 }
 
+/* Do the cells have just the columns of another relation, in any order? */
+bool
+copies_have_columns(const Derived *grid, Oid like)
+{
+	TupleDesc present = relation_columns(derived_part(grid, CELLS_PART));
+	List *wanted = data_columns(like);
+	ListCell *cell;
+
+	foreach(cell, wanted)
+	{
+		Form_pg_attribute model = lfirst(cell);
+		Form_pg_attribute column =
+			find_column(present, NameStr(model->attname));
+
+		if (column == NULL ||
+			strcmp(column_type_sql(model), column_type_sql(column)) != 0)
+			return false;
+	}
+	return list_length(wanted) == list_length(grid_source_columns(grid));
+}
+
 /*
  * Create the cells table with a relation's columns, and record it as a part.
  * "partitioning" ends the CREATE TABLE.
@@ -109,8 +130,7 @@ copies_create_table(Derived *grid, Oid like, const char *partitioning)
 						 "copied to every cell that its box touches'",
 						 name);
 
-	relid = get_relname_relid(public_part_name(grid->name, CELLS_PART),
-							  get_rel_namespace(grid->source));
+	relid = public_part_relid(grid, CELLS_PART);
 	derived_set_part(grid, CELLS_PART, RelationRelationId, relid);
 	return relid;
 }

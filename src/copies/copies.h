@@ -95,6 +95,7 @@ extern char *grid_copies_sql(const Derived *grid, const Layout *layout,
 extern bool is_copy_column(const char *name);
 extern List *copied_columns(Oid cells);
 extern List *grid_source_columns(const Derived *grid);
+extern bool copies_have_columns(const Derived *grid, Oid like);
 extern void grid_check_columns(Oid source);
 extern Oid copies_create_table(Derived *grid, Oid like,
 							   const char *partitioning);

@@ -105,7 +105,9 @@ char *
 copies_outdated(Derived *grid)
 {
 	List *wanted = column_names(grid->source);
-	List *present = column_names(derived_part(grid, GRID_VIEW_PART));
+	List *present = derived_is_successor(grid)
+						? wanted
+						: column_names(derived_part(grid, GRID_VIEW_PART));
 	bool is_same = list_length(wanted) == list_length(present);
 	ListCell *cell;
 

@@ -242,29 +242,41 @@ settings_sql(const Derived *derived)
 									   CurrentMemoryContext, false)));
 }
 
+static char *
+arguments_sql(const Derived *derived)
+{
+	const char *dictionary = derived_setting(derived, DICTIONARY_SETTING);
+
+	return psprintf("%d, '%s', %s, %s, %s, %s, %s", derived->format,
+					derived->kind->stored_name,
+					quote_literal_cstr(derived->name),
+					quote_literal_cstr(derived->store_name),
+					derived->live ? "NULL" : psprintf("'%u'", derived->source),
+					dictionary ? quote_literal_cstr(dictionary) : "NULL",
+					settings_sql(derived));
+}
+
 /*
- * Create or replace the trigger, which takes ShareRowExclusiveLock on what
- * carries it.  It keeps its OID, so that a running pg_dump still finds it.
+ * Create or replace the trigger, unless it says the same already.  That takes
+ * ShareRowExclusiveLock on what carries it.  It keeps its OID, so that a
+ * running pg_dump still finds it.
  */
 void
 definition_write(const Derived *derived)
 {
 	const Definition *present = definition_of(derived);
-	const char *dictionary = derived_setting(derived, DICTIONARY_SETTING);
+	char *arguments = arguments_sql(derived);
 
+	if (present && strcmp(arguments_sql(present->derived), arguments) == 0)
+		return;
 	run_sql_as_installer(
-		"CREATE OR REPLACE TRIGGER %s AFTER %s ON %s WHEN (%s.%s(%d, '%s', %s, %s, %s, %s, %s)) EXECUTE FUNCTION %s.%s()",
+		"CREATE OR REPLACE TRIGGER %s AFTER %s ON %s WHEN (%s.%s(%s)) EXECUTE FUNCTION %s.%s()",
 		quote_identifier(present
 							 ? present->trigger_name
 							 : psprintf("gridindex_%s", derived->store_name)),
 		derived->live ? "TRUNCATE" : "UPDATE",
 		relation_sql_name(carrier_of(derived)), INTERNAL_SCHEMA,
-		DEFINITION_FUNCTION, derived->format, derived->kind->stored_name,
-		quote_literal_cstr(derived->name),
-		quote_literal_cstr(derived->store_name),
-		derived->live ? "NULL" : psprintf("'%u'", derived->source),
-		dictionary ? quote_literal_cstr(dictionary) : "NULL",
-		settings_sql(derived), INTERNAL_SCHEMA, DEFINED_FUNCTION);
+		DEFINITION_FUNCTION, arguments, INTERNAL_SCHEMA, DEFINED_FUNCTION);
 }
 
 /* Drop the trigger, unless it is NULL.  Takes AccessExclusiveLock on its

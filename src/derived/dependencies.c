@@ -70,6 +70,8 @@ derived_undumped_relations(const Derived *derived)
 		lcons_oid(derived_manifest(derived), derived_relations(derived));
 	ListCell *cell;
 
+	if (derived_is_successor(derived))
+		return relations;
 	foreach(cell, relations)
 	{
 		Oid relid = lfirst_oid(cell);
@@ -153,7 +155,7 @@ enrol(const Derived *derived)
 		list_append_unique_oid(members, derived_part(derived, STATE_PART));
 	foreach(cell, members)
 		hide_from_decoding(lfirst_oid(cell), true);
-	if (derived->live)
+	if (derived->live && !derived_is_successor(derived))
 		loader_install(derived);
 }
 
@@ -301,7 +303,8 @@ derived_fasten(const Derived *derived)
 	{
 		const Derived *each = lfirst(cell);
 
-		if (each->live && each->format == MANIFEST_FORMAT)
+		if (each->live && each->format == MANIFEST_FORMAT &&
+			!derived_is_successor(each))
 			guard(each);
 	}
 }

@@ -32,6 +32,18 @@ typedef struct Setting
 	char *value;
 } Setting;
 
+/*
+ * A concurrent refresh builds a second Derived, the successor of the one that
+ * users know.  The numbers are stored in its manifest.
+ */
+typedef enum Stage
+{
+	STAGE_IN_SERVICE, /* it is no successor */
+	STAGE_BUILDING,	  /* writers add their changes to its journal */
+	STAGE_FOLLOWING,  /* it has caught up, and writers keep it up */
+	STAGE_RETIRED	  /* it has traded its tables for the old ones */
+} Stage;
+
 /* A grid or a word index.  Valid until the end of the transaction. */
 struct Derived
 {
@@ -42,8 +54,16 @@ struct Derived
 	Oid source;
 	bool live;	   /* it follows writes; otherwise it is a snapshot */
 	bool is_stale; /* it may have missed writes, and waits for a refresh */
+	Stage stage;
 	List *parts;
 	List *settings;
+
+	/*
+	 * After a concurrent refresh, the tables are right for each snapshot that
+	 * sees this transaction, which came before the one that wrote the state
+	 * row.
+	 */
+	TransactionId right_since;
 
 	MemoryContext context; /* holds all of this */
 	bool is_upgrading;	   /* publishing replaces its functions too */
@@ -57,8 +77,13 @@ struct Derived
 /* A snapshot has a materialized view whose refresh ends its restore. */
 #define REFILL_PART "refill"
 
-/* How a manifest shows is_stale. */
+/* The changes that a live successor has yet to catch up with. */
+#define JOURNAL_PART "journal"
+
+/* The columns of a manifest that are neither parts nor settings. */
 #define STALE_COLUMN "stale"
+#define STAGE_COLUMN "stage"
+#define RIGHT_SINCE_COLUMN "right_since"
 
 /* Set or not.  It is a setting so that a restore leaves the Derived unfilled.
  */
@@ -68,6 +93,12 @@ struct Derived
 
 /* Holds an OID, which the manifest stores as a regdictionary. */
 #define DICTIONARY_SETTING "dictionary"
+
+static inline bool
+derived_is_successor(const Derived *derived)
+{
+	return derived->stage != STAGE_IN_SERVICE;
+}
 
 /* names.c */
 extern char *derived_sql_name(const Derived *derived);
@@ -104,6 +135,7 @@ extern Oid derived_owner(const Derived *derived);
 extern void derived_lookup_init(void);
 extern void derived_check_manifests(Oid source);
 extern List *derived_from_source(Oid source);
+extern Derived *derived_successor(const Derived *derived);
 extern Derived *derived_partitioning(Oid relid);
 extern Derived *derived_with_part(Oid relid);
 extern Derived *derived_with_relation(Oid relid);
@@ -128,6 +160,7 @@ extern bool derived_missed_partition(const Derived *derived);
 extern void derived_unwrite(Derived *derived);
 extern void derived_write(Derived *derived);
 extern void derived_set_stale(const Derived *derived, bool is_stale);
+extern void derived_note_build(Derived *derived);
 
 /* state.c */
 extern TupleTableSlot *derived_read_state(const Derived *derived);

@@ -90,7 +90,8 @@ derived_mirror_access(const Derived *derived, Oid owner)
 	if (!for_builder_alone)
 	{
 		security = row_security_of(derived->source);
-		readers = source_readers(derived->source);
+		if (!derived_is_successor(derived))
+			readers = source_readers(derived->source);
 	}
 
 	if (derived->kind->partitions_source)
@@ -101,6 +102,8 @@ derived_mirror_access(const Derived *derived, Oid owner)
 	{
 		Oid relid = lfirst_oid(cell);
 
+		if (relid == derived_part(derived, JOURNAL_PART))
+			continue;
 		set_relation_owner(relid, owner);
 		if (get_rel_relkind(relid) == RELKIND_VIEW)
 			set_readers(relid, list_make1_oid(ACL_ID_PUBLIC), owner);

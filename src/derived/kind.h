@@ -127,6 +127,13 @@ typedef struct DerivedKind
 	bool (*is_restored)(const Derived *derived);
 	void (*prepare_revival)(Derived *derived);
 
+	/*
+	 * Needed if it has a main part: take over the rows of its successor's, and
+	 * leave the old rows with the successor.  It runs as the owner, while all
+	 * who use the Derived wait, and neither has a manifest.
+	 */
+	void (*take_over)(Derived *derived, Derived *successor);
+
 	/* Catch up with any other DDL on the source or its partitions. */
 	void (*follow_table)(Derived *derived);
 

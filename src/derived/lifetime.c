@@ -85,8 +85,13 @@ derived_drop(const Derived *derived, DropBehavior behavior)
 
 	/* Citus removes the shards only when a DROP command removes the table. */
 	if (get_rel_name(distributed))
+	{
+		release_member(distributed);
 		run_sql("DROP TABLE %s %s", relation_sql_name(distributed),
 				behavior == DROP_CASCADE ? "CASCADE" : "RESTRICT");
+	}
+	if (derived_is_successor(derived))
+		return;
 	loader_drop(derived);
 	definition_drop(definition_of(derived));
 	triggers_remove_unused(derived->source);

@@ -22,7 +22,7 @@
 #include "base/dependents.h"
 #include "base/extension.h"
 #include "base/relation.h"
-#include "derived/derived.h"
+#include "derived/successor.h"
 
 typedef struct CacheEntry
 {
@@ -98,12 +98,12 @@ entry_for(Oid relid)
 }
 
 static List *
-search_mentions(Oid relid, Oid *unreadable)
+read_manifests(List *views, Oid *unreadable)
 {
-	List *views = dependent_views(relid, 0);
 	List *mentions = NIL;
 	ListCell *cell;
 
+	*unreadable = InvalidOid;
 	foreach(cell, views)
 	{
 		MemoryContext caller;
@@ -123,8 +123,34 @@ search_mentions(Oid relid, Oid *unreadable)
 			*unreadable = lfirst_oid(cell);
 		MemoryContextSwitchTo(caller);
 	}
-	list_free(views);
 	return mentions;
+}
+
+/*
+ * A concurrent refresh replaces manifests while writers look them up.  Its
+ * commit shows in the catalogs before its invalidations arrive, and in
+ * mid-search could hide both the old manifest and the new.  A second look rules
+ * that out.
+ */
+static List *
+search_mentions(Oid relid, Oid *unreadable)
+{
+	List *views = dependent_views(relid, 0);
+
+	for (;;)
+	{
+		List *mentions = read_manifests(views, unreadable);
+		List *again = dependent_views(relid, 0);
+		bool is_settled = equal(views, again);
+
+		list_free(views);
+		views = again;
+		if (is_settled)
+		{
+			list_free(views);
+			return mentions;
+		}
+	}
 }
 
 static const CacheEntry *
@@ -187,10 +213,34 @@ derived_from_source(Oid source)
 	{
 		Derived *derived = lfirst(cell);
 
-		if (derived->source == source)
+		if (derived->source == source && !derived_is_successor(derived))
 			found = lappend(found, derived);
 	}
 	return found;
+}
+
+/*
+ * A Derived's successor, or NULL.  The other lookups find a successor only by
+ * its own parts.
+ */
+Derived *
+derived_successor(const Derived *derived)
+{
+	List *mentions = mentions_of(derived->source);
+	ListCell *cell;
+
+	foreach(cell, mentions)
+	{
+		Derived *other = lfirst(cell);
+
+		if (derived_is_successor(other) &&
+			strncmp(other->store_name, derived->store_name,
+					strlen(derived->store_name)) == 0 &&
+			strlen(other->store_name) ==
+				strlen(derived->store_name) + SUCCESSOR_SUFFIX_BYTES)
+			return other;
+	}
+	return NULL;
 }
 
 /* The Derived that has partitioned this table in place, or NULL. */
@@ -244,7 +294,13 @@ derived_concerning(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, family)
-		found = list_concat(found, mentions_of(lfirst_oid(cell)));
+	{
+		Derived *whole = derived_with_part(lfirst_oid(cell));
+
+		found = list_concat(found, derived_from_source(lfirst_oid(cell)));
+		if (whole)
+			found = lappend(found, whole);
+	}
 	return found;
 }
 
@@ -308,7 +364,8 @@ derived_in_database(void)
 		Derived *derived;
 
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW &&
-			(derived = derived_read(lfirst_oid(cell), true)))
+			(derived = derived_read(lfirst_oid(cell), true)) &&
+			!derived_is_successor(derived))
 			found = lappend(found, derived);
 	}
 	return found;
@@ -345,7 +402,7 @@ derived_for_target(const DerivedFamily *family, Oid target)
 	List *candidates;
 	ListCell *cell;
 
-	if (found && found->kind->family == family)
+	if (found && found->kind->family == family && !derived_is_successor(found))
 		return found;
 
 	found = NULL;

@@ -10,6 +10,8 @@
  * 	source            regclass
  * 	live              boolean
  * 	stale             boolean       present only while it is stale
+ * 	stage             int           present only in a successor
+ * 	right_since       xid           present only after a concurrent refresh
  * 	<role>            regclass      a part that is a relation
  * 	<role>            regprocedure  a part that is a function
  * 	<setting>         text, or regdictionary for DICTIONARY_SETTING
@@ -28,7 +30,7 @@
 
 #include "base/extension.h"
 #include "base/relation.h"
-#include "derived/derived.h"
+#include "derived/successor.h"
 
 enum
 {
@@ -264,6 +266,10 @@ parse_columns(Derived *derived, List *columns)
 								TextDatumGetCString(value->constvalue));
 		else if (strcmp(label, STALE_COLUMN) == 0)
 			derived->is_stale = true;
+		else if ((value = constant_at(columns, i, INT4OID)))
+			derived->stage = DatumGetInt32(value->constvalue);
+		else if ((value = constant_at(columns, i, XIDOID)))
+			derived->right_since = DatumGetTransactionId(value->constvalue);
 	}
 	derived->kind =
 		derived_kind_named(TextDatumGetCString(kind->constvalue), derived);
@@ -329,6 +335,8 @@ derived_reread(const Derived *derived)
 Oid
 derived_owner(const Derived *derived)
 {
+	if (derived_is_successor(derived) && !OidIsValid(derived_part(derived, STATE_PART)))
+		derived = predecessor_of(derived);
 	return relation_owner(
 		get_rel_relkind(derived->source) == RELKIND_VIEW
 			? derived_part(derived,

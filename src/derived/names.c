@@ -51,12 +51,32 @@ public_part_name(const char *prefix, const char *role)
 		prefix, suffix);
 }
 
+/*
+ * A successor has no public part but a main one, which it keeps out of sight in
+ * the store, unless its owner must be able to run DDL on it.
+ */
+static Oid
+public_schema(const Derived *derived)
+{
+	return derived_is_successor(derived) && !derived->kind->writes_by_sql
+			   ? store_schema()
+			   : get_rel_namespace(derived->source);
+}
+
+static char *
+public_name(const Derived *derived, const char *role)
+{
+	return public_part_name(derived_is_successor(derived) ? derived->store_name
+														  : derived->name,
+							role);
+}
+
 /* The quoted and qualified name that a part has beside the source. */
 char *
 public_part_sql_name(const Derived *derived, const char *role)
 {
-	return quote_qualified_identifier(source_schema_name(derived),
-									  public_part_name(derived->name, role));
+	return quote_qualified_identifier(
+		get_namespace_name(public_schema(derived)), public_name(derived, role));
 }
 
 /* The quoted and qualified name that a part has in the store schema. */
@@ -105,8 +125,8 @@ stored_part_relid(const Derived *derived, const char *role)
 Oid
 public_part_relid(const Derived *derived, const char *role)
 {
-	return get_relname_relid(public_part_name(derived->name, role),
-							 get_rel_namespace(derived->source));
+	return get_relname_relid(public_name(derived, role),
+							 public_schema(derived));
 }
 
 /* Could choose_store_name() have made it?  Then it starts no other's names. */

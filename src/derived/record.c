@@ -77,6 +77,11 @@ create_manifest(const Derived *derived)
 	initStringInfo(&columns);
 	if (derived->is_stale)
 		appendStringInfo(&columns, ", true AS %s", STALE_COLUMN);
+	if (derived_is_successor(derived))
+		appendStringInfo(&columns, ", %d AS %s", derived->stage, STAGE_COLUMN);
+	if (TransactionIdIsValid(derived->right_since))
+		appendStringInfo(&columns, ", '%u'::xid AS %s", derived->right_since,
+						 RIGHT_SINCE_COLUMN);
 	foreach(cell, derived->parts)
 	{
 		Part *part = lfirst(cell);
@@ -143,7 +148,7 @@ derived_write(Derived *derived)
 
 	Assert(OidIsValid(derived_part(derived, STATE_PART)));
 	derived_unwrite(derived);
-	if (derived->format == MANIFEST_FORMAT)
+	if (derived->format == MANIFEST_FORMAT && !derived_is_successor(derived))
 	{
 		if (!derived->live && !OidIsValid(derived_part(derived, REFILL_PART)))
 			create_refill(derived);
@@ -161,6 +166,22 @@ derived_write(Derived *derived)
 	}
 }
 
+/* Change these two fields in the stored manifest, if there is one. */
+static void
+amend_manifest(const Derived *derived, bool is_stale, TransactionId right_since)
+{
+	Derived *stored;
+
+	lock_manifest(derived);
+	if ((stored = derived_reread(derived)) == NULL)
+		return;
+	drop_relations(list_make1_oid(derived_manifest(stored)));
+	DeleteComments(derived_part(stored, STATE_PART), RelationRelationId, 0);
+	stored->is_stale = is_stale;
+	stored->right_since = right_since;
+	create_manifest(stored);
+}
+
 /*
  * Set or clear the mark in the stored manifest, if there is one.  Anyone may
  * set it; only a build, which keeps writers out, may clear it.
@@ -170,13 +191,22 @@ derived_set_stale(const Derived *derived, bool is_stale)
 {
 	Derived *stored = derived_reread(derived);
 
-	if (stored == NULL || stored->is_stale == is_stale)
-		return;
-	lock_manifest(derived);
-	if ((stored = derived_reread(derived)) == NULL)
-		return;
-	drop_relations(list_make1_oid(derived_manifest(stored)));
-	DeleteComments(derived_part(stored, STATE_PART), RelationRelationId, 0);
-	stored->is_stale = is_stale;
-	create_manifest(stored);
+	if (stored && stored->is_stale != is_stale)
+		amend_manifest(derived, is_stale, stored->right_since);
+}
+
+/*
+ * Record a build of a private copy.  It is no longer stale, unless it is
+ * unfilled, and only its new state row dates it.
+ */
+void
+derived_note_build(Derived *derived)
+{
+	Derived *stored = derived_reread(derived);
+
+	derived->is_stale = derived_is_unfilled(derived);
+	derived->right_since = InvalidTransactionId;
+	if (stored && (stored->is_stale != derived->is_stale ||
+				   TransactionIdIsValid(stored->right_since)))
+		amend_manifest(derived, derived->is_stale, InvalidTransactionId);
 }

@@ -93,8 +93,7 @@ derived_write_state(Derived *derived, Datum *values, bool *nulls)
 	CacheInvalidateRelcache(state.table);
 	end_scan(&state);
 	CommandCounterIncrement();
-	derived->is_stale = derived_is_unfilled(derived);
-	derived_set_stale(derived, derived->is_stale);
+	derived_note_build(derived);
 }
 
 /*
@@ -109,7 +108,8 @@ derived_is_visible(const Derived *derived, Snapshot snapshot)
 											state.table, state.row, snapshot);
 
 	end_scan(&state);
-	return visible;
+	return visible || (TransactionIdIsValid(derived->right_since) &&
+					   !XidInMVCCSnapshot(derived->right_since, snapshot));
 }
 
 /*

@@ -223,7 +223,7 @@ publish_view_with_function(Derived *derived, const char *role,
 	Maintenance saved;
 
 	/* The query may call what only the updated extension has. */
-	if (derived->format < MANIFEST_FORMAT)
+	if (derived->format < MANIFEST_FORMAT || derived_is_successor(derived))
 		return;
 
 	saved = installer_begin();

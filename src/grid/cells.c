@@ -135,6 +135,8 @@ local_create_table(Derived *grid, Oid like)
 {
 	copies_create_table(grid, like, "PARTITION BY LIST (cell_id)");
 	complete_cells_table(grid);
+	if (derived_is_successor(grid))
+		local_copy_indexes(grid);
 }
 
 /* CellStorage.take_over_table. */

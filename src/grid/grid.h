@@ -21,6 +21,10 @@ extern Oid local_cell_index(Oid table, const char *suffix);
 extern void local_clear_cells(const Derived *grid, int32 cell_count);
 extern Oid *local_complete_cells(const Derived *grid, int32 cell_count);
 
+/* swap.c */
+extern void local_copy_indexes(const Derived *successor);
+extern void local_take_over(Derived *grid, Derived *successor);
+
 /* load.c */
 extern CellCount *local_load_cells(Derived *grid, const Layout *layout,
 								   int32 cell_count, Oid rows_from,

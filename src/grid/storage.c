@@ -118,6 +118,7 @@ publish(Derived *grid)
 static const CellStorage local_storage = {
 	COPIES_CALLBACKS,
 	.kind.publish = publish,
+	.kind.take_over = local_take_over,
 	.kind.follow_columns = copies_follow_columns,
 	.nearest = find_nearest,
 	.visits = local_visits,

@@ -162,6 +162,8 @@ watch_table(WatchedCommand *watch, const RangeVar *name, LOCKMODE mode,
 	List *concerned;
 	ListCell *cell;
 
+	if (OidIsValid(relid) && derived_concerning(relid) != NIL)
+		wait_for_concurrent_refresh(relid);
 	if (OidIsValid(relid))
 		relid = RangeVarGetRelid(name, mode, true);
 	if (!OidIsValid(relid))

@@ -10,7 +10,9 @@
 #include "base/maintenance.h"
 #include "base/table_writer.h"
 #include "derived/access.h"
+#include "derived/successor.h"
 #include "sync/apply.h"
+#include "sync/journal.h"
 
 static ExecutorStart_hook_type next_executor_start;
 
@@ -60,6 +62,35 @@ apply_to_derived(Derived *derived, ChangeLog *log, CommandId command)
 	maintenance_end(saved);
 }
 
+/*
+ * Our lock on the source keeps a successor from going on to STAGE_FOLLOWING,
+ * but not from being swapped in.  For that we lock the Derived even if it is
+ * stale, so that the changes reach the new tables exactly once.
+ */
+static void
+apply_to_both(const Derived *derived, ChangeLog *log, CommandId command)
+{
+	Derived *successor = derived_successor(derived);
+	Derived *current;
+
+	if (successor && successor->stage == STAGE_FOLLOWING)
+	{
+		derived_lock(derived, RowExclusiveLock);
+		successor = derived_successor(derived);
+	}
+	if ((current = derived_with_part(derived_part(derived, STATE_PART))) ==
+		NULL)
+		return;
+	apply_to_derived(current, log, command);
+
+	if (successor == NULL || !successor_is_attended(successor))
+		return;
+	if (successor->stage == STAGE_BUILDING)
+		journal_append(successor, log);
+	else if (successor->stage == STAGE_FOLLOWING)
+		apply_to_derived(successor, log, command);
+}
+
 static void
 apply_selected(Backlog *backlog, CommandId command)
 {
@@ -77,7 +108,7 @@ apply_selected(Backlog *backlog, CommandId command)
 	foreach(cell, all)
 	{
 		if (((Derived *) lfirst(cell))->live)
-			apply_to_derived(lfirst(cell), backlog->log, command);
+			apply_to_both(lfirst(cell), backlog->log, command);
 	}
 }
 

@@ -23,7 +23,7 @@
 /* The time in the queue grows by the first with each failure, up to the second.
  */
 #define PATIENCE_STEP_MS 100
-#define MAX_PATIENCE_MS 500
+#define MAX_PATIENCE_MS 400
 
 typedef struct BriefLock
 {
@@ -69,6 +69,15 @@ patience(int failures)
 			   DeadlockTimeout / 2 + 1);
 }
 
+/* Sleep, unless the session is interrupted. */
+void
+pause_for(int milliseconds)
+{
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+}
+
 /*
  * Wait for the transactions, prepared ones included, that hold a conflicting
  * lock now.  The server detects a deadlock with them, and lock_timeout applies.
@@ -80,13 +89,7 @@ brief_locks_await(const BriefLocks *locks)
 	ListCell *cell;
 
 	if (locks->failures > 0)
-	{
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-		(void) WaitLatch(MyLatch,
-						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 patience(locks->failures), PG_WAIT_EXTENSION);
-	}
+		pause_for(patience(locks->failures));
 	foreach(cell, locks->wanted)
 	{
 		const BriefLock *lock = lfirst(cell);

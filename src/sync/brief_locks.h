@@ -22,6 +22,7 @@ extern bool brief_locks_try(BriefLocks *locks, void (*work)(void *arg),
 extern void brief_locks_run(BriefLocks *locks, void (*work)(void *arg),
 							void *arg);
 extern bool work_within(int milliseconds, void (*work)(void *arg), void *arg);
+extern void pause_for(int milliseconds);
 extern void lock_out_writers_gently(Oid source);
 
 #endif

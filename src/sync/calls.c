@@ -10,6 +10,7 @@
 
 #include "base/arguments.h"
 #include "base/relation.h"
+#include "build/progress.h"
 #include "derived/access.h"
 #include "sync/calls.h"
 #include "sync/locks.h"
@@ -22,7 +23,7 @@
  */
 static List *
 lock_target(FunctionCallInfo fcinfo, const DerivedFamily *family,
-			LOCKMODE source_mode)
+			bool is_refresh)
 {
 	Oid target = required_relation(fcinfo, 0, "target");
 	Derived *derived;
@@ -34,14 +35,17 @@ lock_target(FunctionCallInfo fcinfo, const DerivedFamily *family,
 		return claimed;
 	derived = derived_for_target(family, target);
 	derived_check_owner(derived);
-	return list_make1(derived_lock_for_change(derived, source_mode));
+	if (is_refresh)
+		progress_show(derived->source, derived_sql_name(derived), false);
+	return list_make1(derived_lock_for_change(
+		derived, is_refresh ? ShareRowExclusiveLock : AccessExclusiveLock));
 }
 
 /* The body of a family's refresh function, which takes a target. */
 Datum
 run_refresh(FunctionCallInfo fcinfo, const DerivedFamily *family)
 {
-	List *targets = lock_target(fcinfo, family, ShareRowExclusiveLock);
+	List *targets = lock_target(fcinfo, family, true);
 	ListCell *cell;
 
 	foreach(cell, targets)
@@ -59,7 +63,7 @@ run_refresh(FunctionCallInfo fcinfo, const DerivedFamily *family)
 Datum
 run_drop(FunctionCallInfo fcinfo, const DerivedFamily *family)
 {
-	List *targets = lock_target(fcinfo, family, AccessExclusiveLock);
+	List *targets = lock_target(fcinfo, family, false);
 	ListCell *cell;
 
 	foreach(cell, targets)

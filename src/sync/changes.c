@@ -4,7 +4,8 @@
  *
  * Only row positions are logged, in a tuplestore.  Like the server's own queue
  * of AFTER triggers, we rely on no one removing a row version that our
- * transaction created or deleted.
+ * transaction created or deleted.  Changes that other transactions made come
+ * from a journal, and are logged as images of the rows instead.
  */
 #include "postgres.h"
 
@@ -33,6 +34,8 @@ enum
 	ENTRY_TABLE,
 	ENTRY_OLD_ROW,
 	ENTRY_NEW_ROW,
+	ENTRY_OLD_IMAGE,
+	ENTRY_NEW_IMAGE,
 	ENTRY_COLUMNS
 };
 
@@ -96,7 +99,8 @@ ChangeLog *
 changes_create(Oid source)
 {
 	ChangeLog *log = palloc0(sizeof(ChangeLog));
-	const Oid types[ENTRY_COLUMNS] = {OIDOID, TIDOID, TIDOID};
+	const Oid types[ENTRY_COLUMNS] = {OIDOID, TIDOID, TIDOID, RECORDOID,
+									  RECORDOID};
 
 	log->source = source;
 	log->context = CurrentMemoryContext;
@@ -104,6 +108,14 @@ changes_create(Oid source)
 	for (int i = 0; i < ENTRY_COLUMNS; i++)
 		TupleDescInitEntry(log->entry_columns, (AttrNumber) (i + 1), NULL,
 						   types[i], -1, 0);
+
+	/* Images then keep their alignment, and are read in place. */
+	for (int i = ENTRY_OLD_IMAGE; i <= ENTRY_NEW_IMAGE; i++)
+
+	{
+		TupleDescAttr(log->entry_columns, i)->attstorage = TYPSTORAGE_PLAIN;
+		note_changed_column(log->entry_columns, i);
+	}
 	log->entries = tuplestore_begin_heap(false, false, work_mem);
 	tuplestore_alloc_read_pointer(log->entries, EXEC_FLAG_REWIND);
 	return log;
@@ -159,13 +171,34 @@ changes_append(ChangeLog *log, Oid table, ItemPointer old_row,
 	}
 	MemoryContextSwitchTo(caller);
 
-	tuplestore_putvalues(log->entries, log->entry_columns,
-						 (Datum[]){ObjectIdGetDatum(table),
-								   PointerGetDatum(old_row),
-								   PointerGetDatum(new_row)},
-						 (bool[]){false, old_row == NULL, new_row == NULL});
+	tuplestore_putvalues(
+		log->entries, log->entry_columns,
+		(Datum[ENTRY_COLUMNS]){ObjectIdGetDatum(table),
+							   PointerGetDatum(old_row),
+							   PointerGetDatum(new_row)},
+		(bool[]){false, old_row == NULL, new_row == NULL, true, true});
 	log->length++;
 	return starts_run;
+}
+
+/*
+ * Log the insertion or deletion of a row that has the source's columns, given
+ * as a composite value.  Such a log holds nothing else.
+ */
+void
+changes_append_image(ChangeLog *log, Datum image, bool is_new)
+{
+	if (log->runs == NIL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(log->context);
+
+		log->runs = list_make1(palloc0(sizeof(CommandRun)));
+		MemoryContextSwitchTo(caller);
+	}
+	tuplestore_putvalues(log->entries, log->entry_columns,
+						 (Datum[]){0, 0, 0, image, image},
+						 (bool[]){true, true, true, is_new, !is_new});
+	log->length++;
 }
 
 /* The number of entries, those of aborted subtransactions included. */
@@ -348,6 +381,17 @@ fetch_row(ChangeLog *log, TableReader *reader, int entry_column)
 	return row;
 }
 
+static TupleTableSlot *
+unpack_image(ChangeLog *log, int entry_column)
+{
+	TupleTableSlot *row = log->rows[entry_column - ENTRY_OLD_IMAGE];
+
+	if (log->entry->tts_isnull[entry_column])
+		return NULL;
+	ExecStoreHeapTupleDatum(log->entry->tts_values[entry_column], row);
+	return row;
+}
+
 static bool
 next_entry(ChangeLog *log)
 {
@@ -382,6 +426,12 @@ changes_next(ChangeLog *log, RowChange *change)
 	if (!next_entry(log))
 		return false;
 	slot_getallattrs(log->entry);
+	if (log->entry->tts_isnull[ENTRY_TABLE])
+	{
+		change->old_row = unpack_image(log, ENTRY_OLD_IMAGE);
+		change->new_row = unpack_image(log, ENTRY_NEW_IMAGE);
+		return true;
+	}
 	if (log->virtual_context)
 		ResetExprContext(log->virtual_context);
 	reader =

@@ -26,6 +26,7 @@ typedef struct RowChange
 extern ChangeLog *changes_create(Oid source);
 extern bool changes_append(ChangeLog *log, Oid table, ItemPointer old_row,
 						   ItemPointer new_row);
+extern void changes_append_image(ChangeLog *log, Datum image, bool is_new);
 extern int64 changes_length(const ChangeLog *log);
 extern void changes_roll_back(ChangeLog *log, SubTransactionId aborted);
 extern int64 changes_end_of_command(const ChangeLog *log, int64 start,

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/maintenance.h"
+#include "derived/successor.h"
 #include "sync/backlog.h"
 #include "sync/locks.h"
 
@@ -79,9 +80,21 @@ lock_all(List *locks)
 }
 
 /*
+ * A concurrent refresh holds this lock on the source and the state table.  To
+ * wait for it in a stronger mode would stop their users until it ends.
+ */
+void
+wait_for_concurrent_refresh(Oid relid)
+{
+	LockRelationOid(relid, ShareUpdateExclusiveLock);
+	UnlockRelationOid(relid, ShareUpdateExclusiveLock);
+}
+
+/*
  * Keep out everyone who uses the Derived, and lock a live source and its
  * partitions in the given mode.  Returns a private, current copy of the
- * Derived, which the caller may change, or NULL if it has been dropped.
+ * Derived, which the caller may change, or NULL if it has been dropped.  What
+ * an interrupted concurrent refresh has left is cleared away.
  */
 Derived *
 derived_lock_if_exists(const Derived *derived, LOCKMODE source_mode)
@@ -93,6 +106,8 @@ derived_lock_if_exists(const Derived *derived, LOCKMODE source_mode)
 	ListCell *cell;
 
 	backlog_check_none(derived->source);
+	wait_for_concurrent_refresh(
+		derived->live ? derived->source : derived_part(derived, STATE_PART));
 	foreach(cell, sources)
 		locks = want(locks, lfirst_oid(cell),
 					 derived->live ? source_mode : AccessShareLock);
@@ -110,7 +125,10 @@ derived_lock_if_exists(const Derived *derived, LOCKMODE source_mode)
 	lock_all(list_concat(locks, tables));
 
 	current = derived_with_part(derived_part(derived, STATE_PART));
-	return current ? derived_reread(current) : NULL;
+	if (current == NULL)
+		return NULL;
+	successor_discard(current);
+	return derived_reread(current);
 }
 
 /* The same, but it is an error if the Derived has been dropped. */

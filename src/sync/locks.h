@@ -7,6 +7,7 @@
 
 #include "derived/derived.h"
 
+extern void wait_for_concurrent_refresh(Oid relid);
 extern Derived *derived_lock_if_exists(const Derived *derived,
 									   LOCKMODE source_mode);
 extern Derived *derived_lock_for_change(const Derived *derived,

@@ -304,7 +304,7 @@ reach_derived(const DropReach *reach)
 	{
 		Derived *derived = derived_read(lfirst_oid(cell), true);
 
-		if (derived)
+		if (derived && !derived_is_successor(derived))
 			found = lappend(found, derived);
 	}
 	return found;

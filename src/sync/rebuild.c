@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -74,6 +75,7 @@ begin_as_owner(Oid source, Oid owner)
 	Maintenance saved = read_as_owner(source, owner);
 
 	CommandCounterIncrement();
+	progress_show(source, NULL, false);
 	grants_hold_still(source);
 	return saved;
 }
@@ -107,12 +109,20 @@ build_begin(Oid source, Oid owner, bool live)
 	return saved;
 }
 
-/* The same for a Derived that may be unfilled, and then needs no rows. */
+/*
+ * The same for any Derived.  An unfilled one needs no rows.  A successor is
+ * built from the caller's snapshot, and keeps no one out.
+ */
 Maintenance
 derived_build_begin(const Derived *derived, Oid owner)
 {
 	Maintenance saved;
 
+	if (derived_is_successor(derived))
+	{
+		PushCopiedSnapshot(GetActiveSnapshot());
+		return read_as_owner(derived->source, owner);
+	}
 	if (!derived_is_unfilled(derived))
 		return build_begin(derived->source, owner, derived->live);
 
@@ -131,6 +141,7 @@ void
 build_end(Maintenance saved)
 {
 	PopActiveSnapshot();
+	progress_hide(false);
 	maintenance_end(saved);
 }
 
@@ -145,6 +156,8 @@ find_or_make(const DerivedKind *kind, Oid source, const char *name, bool live,
 	if (existing == NULL)
 	{
 		/* Look again, since another build may have held the lock. */
+		if (live)
+			wait_for_concurrent_refresh(source);
 		LockRelationOid(source, live ? ShareRowExclusiveLock : AccessShareLock);
 		existing = derived_named(kind->family, get_rel_namespace(source), name);
 	}
@@ -185,6 +198,10 @@ derived_for_build(const DerivedKind *kind, Oid source, const char *name,
 	Derived *derived;
 
 	extension_check_updated();
+	progress_show(source,
+				  quote_qualified_identifier(
+					  get_namespace_name(get_rel_namespace(source)), name),
+				  false);
 	if (live && !with_data)
 		lock_out_writers_gently(source);
 	derived = find_or_make(kind, source, name, live, replace);

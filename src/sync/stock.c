@@ -14,6 +14,7 @@
 #include "base/relation.h"
 #include "derived/access.h"
 #include "derived/definition.h"
+#include "derived/successor.h"
 #include "derived/triggers.h"
 #include "sync/locks.h"
 #include "sync/stock.h"
@@ -74,6 +75,7 @@ stock_take(List *stocks, const Derived *derived, bool is_structural)
 						ShareUpdateExclusiveLock);
 	if ((stock->derived = derived_reread(derived)) == NULL)
 		return stocks;
+	successor_discard(stock->derived);
 
 	stock->was_stale = derived->live && derived_staleness(stock->derived);
 	if (stock->was_stale)

@@ -10,6 +10,7 @@
 #include "base/relation.h"
 #include "derived/access.h"
 #include "sync/calls.h"
+#include "sync/concurrent.h"
 #include "sync/rebuild.h"
 #include "words/kind.h"
 #include "words/table/node.h"
@@ -127,6 +128,14 @@ Datum
 word_refresh(PG_FUNCTION_ARGS)
 {
 	return run_refresh(fcinfo, &word_family);
+}
+
+/* word_refresh_concurrently(target) does so while readers and writers go on. */
+PG_FUNCTION_INFO_V1(word_refresh_concurrently);
+Datum
+word_refresh_concurrently(PG_FUNCTION_ARGS)
+{
+	return run_concurrent_refresh(fcinfo, &word_family, false);
 }
 
 /* word_verify(target) returns a row for each problem that it finds. */

@@ -3,6 +3,7 @@
 use strict;
 use warnings;
 
+use IPC::Run;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -242,6 +243,54 @@ sql( <<~'SQL', 'maker' );
     SQL
 sql( q{INSERT INTO roads VALUES (9001, 'new', 'POINT(500 500)')}, 'reader' );
 agrees( 'roads', 'writes and DDL are followed' );
+
+sql( <<~'SQL', 'maker' );
+    CREATE TABLE halls (id int PRIMARY KEY, geom geometry);
+    GRANT SELECT ON halls TO reader;
+    SELECT grid_partition('halls', 3, 2, distributed => true);
+    INSERT INTO halls SELECT id, geom FROM roads WHERE id < 300;
+    DELETE FROM halls WHERE id = 7;
+    SQL
+agrees( 'halls', 'a grid that began on an empty table' );
+sql( <<~'SQL', 'maker' );
+    SELECT grid_partition('halls', 3, 2, replace => true, with_data => false);
+    CALL grid_refresh_concurrently('halls');
+    SQL
+agrees( 'halls', 'is filled concurrently' );
+{
+    my $script = PostgreSQL::Test::Utils::tempdir() . '/move.sql';
+    my $report = q{};
+
+    append_to_file( $script, <<~'SQL' );
+        \set id 2 * random(1, 150) + :client_id
+        UPDATE halls SET geom = ST_Translate(geom, 5, 1) WHERE id = :id;
+        SELECT count(*) FROM halls_grid WHERE geom && ST_MakeEnvelope(0, 0, 30, 30);
+        SQL
+    my $writers = IPC::Run::start(
+        [ qw(pgbench --no-vacuum --client=2 --rate=40 --time=4), "--file=$script", $coordinator->connstr('postgres') ],
+        '>&', \$report );
+    sql(q{CALL grid_refresh_concurrently('halls', recut => true)}) for 1 .. 2;
+    ok( $writers->finish, 'and recut among writers' ) or diag $report;
+}
+agrees( 'halls', 'whose changes all arrive' );
+is( $workers[0]->safe_psql( 'postgres', 'SET ROLE reader; SELECT count(*) FROM halls_cells WHERE starts_x AND starts_y' ),
+    sql('SELECT count(*) FROM halls'), 'the new table has its grants, and its name on the workers' );
+sql( <<~'SQL', 'maker' );
+    CREATE TABLE sheds AS TABLE halls;
+    SELECT create_distributed_table('sheds', 'id');
+    SELECT grid_partition('sheds', 3, 2, with_data => false);
+    SELECT grid_refresh('sheds');
+    CREATE VIEW few_sheds AS SELECT id FROM sheds_grid WHERE id < 100;
+    DELETE FROM sheds WHERE id % 2 = 0;
+    CALL grid_refresh_concurrently('sheds');
+    SQL
+agrees( 'sheds', 'so is the snapshot of a distributed table' );
+is( sql('SELECT count(*) FROM few_sheds'),
+    sql('SELECT count(*) FROM sheds WHERE id < 100'), "a user's view follows it" );
+like( error_of(q{CREATE VIEW shed_cells AS TABLE sheds_cells; CALL grid_refresh_concurrently('sheds')}),
+    qr/view shed_cells depends/, 'a view on the table that would be replaced is refused' );
+sql( q{DROP VIEW few_sheds; DROP TABLE halls; DROP TABLE sheds CASCADE} );
+
 like( error_of(q{CREATE TABLE signs (road int REFERENCES roads DEFERRABLE INITIALLY DEFERRED);
                  INSERT INTO signs VALUES (-1); DELETE FROM roads WHERE id = -1}),
     qr/violates foreign key/, 'a commit fails after a change to one shard' );
@@ -462,7 +511,7 @@ if ( my $folder = $ENV{GRIDINDEX_LAYERS} ) {
 sql( q{SELECT grid_drop('roads'), grid_drop('spread_grid'); DROP TABLE zones, halts, posts}, 'maker' );
 sql('CALL citus_cleanup_orphaned_resources()');
 is( $_->safe_psql( 'postgres', q{SET citus.show_shards_for_app_name_prefixes = '*';
-        SELECT relname FROM pg_class WHERE relname ~ '^(roads|zones|spread|stops|halts|marks|posts)_cells'} ),
+        SELECT relname FROM pg_class WHERE relname ~ '^(roads|zones|spread|stops|halts|marks|posts)_cells|^(halls|sheds|gridindex_old)_'} ),
     q{}, 'dropping leaves no shard on ' . $_->name )
   for @workers;
 

@@ -113,6 +113,19 @@ column_is_unique(Oid relid, const char *name)
 								 &(AttrNumber){get_attnum(relid, name)}));
 }
 
+/* A snapshot's source may have changed since.  A successor has no views. */
+static Oid
+stored_doc_type(const Derived *derived)
+{
+	if (derived_is_successor(derived))
+		return get_atttype(
+			derived->source,
+			get_attnum(derived->source,
+					   derived_setting(derived, DOC_COLUMN_SETTING)));
+	return get_atttype(derived_part(derived, POSTINGS_VIEW_PART),
+					   POSTINGS_DOC_COLUMN);
+}
+
 /*
  * Read an index's settings into the current memory context.  Unlike
  * word_index_open(), this does not cache them, so that it serves a build.
@@ -123,7 +136,6 @@ WordIndex *
 word_index_describe(Derived *derived)
 {
 	WordIndex *index = palloc(sizeof(WordIndex));
-	Oid postings = derived_part(derived, POSTINGS_VIEW_PART);
 
 	*index = (WordIndex){
 		.derived = derived,
@@ -136,7 +148,7 @@ word_index_describe(Derived *derived)
 		.dictionary = word_index_dictionary(derived),
 		.weights = word_index_weights(derived),
 		.fold_accents = word_index_folds_accents(derived),
-		.doc_type = doc_type_for(get_atttype(postings, POSTINGS_DOC_COLUMN)),
+		.doc_type = doc_type_for(stored_doc_type(derived)),
 	};
 	index->docs_are_unique =
 		derived->live &&
