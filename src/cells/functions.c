@@ -8,7 +8,7 @@
 #include "build/verify.h"
 #include "cells/cells.h"
 #include "sync/calls.h"
-#include "sync/concurrent.h"
+#include "refresh/concurrent.h"
 
 PG_FUNCTION_INFO_V1(grid_refresh);
 Datum

@@ -110,6 +110,8 @@ extern char *state_table_sql(const Derived *derived);
 extern Oid stored_part_relid(const Derived *derived, const char *role);
 extern Oid public_part_relid(const Derived *derived, const char *role);
 extern bool is_store_name(const char *name);
+extern void derived_rename(Derived *derived, const char *name);
+extern void derived_move(const Derived *derived);
 
 /* manifest.c */
 extern Derived *derived_new(const DerivedKind *kind, Oid source,
@@ -167,10 +169,6 @@ extern TupleTableSlot *derived_read_state(const Derived *derived);
 extern void derived_write_state(Derived *derived, Datum *values, bool *nulls);
 extern CommandId derived_build_command(const Derived *derived);
 extern bool derived_is_visible(const Derived *derived, Snapshot snapshot);
-
-/* rename.c */
-extern void derived_rename(Derived *derived, const char *name);
-extern void derived_move(const Derived *derived);
 
 /* lifetime.c */
 extern void derived_check_no_user_views(const Derived *derived);

@@ -19,7 +19,7 @@
 #include "derived/source.h"
 #include "derived/triggers.h"
 #include "sync/backlog.h"
-#include "sync/brief_locks.h"
+#include "base/brief_locks.h"
 #include "sync/grant.h"
 #include "sync/locks.h"
 #include "sync/revive.h"

@@ -10,7 +10,7 @@
 #include "base/relation.h"
 #include "derived/access.h"
 #include "sync/calls.h"
-#include "sync/concurrent.h"
+#include "refresh/concurrent.h"
 #include "sync/rebuild.h"
 #include "words/kind.h"
 #include "words/table/node.h"

@@ -2,8 +2,8 @@
  * brief_locks.h
  *		Taking strong locks without keeping others waiting.
  */
-#ifndef GRIDINDEX_SYNC_BRIEF_LOCKS_H
-#define GRIDINDEX_SYNC_BRIEF_LOCKS_H
+#ifndef GRIDINDEX_BASE_BRIEF_LOCKS_H
+#define GRIDINDEX_BASE_BRIEF_LOCKS_H
 
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"

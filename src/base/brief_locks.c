@@ -18,7 +18,7 @@
 #include "utils/wait_event.h"
 
 #include "base/maintenance.h"
-#include "sync/brief_locks.h"
+#include "base/brief_locks.h"
 
 /* The time in the queue grows by the first with each failure, up to the second.
  */
@@ -75,7 +75,8 @@ pause_for(int milliseconds)
 {
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 milliseconds, PG_WAIT_EXTENSION);
 }
 
 /*

@@ -32,11 +32,11 @@
 #include "derived/definition.h"
 #include "derived/successor.h"
 #include "derived/triggers.h"
-#include "sync/brief_locks.h"
-#include "sync/concurrent.h"
+#include "base/brief_locks.h"
+#include "refresh/concurrent.h"
 #include "sync/journal.h"
 #include "sync/revive.h"
-#include "sync/swap.h"
+#include "refresh/swap.h"
 
 /*
  * Writers wait for the last replay, so the one before it must have been short.
@@ -412,16 +412,21 @@ any_is_running(const VirtualTransactionId *transactions, int count)
 }
 
 /*
- * Give the statements that are under way time to finish, as the new tables cannot
- * serve their snapshots.  We poll, since one may be DDL that is waiting for us.
+ * Give the statements that are under way time to finish, as the new tables
+ * cannot serve their snapshots.  We poll, since one may be DDL that is waiting
+ * for us.
  */
 static void
 wait_for_old_snapshots(const ConcurrentRefresh *refresh)
 {
 	int count;
-	VirtualTransactionId *older = GetCurrentVirtualXIDs(refresh->right_since, true, false, PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count);
+	VirtualTransactionId *older =
+		GetCurrentVirtualXIDs(refresh->right_since, true, false,
+							  PROC_IS_AUTOVACUUM | PROC_IN_VACUUM, &count);
 
-	for (int waited = 0; waited < SNAPSHOT_GRACE_MS && any_is_running(older, count); waited += POLL_MS)
+	for (int waited = 0;
+		 waited < SNAPSHOT_GRACE_MS && any_is_running(older, count);
+		 waited += POLL_MS)
 		pause_for(POLL_MS);
 }
 

@@ -20,7 +20,7 @@
 #include "base/maintenance.h"
 #include "derived/access.h"
 #include "derived/successor.h"
-#include "sync/swap.h"
+#include "refresh/swap.h"
 
 static List *
 parts_by_kind(const Derived *derived, bool are_views)

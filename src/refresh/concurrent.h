@@ -2,8 +2,8 @@
  * concurrent.h
  *		Refreshing a Derived while its readers and writers go on.
  */
-#ifndef GRIDINDEX_SYNC_CONCURRENT_H
-#define GRIDINDEX_SYNC_CONCURRENT_H
+#ifndef GRIDINDEX_REFRESH_CONCURRENT_H
+#define GRIDINDEX_REFRESH_CONCURRENT_H
 
 #include "fmgr.h"
 

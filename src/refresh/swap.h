@@ -2,8 +2,8 @@
  * swap.h
  *		Putting a successor's tables in the place of its predecessor's.
  */
-#ifndef GRIDINDEX_SYNC_SWAP_H
-#define GRIDINDEX_SYNC_SWAP_H
+#ifndef GRIDINDEX_REFRESH_SWAP_H
+#define GRIDINDEX_REFRESH_SWAP_H
 
 #include "derived/derived.h"
 
