@@ -115,8 +115,7 @@ publish_function(Derived *derived, const char *role, const char *definition,
 	Oid schema = get_rel_namespace(derived->source);
 	Oid function = derived_part(derived, role);
 
-	if (derived_is_successor(derived))
-		return;
+	Assert(!derived_is_successor(derived));
 	if (!OidIsValid(function))
 	{
 		function = create_function(

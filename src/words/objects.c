@@ -200,8 +200,9 @@ word_index_publish(Derived *derived)
 						  scan_sql(derived, POSTINGS_VIEW_PART,
 								   psprintf("doc %s, count int", doc_type))),
 				 "How often each word occurs in each document");
-	word_index_publish_functions(derived, doc_column_of(derived)->atttypid,
-								 within_type(derived));
+	if (!derived_is_successor(derived))
+		word_index_publish_functions(derived, doc_column_of(derived)->atttypid,
+									 within_type(derived));
 	if (derived->is_upgrading)
 		drop_foreign_tables(derived);
 	derived_mirror_access(derived, GetUserId());
