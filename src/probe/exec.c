@@ -130,7 +130,7 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 	ProbeBudget *budget = &scan->budget;
 	Datum value = slot->tts_values[SHAPE_COLUMN];
 	double distance = distance_for(scan, slot);
-	ShapeMemory memory = {CurrentMemoryContext, 0};
+	ShapeMemory memory = {.context = CurrentMemoryContext};
 	RowShape row;
 
 	/* An index has compared the boxes, and PostGIS will get this pair. */
@@ -232,7 +232,7 @@ next_from_input(GridProbeState *scan, PlanState *input, ExprState *conditions)
 static pg_noinline bool
 uncached_row_matches(GridProbeState *scan, Datum value, double distance)
 {
-	ShapeMemory memory = {CurrentMemoryContext, 0};
+	ShapeMemory memory = {.context = CurrentMemoryContext};
 	JoinShape shape;
 	FloatBox box;
 
