@@ -35,6 +35,7 @@ static const char other_endings[] =
 	"amment emment issement ivité abilité if aux és ée ées èrent erai erais "
 	"erait eraient erons eront erez ez iez ions ais ait aient âmes ât âtes "
 	"asse assent ante ir ira irent issant issent issait issez issons ière ier "
+	"ières îmes îtes irons iront "
 	/* Spanish, Portuguese, Italian and Catalan */
 	"á à í ì ó ò è ê ú ás ís ió ía ías ían án én ará erá irá aré eré iré aría "
 	"ería iría arán erán irán ábamos íamos áis éis ación aciones ución ador "
@@ -44,7 +45,10 @@ static const char other_endings[] =
 	"imento idade eza ão ões aram eram iram avam ava ou eu iu endo indo ità "
 	"ività abilità azione atore abile ibile enza erà erò irà irò ato ata ito ita "
 	"uto uta ire ano ono iamo avano evano ivano arono erebbe isce iscono ació "
-	"itat "
+	"itat ativa ativo abilidade eranno iranno ereste eresti ireste iresti irebbe "
+	"essero armos ermos irmos ámos ávamos áveis áramos áreis éreis íreis íeis "
+	"ássemos êssemos íssemos ásseis êsseis ísseis aríeis eríeis iríeis aríamos "
+	"eríamos iríamos "
 	/* Romanian, Hungarian, Finnish and Turkish */
 	"ă ul ului ele elor ilor ile itate ează ește ban ben nak nek ból ből ról "
 	"ről tól től hoz hez höz nál nél val vel ra re ba be ok ek ök ak át ét ssa "
