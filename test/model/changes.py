@@ -235,7 +235,7 @@ def grid_partition(h):
     layout = h.random.choice(
         (size, f"{size}, method => 'str'", cells, f"{cells}, method => 'quad'")
     )
-    # A table without shapes has no extent of its own.
+    # A table that has rows but no shapes has no extent of its own.
     extent = f"'{values.box(h.random)}'" if h.chance(0.7) else None
     if extent:
         layout += f", extent => {extent}"
@@ -254,6 +254,27 @@ def grid_drop(h):
 
 def grid_refresh(h):
     h.call(f"SELECT grid_refresh('{pick(h, prefixes(h.table))}_master')")
+
+
+def call_concurrently(h, sql):
+    """Other sessions' locks end it at some step, which must change no answer."""
+    require(not h.session.isolation and not h.is_changed_by_another())
+    # It waits a second for an older snapshot, so that is kept rare.
+    has_snapshot = ("REPEATABLE READ", "SERIALIZABLE")
+    require(all(o.isolation not in has_snapshot for o in h.others()) or h.chance(0.1))
+    # It may have swapped before it fails.
+    h.changed_at[h.slot] = h.clock
+    h.attempt(lambda: h.session.run(sql), (), True)
+
+
+def grid_refresh_concurrently(h):
+    grid, recut = pick(h, h.table.grids), h.chance(0.5)
+    call_concurrently(h, f"CALL grid_refresh_concurrently('{grid}_grid', {recut})")
+
+
+def word_refresh_concurrently(h):
+    index = pick(h, h.table.words)
+    call_concurrently(h, f"CALL word_refresh_concurrently('{index.name}_words')")
 
 
 def convert_or_revert(h):

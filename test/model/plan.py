@@ -59,6 +59,8 @@ CONTROL = {
     control.set_option: 5,
     control.reconnect: 0.15,
     changes.vacuum: 3,
+    changes.grid_refresh_concurrently: 6,
+    changes.word_refresh_concurrently: 6,
     changes.drop_our_part: 1,
 }
 CHANGES = {

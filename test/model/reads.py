@@ -76,6 +76,13 @@ def master(h):
         )
         return
     [layout] = h.read(f"SELECT grid_layout_of('{prefix}_grid')::text")
+    if layout is None:
+        compare(
+            h,
+            f"SELECT (cell_id, record_count, home_count)::text FROM {prefix}_master",
+            f"SELECT (0, count(*), count(*))::text FROM {t.name}# HAVING count(*) > 0",
+        )
+        return
     layout = literal(layout)
     compare(
         h,
