@@ -13,6 +13,7 @@
 #include "access/heapam.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -212,11 +213,18 @@ take_rows_from(const Derived *table, Oid cell, const Curve *curve,
 			   int64 first_key, const Oid *target, Progress *progress)
 {
 	RowMover mover = mover_begin(table, curve, target, 1);
+	HeapTupleHeaderData inserted = {.t_infomask = HEAP_XMAX_INVALID};
 
 	progress_phase(progress, "assigning rows", estimated_rows(cell));
 	hide_from_decoding(cell, true);
 	CommandCounterIncrement();
 	begin_scan(&mover, cell, GetActiveSnapshot());
+
+	/* Frozen rows would show twice to a snapshot that still sees the old ones.
+	 */
+	HeapTupleHeaderSetXmin(&inserted, GetCurrentTransactionId());
+	HeapTupleHeaderSetCmin(&inserted, GetCurrentCommandId(true));
+	cell_writer_take_versions(mover.writer, mover.from);
 	while (next_row(&mover))
 	{
 		int64 key = row_key(&mover);
@@ -225,7 +233,7 @@ take_rows_from(const Derived *table, Oid cell, const Curve *curve,
 		{
 			MemoryContext caller = MemoryContextSwitchTo(mover.row_context);
 
-			add_row(&mover, 0, key, NULL);
+			add_row(&mover, 0, key, &inserted);
 			simple_heap_delete(mover.from, &mover.row->tts_tid);
 			MemoryContextSwitchTo(caller);
 		}
