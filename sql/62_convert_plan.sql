@@ -42,7 +42,7 @@ COMMENT ON FUNCTION gridindex_internal.trigger_blocker IS 'Why a converted table
 
 -- Whatever this does not know blocks a conversion.
 CREATE FUNCTION gridindex_internal.conversion_plan(
-    source regclass, geom_column name, master name, nearest name, added_index name, cells name[])
+    source regclass, geom_column name, master name, grid name, nearest name, added_index name, cells name[])
   RETURNS TABLE (object text, action text, blocks boolean)
   LANGUAGE sql STABLE CALLED ON NULL INPUT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -105,7 +105,7 @@ steps (rank, object, action, blocker) AS (
   WHERE attrelid = source AND NOT attisdropped AND (attidentity <> '' OR atthasdef)
   UNION ALL
   SELECT 3, label,
-         CASE WHEN contype IN ('p', 'u') THEN 'is enforced across cells, but no longer declared' ELSE 'is kept' END,
+         CASE WHEN contype IN ('p', 'u') THEN 'is enforced across cells' ELSE 'is kept' END,
          CASE WHEN confrelid = source THEN 'refers to the table, which will have no declared key'
               WHEN contype = 'x' THEN 'is an exclusion constraint'
               WHEN contype IN ('p', 'u') AND (SELECT indisexclusion FROM pg_index WHERE indexrelid = conindid)
@@ -158,10 +158,10 @@ steps (rank, object, action, blocker) AS (
     AND NOT EXISTS (SELECT FROM pg_statistic_ext AS s
                     WHERE (s.tableoid, s.oid) = (classid, objid) AND stxnamespace = 'gridindex_store'::regnamespace)
   UNION ALL
-  SELECT 9, format('view %s.%I', relnamespace::regnamespace, master), 'is created',
-         CASE WHEN to_regclass(format('%s.%I', relnamespace::regnamespace, master)) IS NOT NULL
+  SELECT 9, format('view %s.%I', relnamespace::regnamespace, name), 'is created' || purpose,
+         CASE WHEN to_regclass(format('%s.%I', relnamespace::regnamespace, name)) IS NOT NULL
               THEN 'already exists; pass name =>, or drop the grid of that name' END
-  FROM t
+  FROM t, (VALUES (master, ''), (grid, '; use it in QGIS, and name its key column')) AS views (name, purpose)
   UNION ALL
   SELECT 9, format('function %s.%I', relnamespace::regnamespace, nearest), 'is created',
          CASE WHEN EXISTS (
@@ -190,7 +190,6 @@ steps (rank, object, action, blocker) AS (
   SELECT 10, *, NULL FROM (VALUES
     ('ON CONFLICT', 'can no longer name a key; use MERGE'),
     ('the primary key', 'is not declared, so no foreign key can refer to it'),
-    ('a lookup by key', 'visits every cell'),
     ('a move between cells', 'fires DELETE and INSERT row triggers'),
     ('a writer that waits for a row that moves', 'fails with SQLSTATE 40001')) AS changes)
 SELECT object, coalesce('blocks the conversion: it ' || blocker, action), blocker IS NOT NULL
@@ -209,6 +208,9 @@ AS $$
                           WHERE (classid, objid, deptype) = (d.classid, d.objid, 'P'))
         EXCEPT
         SELECT tableoid, oid FROM pg_constraint WHERE conrelid = cell AND NOT conislocal
+        EXCEPT
+        SELECT c.tableoid, c.oid FROM pg_index JOIN pg_class AS c ON c.oid = indexrelid
+        WHERE indrelid = cell AND indisunique AND relname ~ '_cell_[0-9]+$'
         EXCEPT
         SELECT tableoid, oid FROM pg_policy WHERE polrelid = cell AND polname = 'source_readers'
         EXCEPT

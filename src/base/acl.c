@@ -56,7 +56,7 @@ table_grantees(Oid relid, AclMode privileges)
 }
 
 static List *
-column_grantees(Oid relid)
+column_grantees(Oid relid, AclMode privileges)
 {
 	List *roles = NIL;
 	HeapTuple column;
@@ -66,7 +66,7 @@ column_grantees(Oid relid)
 									  Int16GetDatum(number)));
 		 number++)
 		roles = add_grantees(roles, ATTNUM, column, Anum_pg_attribute_attacl,
-							 ACL_SELECT);
+							 privileges);
 	return roles;
 }
 
@@ -75,7 +75,7 @@ List *
 source_readers(Oid source)
 {
 	List *readers = table_grantees(source, ACL_SELECT);
-	List *candidates = column_grantees(source);
+	List *candidates = column_grantees(source, ACL_SELECT);
 	ListCell *cell;
 
 	foreach(cell, candidates)
@@ -106,7 +106,8 @@ set_readers(Oid relid, List *readers, Oid owner)
 	List *present = table_grantees(relid, ACL_SELECT);
 	List *surplus = list_concat_unique_oid(
 		list_difference_oid(
-			list_concat_unique_oid(column_grantees(relid), present), readers),
+			list_concat_unique_oid(column_grantees(relid, ACL_SELECT), present),
+			readers),
 		table_grantees(relid, ACL_ALL_RIGHTS_RELATION & ~ACL_SELECT));
 	List *missing =
 		list_difference_oid(readers, list_difference_oid(present, surplus));
@@ -124,6 +125,44 @@ set_readers(Oid relid, List *readers, Oid owner)
 			run_ddl_on(relid, "GRANT SELECT ON %s TO %s",
 					   relation_sql_name(relid), grantee_sql(lfirst_oid(cell)));
 	}
+}
+
+static void
+copy_privilege(Oid view, Oid source, Oid owner, AclMode privilege,
+			   const char *name)
+{
+	List *present = table_grantees(view, privilege);
+	List *wanted =
+		privilege == ACL_SELECT
+			? list_make1_oid(ACL_ID_PUBLIC)
+			: list_concat_unique_oid(table_grantees(source, privilege),
+									 column_grantees(source, privilege));
+	List *surplus =
+		list_delete_oid(list_difference_oid(present, wanted), owner);
+	List *missing =
+		list_delete_oid(list_difference_oid(wanted, present), owner);
+	ListCell *cell;
+
+	foreach(cell, surplus)
+		run_ddl_on(view, "REVOKE %s ON %s FROM %s CASCADE", name,
+				   relation_sql_name(view), grantee_sql(lfirst_oid(cell)));
+	foreach(cell, missing)
+		run_ddl_on(view, "GRANT %s ON %s TO %s", name, relation_sql_name(view),
+				   grantee_sql(lfirst_oid(cell)));
+}
+
+/*
+ * Let everyone read a security_invoker view, and let a table's writers write
+ * through it.  The table's own grants still decide.  Clients go by the view's
+ * to offer an edit.
+ */
+void
+set_view_writers(Oid view, Oid source, Oid owner)
+{
+	copy_privilege(view, source, owner, ACL_SELECT, "SELECT");
+	copy_privilege(view, source, owner, ACL_INSERT, "INSERT");
+	copy_privilege(view, source, owner, ACL_UPDATE, "UPDATE");
+	copy_privilege(view, source, owner, ACL_DELETE, "DELETE");
 }
 
 /* Give a generated relation this owner.  A change takes AccessExclusiveLock. */

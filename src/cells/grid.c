@@ -22,14 +22,13 @@ grid_geom_column(const Derived *grid)
 }
 
 /*
- * The relation that shows each row once: the grid's view, or else the source.
+ * The relation that shows each row once: a converted table, or else the view.
  */
 Oid
 grid_row_relation(const Derived *grid)
 {
-	Oid view = derived_part(grid, GRID_VIEW_PART);
-
-	return OidIsValid(view) ? view : grid->source;
+	return grid->kind->partitions_source ? grid->source
+										 : derived_part(grid, GRID_VIEW_PART);
 }
 
 /* Refuse at once what would end in "out of shared memory" after the work. */

@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "commands/tablespace.h"
 #include "miscadmin.h"
@@ -16,12 +18,20 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
+#include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "base/command.h"
 #include "base/query.h"
 #include "base/relation.h"
 #include "convert/convert.h"
+
+/* An entry of Cells.related_indexes. */
+typedef struct RelatedIndex
+{
+	Oid key[2]; /* a table, and an index of another */
+	Oid index;
+} RelatedIndex;
 
 static double
 key_argument(Relation table, int position)
@@ -94,18 +104,128 @@ cells_read(const Derived *table)
 	return cells;
 }
 
-/* The same, cached for as long as the Derived lasts. */
+static FormData_pg_class
+class_of(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	FormData_pg_class form;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	memcpy(&form, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+	ReleaseSysCache(tuple);
+	return form;
+}
+
+/* Add up the cells of a locked table. */
+TableSize
+cells_size(const Cells *cells)
+{
+	TableSize size = {0};
+
+	for (int i = 0; i < cells->ranges.count; i++)
+	{
+		FormData_pg_class form = class_of(cells->tables[i]);
+
+		size.rows += Max(form.reltuples, 0);
+		size.pages += (BlockNumber) form.relpages;
+		size.all_visible_pages += (BlockNumber) form.relallvisible;
+	}
+	return size;
+}
+
+/* Cells differ only in the dropped columns that they have kept a place for. */
+static void
+add_details(Cells *cells)
+{
+	HASHCTL options = {.keysize = 2 * sizeof(Oid),
+					   .entrysize = sizeof(RelatedIndex),
+					   .hcxt = CurrentMemoryContext};
+
+	cells->positions = palloc0(cells->id_limit * sizeof(int));
+	cells->have_one_layout = true;
+	for (int i = 0; i < cells->ranges.count; i++)
+	{
+		cells->positions[cells->ids[i]] = i;
+		cells->have_one_layout &= class_of(cells->tables[i]).relnatts ==
+								  class_of(cells->tables[0]).relnatts;
+	}
+	cells->being_repacked = repack_find_cells(cells);
+	cells->size = cells_size(cells);
+	cells->related_indexes = hash_create("gridindex indexes", 16, &options,
+										 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+/* cells_read() with more details, cached for as long as the Derived lasts. */
 const Cells *
 cells_of(Derived *table)
 {
 	if (table->cache == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(table->context);
+		Cells *cells = cells_read(table);
 
-		table->cache = cells_read(table);
+		add_details(cells);
+		table->cache = cells;
 		MemoryContextSwitchTo(caller);
 	}
 	return table->cache;
+}
+
+/* The position of the cell that a stored id names. */
+int
+cells_position(Derived *table, int32 id)
+{
+	if (id < 0 || id >= cells_of(table)->id_limit)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a key of %s is in cell %d, which does not exist",
+					   relation_sql_name(table->source), id),
+				errhint("Run grid_refresh."));
+	return cells_of(table)->positions[id];
+}
+
+/* REINDEX CONCURRENTLY replaces a cell's index without a word to the table. */
+static bool
+is_still_usable(Oid index)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	bool is_valid;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	is_valid = ((Form_pg_index) GETSTRUCT(tuple))->indisvalid;
+	ReleaseSysCache(tuple);
+	return is_valid;
+}
+
+/*
+ * The index of a locked cell, or of the table, that corresponds to an index of
+ * a cell.  That must be a partition of one of the table's.
+ */
+Oid
+cells_related_index(Derived *table, Oid relid, Oid index)
+{
+	HTAB *known = cells_of(table)->related_indexes;
+	Oid key[] = {relid, index};
+	RelatedIndex *entry = hash_search(known, key, HASH_FIND, NULL);
+	Oid found;
+
+	if (entry && is_still_usable(entry->index))
+		return entry->index;
+	if (relid == table->source)
+		found = get_partition_parent(index, true);
+	else
+	{
+		Relation cell = table_open(relid, NoLock);
+
+		found = index_get_partition(
+			cell, cells_related_index(table, table->source, index));
+		table_close(cell, NoLock);
+	}
+	if (!OidIsValid(found))
+		elog(ERROR, "relation %u has no index like %u", relid, index);
+	entry = hash_search(known, key, HASH_ENTER, NULL);
+	return entry->index = found;
 }
 
 /*
@@ -235,7 +355,7 @@ void
 check_cell_count(Oid source, int32 cell_count)
 {
 	Relation table = table_open(source, NoLock);
-	int objects = 10 + list_length(RelationGetIndexList(table)) + 1;
+	int objects = 10 + list_length(RelationGetIndexList(table)) + 2;
 
 	table_close(table, NoLock);
 	if (cell_count > MAX_STORED_CELLS)

@@ -22,6 +22,7 @@
 #include "base/command.h"
 #include "base/dependents.h"
 #include "base/extension.h"
+#include "base/indexes.h"
 #include "base/query.h"
 #include "base/relation.h"
 #include "convert/convert.h"
@@ -206,6 +207,7 @@ after_trigger(CreateTrigStmt *command)
 	Oid relid = RangeVarGetRelid(command->relation, NoLock, true);
 	const char *blocker;
 
+	repack_notice_trigger(relid);
 	if (!command->row || !is_converted(relid) || !may_refuse())
 		return;
 	blocker = linitial((List *) linitial(query_catalogs(
@@ -246,6 +248,8 @@ after_alter(AlterTableStmt *command)
 
 		if (action->subtype == AT_SetTableSpace && command->relation->inh)
 			move_partitions(relid);
+		if (action->subtype == AT_DropConstraint)
+			keys_follow_drop(table, action->name);
 		if (action->subtype == AT_ReplicaIdentity && may_refuse() &&
 			castNode(ReplicaIdentityStmt, action->def)->identity_type !=
 				REPLICA_IDENTITY_FULL)
@@ -274,6 +278,26 @@ after_alter(AlterTableStmt *command)
 	}
 }
 
+/* A key goes by the name of its index on the table, so that must follow. */
+static void
+after_rename(RenameStmt *command)
+{
+	Oid relid = command->renameType == OBJECT_TABCONSTRAINT
+					? RangeVarGetRelid(command->relation, NoLock, true)
+					: InvalidOid;
+	Oid index;
+
+	if (!is_converted(relid) ||
+		!is_declaration(index_of(relid, command->newname)))
+		return;
+	declarations_drop(relid);
+	if (!OidIsValid(index = index_of(relid, command->subname)))
+		return;
+	run_sql("ALTER INDEX %s RENAME TO %s", relation_sql_name(index),
+			quote_identifier(command->newname));
+	keys_follow_rename(index, command->subname);
+}
+
 static void
 after_index(IndexStmt *command)
 {
@@ -293,6 +317,8 @@ converted_after_command(Node *command)
 		after_set_schema((AlterObjectSchemaStmt *) command);
 	else if (IsA(command, CreateTrigStmt))
 		after_trigger((CreateTrigStmt *) command);
+	else if (IsA(command, RenameStmt))
+		after_rename((RenameStmt *) command);
 	else if (IsA(command, IndexStmt))
 		after_index((IndexStmt *) command);
 	else if (IsA(command, CreatePublicationStmt))

@@ -60,10 +60,11 @@ conversion_plan(const Derived *table, int32 most_cells)
 	const char *index = derived_setting(table, ADDED_INDEX_SETTING);
 	Maintenance saved = maintenance_begin(GetUserId());
 	List *plan = query_rows(psprintf(
-		"SELECT * FROM %s.conversion_plan('%u', %s, %s, %s, %s, ARRAY[%s]::name[])",
+		"SELECT * FROM %s.conversion_plan('%u', %s, %s, %s, %s, %s, ARRAY[%s]::name[])",
 		INTERNAL_SCHEMA, table->source,
 		quote_literal_cstr(grid_geom_column(table)),
 		quote_literal_cstr(public_part_name(table->name, MASTER_VIEW_PART)),
+		quote_literal_cstr(public_part_name(table->name, GRID_VIEW_PART)),
 		quote_literal_cstr(public_part_name(table->name, NEAREST_PART)),
 		index ? quote_literal_cstr(index) : "NULL",
 		cell_names_sql(table, most_cells)));

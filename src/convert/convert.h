@@ -5,6 +5,8 @@
 #ifndef GRIDINDEX_CONVERT_H
 #define GRIDINDEX_CONVERT_H
 
+#include "utils/hsearch.h"
+
 #include "build/verify.h"
 #include "build/writer.h"
 #include "cells/storage.h"
@@ -16,9 +18,13 @@
 /* The part that has the table's unique indexes, if it had any. */
 #define KEYS_PART "keys"
 
+/* Its column for the id of the row's cell.  Those of 0.1.0 lack it. */
+#define KEYS_CELL_COLUMN "gridindex_cell"
+
 #define CELL_IDS_SETTING "cell_ids" /* in the order of their ranges */
 #define KEYS_SETTING "unique_keys"	/* see keys_describe() */
 #define SRID_SETTING "srid"
+#define CELL_KEYS_SETTING "cell_keys" /* the key that the cells have too */
 
 /* What grid_revert() must put back. */
 #define ADDED_INDEX_SETTING "added_index"
@@ -33,6 +39,14 @@
 /* For the last cell's end. */
 #define NO_END PG_INT64_MAX
 
+/* The sums of a converted table's cells, as last vacuumed or analyzed. */
+typedef struct TableSize
+{
+	double rows;
+	double pages;
+	double all_visible_pages;
+} TableSize;
+
 /* The cells of a converted table, in the order of their ranges. */
 typedef struct Cells
 {
@@ -41,7 +55,22 @@ typedef struct Cells
 	Oid *tables;
 	int32 *ids;
 	int32 id_limit; /* above every id */
+
+	/* Only from cells_of() */
+	int *positions;		  /* by id */
+	bool have_one_layout; /* a column has the same number in all of them */
+	List *being_repacked;
+	TableSize size; /* when they were read */
+	HTAB *related_indexes;
 } Cells;
+
+/* A key that was a constraint, and so is on plain columns. */
+typedef struct KeyConstraint
+{
+	const char *name;
+	List *columns;
+	bool is_primary;
+} KeyConstraint;
 
 typedef struct KeyKeeper KeyKeeper;
 
@@ -53,6 +82,9 @@ extern void convert_init(void);
 /* cells.c */
 extern Cells *cells_read(const Derived *table);
 extern const Cells *cells_of(Derived *table);
+extern int cells_position(Derived *table, int32 id);
+extern TableSize cells_size(const Cells *cells);
+extern Oid cells_related_index(Derived *table, Oid relid, Oid index);
 extern void cells_save_ids(Derived *table, const int32 *ids, int count);
 extern void cells_forget_later_splits(Derived *table);
 extern char *cell_role(int32 id);
@@ -81,6 +113,9 @@ extern void narrow_partition(Oid partition, int64 end);
 
 /* keys.c */
 extern List *keys_columns(const Derived *table);
+extern bool keys_name_cells(const Derived *table);
+extern void keys_add_cell_column(const Derived *table);
+extern List *keys_constraints(const Derived *table);
 extern Oid keys_lookup_index(const Derived *table, bool *is_primary);
 extern void keys_describe(Derived *table);
 extern bool keys_have_stand_ins(const Derived *table);
@@ -88,15 +123,34 @@ extern void keys_restore(Derived *table);
 extern List *keys_take_over(Derived *table);
 extern void keys_give_back(const Derived *table);
 extern void keys_check_drop(Oid index);
+extern void keys_follow_drop(Oid relid, const char *name);
 extern void keys_follow_rename(Oid index, const char *old_name);
 extern void keys_follow_columns(Derived *table, const SourceChange *change);
 extern void keys_check_not_null(const Derived *table);
 
 /* key_rows.c */
 extern void keys_load(const Derived *table, Progress *progress);
+extern void keys_follow_split(const Derived *table, Oid cell, int32 from,
+							  int32 to, Progress *progress);
 extern KeyKeeper *key_keeper_begin(const Derived *table, TupleDesc source);
-extern void key_keeper_apply(KeyKeeper *keeper, const RowChange *change);
+extern bool key_keeper_is_concerned(const KeyKeeper *keeper,
+									const RowChange *change);
+extern void key_keeper_apply(KeyKeeper *keeper, const RowChange *change,
+							 int32 cell_id);
 extern void key_keeper_end(KeyKeeper *keeper);
+
+/* declared.c */
+extern bool is_declaration(Oid relid);
+extern void declarations_drop(Oid table);
+extern void declarations_update(const Derived *table);
+
+/* repack.c */
+extern List *repack_find_cells(const Cells *cells);
+extern void repack_notice_trigger(Oid relid);
+extern void repack_lock_cells(Derived *table, Query *query);
+extern void cell_keys_drop(const Derived *table, const KeyConstraint *key);
+extern void cell_keys_create(Derived *table);
+extern void cell_keys_rename_violation(void);
 
 /* revert.c */
 extern Derived *lock_converted(FunctionCallInfo fcinfo, const char *function);

@@ -15,11 +15,16 @@
 #include "cells/row_finder.h"
 #include "convert/convert.h"
 
+/* Where a column of the keys table comes from, if not from the row. */
+#define FROM_NOWHERE 0 /* it is dropped */
+#define FROM_CELL (-1)
+
 typedef struct KeyLoader
 {
 	BulkLoader *bulk;
-	List *from; /* each column's number in the scan; 0 if it is dropped */
+	List *from; /* each column's number in the scan */
 	TupleTableSlot *row;
+	int32 cell_id; /* of the cell that is being scanned */
 } KeyLoader;
 
 /* Applies changes to the keys table. */
@@ -29,13 +34,22 @@ struct KeyKeeper
 	MemoryContext context;
 	TableWriter *writer;
 	RowFinder *finder;
-	List *from; /* each column's number in the source; 0 if it is dropped */
+	List *from; /* each column's number in the source */
 	TupleTableSlot *row;
 	bool has_inserted; /* in the current command */
 };
 
+/* Moves the keys of the rows that a split has moved. */
+typedef struct KeyMover
+{
+	KeyKeeper *keeper;
+	int32 from;
+	int32 to;
+} KeyMover;
+
 static void
-set_key_row(TupleTableSlot *keys, List *from, const TupleTableSlot *row)
+set_key_row(TupleTableSlot *keys, List *from, const TupleTableSlot *row,
+			int32 cell_id)
 {
 	ListCell *cell;
 
@@ -43,11 +57,14 @@ set_key_row(TupleTableSlot *keys, List *from, const TupleTableSlot *row)
 	foreach(cell, from)
 	{
 		int i = foreach_current_index(cell);
+		int column = lfirst_int(cell);
 
-		keys->tts_isnull[i] =
-			lfirst_int(cell) == 0 || row->tts_isnull[lfirst_int(cell) - 1];
-		keys->tts_values[i] =
-			keys->tts_isnull[i] ? 0 : row->tts_values[lfirst_int(cell) - 1];
+		keys->tts_isnull[i] = column == FROM_NOWHERE ||
+							  (column > 0 && row->tts_isnull[column - 1]);
+		keys->tts_values[i] = keys->tts_isnull[i] ? 0
+							  : column == FROM_CELL
+								  ? Int32GetDatum(cell_id)
+								  : row->tts_values[column - 1];
 	}
 	ExecStoreVirtualTuple(keys);
 }
@@ -59,10 +76,12 @@ key_column_numbers(TupleDesc keys, TupleDesc source)
 
 	for (int i = 0; i < keys->natts; i++)
 	{
-		Form_pg_attribute column =
-			find_column(source, NameStr(TupleDescAttr(keys, i)->attname));
+		const char *name = NameStr(TupleDescAttr(keys, i)->attname);
+		Form_pg_attribute column = find_column(source, name);
 
-		from = lappend_int(from, column ? column->attnum : 0);
+		from = lappend_int(from, strcmp(name, KEYS_CELL_COLUMN) == 0 ? FROM_CELL
+								 : column ? column->attnum
+										  : FROM_NOWHERE);
 	}
 	return from;
 }
@@ -72,7 +91,7 @@ load_key(TupleTableSlot *row, void *arg)
 {
 	KeyLoader *loader = arg;
 
-	set_key_row(loader->row, loader->from, row);
+	set_key_row(loader->row, loader->from, row, loader->cell_id);
 	bulk_add_values(loader->bulk, loader->row->tts_values,
 					loader->row->tts_isnull);
 }
@@ -94,11 +113,16 @@ keys_load(const Derived *table, Progress *progress)
 		.from =
 			key_column_numbers(columns, columns_named(table->source, names))};
 	List *indexes = RelationGetIndexList(relation);
+	const Cells *cells = cells_read(table);
 	ListCell *cell;
 
 	progress_phase(progress, "copying keys", progress->done);
-	scan_relation(table->source, quoted_names(names), progress, load_key,
-				  &loader);
+	for (int i = 0; i < cells->ranges.count; i++)
+	{
+		loader.cell_id = cells->ids[i];
+		scan_relation(cells->tables[i], quoted_names(names), progress, load_key,
+					  &loader);
+	}
 	bulk_end(loader.bulk);
 	table_close(relation, NoLock);
 
@@ -109,8 +133,8 @@ keys_load(const Derived *table, Progress *progress)
 }
 
 /*
- * Open the keys table for changes to rows with these columns.  The current
- * memory context must last until key_keeper_end().
+ * Prepare for changes to rows with these columns.  The current memory context
+ * must last until key_keeper_end().
  */
 KeyKeeper *
 key_keeper_begin(const Derived *table, TupleDesc source)
@@ -119,16 +143,28 @@ key_keeper_begin(const Derived *table, TupleDesc source)
 	TupleDesc columns = relation_columns(derived_part(table, KEYS_PART));
 
 	keeper->table = table;
-	keeper->writer = table_writer_open(derived_part(table, KEYS_PART));
 	keeper->from = key_column_numbers(columns, source);
 	keeper->row = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
 	keeper->context = CurrentMemoryContext;
 	return keeper;
 }
 
+/* Most updates touch no key, and need not open the table. */
 static void
-remove_keys(KeyKeeper *keeper, const TupleTableSlot *row)
+open_keys(KeyKeeper *keeper)
 {
+	MemoryContext caller = MemoryContextSwitchTo(keeper->context);
+
+	if (keeper->writer == NULL)
+		keeper->writer =
+			table_writer_open(derived_part(keeper->table, KEYS_PART));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+remove_keys(KeyKeeper *keeper, const TupleTableSlot *row, int32 cell_id)
+{
+	open_keys(keeper);
 	if (keeper->finder == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(keeper->context);
@@ -144,29 +180,47 @@ remove_keys(KeyKeeper *keeper, const TupleTableSlot *row)
 	if (keeper->has_inserted)
 		CommandCounterIncrement();
 	keeper->has_inserted = false;
-	set_key_row(keeper->row, keeper->from, row);
+	set_key_row(keeper->row, keeper->from, row, cell_id);
 	row_finder_remove(keeper->finder, keeper->row, 1);
 }
 
-/* A duplicate fails here, in the unique index, as it would on the table. */
-void
-key_keeper_apply(KeyKeeper *keeper, const RowChange *change)
+static void
+add_keys(KeyKeeper *keeper, const TupleTableSlot *row, int32 cell_id)
 {
-	bool is_touched = false;
+	open_keys(keeper);
+	set_key_row(keeper->row, keeper->from, row, cell_id);
+	table_writer_insert_values(keeper->writer, keeper->row->tts_values,
+							   keeper->row->tts_isnull);
+	keeper->has_inserted = true;
+}
+
+/* Does a change affect the row's keys?  One that changes cells is two changes.
+ */
+bool
+key_keeper_is_concerned(const KeyKeeper *keeper, const RowChange *change)
+{
 	ListCell *cell;
 
 	foreach(cell, keeper->from)
-		is_touched |= lfirst_int(cell) != 0 &&
-					  change_touches(change, (AttrNumber) lfirst_int(cell));
-	if (is_touched && change->old_row)
-		remove_keys(keeper, change->old_row);
-	if (is_touched && change->new_row)
 	{
-		set_key_row(keeper->row, keeper->from, change->new_row);
-		table_writer_insert_values(keeper->writer, keeper->row->tts_values,
-								   keeper->row->tts_isnull);
-		keeper->has_inserted = true;
+		if (lfirst_int(cell) > 0 &&
+			change_touches(change, (AttrNumber) lfirst_int(cell)))
+			return true;
 	}
+	return false;
+}
+
+/*
+ * Apply such a change to a row of a cell.  A duplicate fails here, in the
+ * unique index, as it would on the table.
+ */
+void
+key_keeper_apply(KeyKeeper *keeper, const RowChange *change, int32 cell_id)
+{
+	if (change->old_row)
+		remove_keys(keeper, change->old_row, cell_id);
+	if (change->new_row)
+		add_keys(keeper, change->new_row, cell_id);
 }
 
 /* Close the keys table.  Its lock stays. */
@@ -175,5 +229,36 @@ key_keeper_end(KeyKeeper *keeper)
 {
 	if (keeper->finder)
 		row_finder_end(keeper->finder);
-	table_writer_close(keeper->writer);
+	if (keeper->writer)
+		table_writer_close(keeper->writer);
+}
+
+static void
+move_keys(TupleTableSlot *row, void *arg)
+{
+	KeyMover *mover = arg;
+
+	/* No key that is removed here was added here. */
+	mover->keeper->has_inserted = false;
+	remove_keys(mover->keeper, row, mover->from);
+	add_keys(mover->keeper, row, mover->to);
+}
+
+/*
+ * Record that all rows of a new cell have come from another, within
+ * move_begin() and with an active snapshot that sees them.
+ */
+void
+keys_follow_split(const Derived *table, Oid cell, int32 from, int32 to,
+				  Progress *progress)
+{
+	List *names = keys_columns(table);
+	KeyMover mover = {.from = from, .to = to};
+
+	if (names == NIL || !keys_name_cells(table))
+		return;
+	mover.keeper = key_keeper_begin(table, columns_named(table->source, names));
+	progress_phase(progress, "copying keys", estimated_rows(cell));
+	scan_relation(cell, quoted_names(names), progress, move_keys, &mover);
+	key_keeper_end(mover.keeper);
 }

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/index.h"
 #include "common/hashfn.h"
 #include "utils/array.h"
@@ -15,6 +16,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
 #include "base/command.h"
 #include "base/extension.h"
@@ -134,8 +136,70 @@ List *
 keys_columns(const Derived *table)
 {
 	Oid keys = derived_part(table, KEYS_PART);
+	List *names = OidIsValid(keys) ? column_names(keys) : NIL;
+	ListCell *cell;
 
-	return OidIsValid(keys) ? column_names(keys) : NIL;
+	foreach(cell, names)
+	{
+		if (strcmp(lfirst(cell), KEYS_CELL_COLUMN) == 0)
+			names = foreach_delete_current(names, cell);
+	}
+	return names;
+}
+
+/* Is there a keys table that has the cell of each row?  Takes no lock. */
+bool
+keys_name_cells(const Derived *table)
+{
+	return get_attnum(derived_part(table, KEYS_PART), KEYS_CELL_COLUMN) > 0;
+}
+
+/* Make it so for an empty keys table, as its owner. */
+void
+keys_add_cell_column(const Derived *table)
+{
+	if (!keys_name_cells(table))
+		run_sql("ALTER TABLE %s ADD %s int",
+				relation_sql_name(derived_part(table, KEYS_PART)),
+				KEYS_CELL_COLUMN);
+}
+
+static KeyConstraint *
+constraint_of(const Derived *table, List *index)
+{
+	KeyConstraint *key = palloc0(sizeof(KeyConstraint));
+	Form_pg_index form = (Form_pg_index) GETSTRUCT(SearchSysCacheCopy1(
+		INDEXRELID, ObjectIdGetDatum(atooid(list_nth(index, UNIQUE_OID)))));
+
+	key->name = name_on_table(table, list_nth(index, UNIQUE_NAME));
+	key->is_primary = form->indisprimary;
+	for (int i = 0; i < form->indnkeyatts; i++)
+		key->columns =
+			lappend(key->columns,
+					get_attname(form->indrelid, form->indkey.values[i], false));
+	return key;
+}
+
+/* The KeyConstraints of a locked table, with the primary key first. */
+List *
+keys_constraints(const Derived *table)
+{
+	Maintenance saved = maintenance_begin(installer_role());
+	List *indexes = unique_indexes(derived_part(table, KEYS_PART));
+	List *keys = NIL;
+	ListCell *cell;
+
+	maintenance_end(saved);
+	foreach(cell, indexes)
+	{
+		KeyConstraint *key;
+
+		if (list_nth(lfirst(cell), UNIQUE_CONSTRAINT) == NULL)
+			continue;
+		key = constraint_of(table, lfirst(cell));
+		keys = key->is_primary ? lcons(key, keys) : lappend(keys, key);
+	}
+	return keys;
 }
 
 /* The index by which a deleted row's keys are found. */
@@ -210,6 +274,7 @@ create_keys_table(Derived *table, List *indexes)
 	keys = storage_create_table(table, KEYS_PART,
 								key_column_definitions(table->source, indexes));
 	derived_mirror_access(table, derived_owner(table));
+	keys_add_cell_column(table);
 	run_sql("ALTER TABLE %s REPLICA IDENTITY NOTHING", relation_sql_name(keys));
 	foreach(cell, indexes)
 		copy_unique_index(
@@ -424,12 +489,73 @@ keys_check_drop(Oid index)
 	Derived *table = table_of_index(index);
 	char *name = get_rel_name(index);
 
-	if (table && name && key_behind(table, name) && !restore_overrules(table))
-		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop index %s because it stands for a key of %s",
-					   quote_identifier(name),
-					   relation_sql_name(table->source)),
-				errhint("Use grid_revert first, and drop the key then."));
+	if (table && name && (is_declaration(index) || key_behind(table, name)) &&
+		!restore_overrules(table))
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot drop index %s because it stands for a key of %s",
+				   quote_identifier(name), relation_sql_name(table->source)),
+			errhint(
+				"Drop a unique constraint with ALTER TABLE.  For any other key, use grid_revert first."));
+}
+
+/* Write the manifest, after a change to the set of keys or to their names. */
+static void
+record_keys(Derived *table)
+{
+	Maintenance saved = maintenance_begin(derived_owner(table));
+
+	keys_describe(table);
+	maintenance_end(saved);
+	derived_write(table);
+	declarations_update(table);
+}
+
+static void
+drop_key(Derived *table, KeyConstraint *key)
+{
+	const char *stored_name = key_behind(table, key->name);
+	Maintenance saved = maintenance_begin(derived_owner(table));
+
+	cell_keys_drop(table, key);
+	drop_index_of(table->source, key->name);
+	run_sql_as_installer("ALTER TABLE %s DROP CONSTRAINT %s",
+						 relation_sql_name(derived_part(table, KEYS_PART)),
+						 quote_identifier(stored_name));
+	derived_set_setting(table, alias_setting(stored_name), NULL);
+	if (table->format == MANIFEST_FORMAT)
+		cell_keys_create(table);
+	maintenance_end(saved);
+	record_keys(table);
+}
+
+/*
+ * After DROP CONSTRAINT, which has at most dropped a declaration, drop the key
+ * of that name.  Other things rely on the primary key to find a row.
+ */
+void
+keys_follow_drop(Oid relid, const char *name)
+{
+	Derived *table = derived_partitioning(relid);
+	List *keys = table ? keys_constraints(table) : NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		KeyConstraint *key = lfirst(cell);
+
+		if (strcmp(key->name, name) != 0)
+			continue;
+		if (!key->is_primary)
+			drop_key(derived_lock_for_change(table, AccessExclusiveLock), key);
+		else if (!restore_overrules(table))
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg(
+					"cannot drop the primary key of %s, which is partitioned in place",
+					relation_sql_name(relid)),
+				errhint("Use grid_revert first."));
+	}
 }
 
 static void
@@ -449,7 +575,6 @@ keys_follow_rename(Oid index, const char *old_name)
 	Derived *table = table_of_index(index);
 	const char *stored_name = table ? key_behind(table, old_name) : NULL;
 	char *new_name = get_rel_name(index);
-	Maintenance saved;
 
 	if (stored_name == NULL)
 		return;
@@ -460,12 +585,10 @@ keys_follow_rename(Oid index, const char *old_name)
 			"ALTER INDEX %s RENAME TO %s",
 			quote_qualified_identifier(STORE_SCHEMA, stored_name),
 			quote_identifier(name_in_store(table, new_name)));
+	follow_in_setting(table, CELL_KEYS_SETTING, old_name, new_name);
 	follow_in_setting(table, REPLICA_INDEX_SETTING, old_name, new_name);
 	follow_in_setting(table, CLUSTERED_INDEX_SETTING, old_name, new_name);
-	saved = maintenance_begin(derived_owner(table));
-	keys_describe(table);
-	maintenance_end(saved);
-	derived_write(table);
+	record_keys(table);
 }
 
 /*

@@ -1,6 +1,8 @@
 /*
  * plans.c
- *		Refusing a plan that is older than a table's cells.
+ *		The executor's hooks for converted tables.
+ *
+ * They call aim.c and repack.c, and refuse a plan that is older than the cells.
  *
  * Before PostgreSQL 18, an SQL function plans all its statements before it runs
  * the first, and heeds no invalidation.  After a conversion, split or revert in
@@ -17,7 +19,7 @@
 #include "utils/memutils.h"
 
 #include "base/relation.h"
-#include "convert/convert.h"
+#include "convert/routing.h"
 
 /* A stamp is a PlanInvalItem for a cache that does not exist. */
 #define STAMP_CACHE (-1)
@@ -33,6 +35,7 @@ static List *moves = NIL; /* of this transaction, in its memory */
 
 static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
+static ExecutorRun_hook_type next_executor_run;
 
 static PlannedStmt *
 stamp_plan(Query *query, const char *text, int options, ParamListInfo params)
@@ -83,7 +86,7 @@ scans_table(const PlannedStmt *plan, Oid table)
 }
 
 static void
-check_plan(QueryDesc *query, int flags)
+check_plan(const QueryDesc *query)
 {
 	ListCell *cell;
 
@@ -101,7 +104,44 @@ check_plan(QueryDesc *query, int flags)
 				errhint(
 					"Call grid_convert, grid_split or grid_revert from PL/pgSQL, or in an SQL function of its own."));
 	}
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	MemoryContext aimed;
+
+	check_plan(query);
+	aimed = aim_statement(query, flags);
 	next_executor_start(query, flags);
+	if (aimed)
+		MemoryContextSetParent(aimed, query->estate->es_query_cxt);
+}
+
+#if PG_VERSION_NUM >= 180000
+#define RUN_PARAMETERS ScanDirection direction, uint64 count
+#define RUN_ARGUMENTS direction, count
+#else
+#define RUN_PARAMETERS ScanDirection direction, uint64 count, bool once
+#define RUN_ARGUMENTS direction, count, once
+#endif
+
+static void
+run_executor(QueryDesc *query, RUN_PARAMETERS)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		next_executor_run(query, RUN_ARGUMENTS);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		cell_keys_rename_violation();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
 }
 
 static void
@@ -142,5 +182,8 @@ plans_init(void)
 	planner_hook = stamp_plan;
 	next_executor_start =
 		ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = check_plan;
+	ExecutorStart_hook = start_executor;
+	next_executor_run =
+		ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+	ExecutorRun_hook = run_executor;
 }

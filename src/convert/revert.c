@@ -152,6 +152,7 @@ grid_revert(PG_FUNCTION_ARGS)
 						   &(KeyRanges){1, (int64[]){OVERFLOW_KEY}}, &source,
 						   progress);
 	drop_relations(doomed);
+	declarations_drop(source);
 	if (derived_setting(table, ADDED_INDEX_SETTING))
 		drop_index_of(source, derived_setting(table, ADDED_INDEX_SETTING));
 

@@ -85,6 +85,7 @@ split(Derived *table, Cells *cells, int position, Progress *progress)
 	counts_forget(table, ids[position]);
 	count_rows(table, cells_read(table), lower, progress);
 	count_rows(table, cells_read(table), upper, progress);
+	keys_follow_split(table, upper, ids[position], cells->id_limit, progress);
 	converted_finish_build(table);
 }
 

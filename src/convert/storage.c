@@ -7,7 +7,7 @@
 #include "utils/builtins.h"
 
 #include "base/relation.h"
-#include "convert/convert.h"
+#include "convert/routing.h"
 #include "derived/triggers.h"
 #include "geometry/columns.h"
 #include "nearest/nearest.h"
@@ -17,6 +17,7 @@ follow_table(Derived *table)
 {
 	cells_follow_table(table);
 	keys_check_not_null(table);
+	declarations_update(table);
 }
 
 static Oid
@@ -98,6 +99,7 @@ find_nearest(Derived *table, Datum geometry, int32 k, ReturnSetInfo *result)
 			(NearestTable){summary->table, summary->bounds};
 	}
 	tables[0].region = WHOLE_PLANE;
+	repack_lock_cells(table, NULL);
 	nearest_search(&(NearestQuery){.geometry = geometry,
 								   .k = k,
 								   .drift = grid_leeway(table).drift,
@@ -128,8 +130,9 @@ sole_srid(Derived *table, int32 *srid)
 const CellStorage converted_storage = {
 	.kind.family = &grid_family,
 	.kind.stored_name = "converted",
-	.kind.public_roles =
-		(const char *const[]){MASTER_VIEW_PART, NEAREST_PART, NULL},
+	.kind.public_roles = (const char *const[]){MASTER_VIEW_PART, GRID_VIEW_PART,
+											   NEAREST_PART, NULL},
+	.kind.source_view = GRID_VIEW_PART,
 	.kind.required_settings =
 		(const char *const[]){GEOM_COLUMN_SETTING, CELL_IDS_SETTING,
 							  SRID_SETTING, REPLICA_IDENTITY_SETTING, NULL},
@@ -166,4 +169,5 @@ convert_init(void)
 {
 	derived_register_kind(&converted_storage.kind);
 	plans_init();
+	stand_in_init();
 }

@@ -11,6 +11,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "base/command.h"
+#include "base/extension.h"
 #include "base/relation.h"
 #include "build/scan.h"
 #include "convert/convert.h"
@@ -23,7 +25,8 @@
 typedef struct Counter
 {
 	const Cells *cells;
-	CellCount *counts; /* by cell id */
+	MemoryContext context;
+	CellCount *counts; /* by cell id; NULL until there is one */
 	Leeway leeway;	   /* of the added rows */
 } Counter;
 
@@ -55,6 +58,9 @@ count_row(Counter *counter, Datum geometry, bool isnull, int sign)
 	int range;
 	CellCount *count;
 
+	if (counter->counts == NULL)
+		counter->counts = MemoryContextAllocZero(
+			counter->context, cells->id_limit * sizeof(CellCount));
 	if (!isnull)
 		geom_open(&geom, geometry);
 	range = range_of_key(&cells->ranges,
@@ -73,9 +79,24 @@ count_row(Counter *counter, Datum geometry, bool isnull, int sign)
 	}
 }
 
+/* The id of the cell in which a change took place. */
+static int32
+cell_of_change(const Cells *cells, const RowChange *change, AttrNumber geom)
+{
+	const TupleTableSlot *row =
+		change->new_row ? change->new_row : change->old_row;
+	Rect box;
+
+	return cells->ids[range_of_key(
+		&cells->ranges, curve_key_of(&cells->curve, row->tts_values[geom - 1],
+									 row->tts_isnull[geom - 1], &box))];
+}
+
 static void
 store_counts(const Derived *table, const Counter *counter)
 {
+	if (counter->counts == NULL)
+		return;
 	counts_append(table, counter->counts, counter->cells->id_limit);
 	grid_note_leeway(table, counter->leeway);
 }
@@ -95,8 +116,7 @@ void
 count_rows(const Derived *table, const Cells *cells, Oid relid,
 		   Progress *progress)
 {
-	Counter counter = {.cells = cells,
-					   .counts = palloc0(cells->id_limit * sizeof(CellCount))};
+	Counter counter = {.cells = cells, .context = CurrentMemoryContext};
 
 	CommandCounterIncrement();
 	UpdateActiveSnapshotCommandId();
@@ -128,10 +148,46 @@ converted_fill(Derived *table, Progress *progress)
 	converted_finish_build(table);
 }
 
+/* The call is how a restore tells the view from a user's. */
+static void
+publish_table_view(Derived *table)
+{
+	if (!OidIsValid(derived_part(table, GRID_VIEW_PART)) &&
+		OidIsValid(public_part_relid(table, GRID_VIEW_PART)))
+	{
+		if (table->is_upgrading)
+			ereport(WARNING,
+					errmsg("%s gets no view, because %s already exists",
+						   relation_sql_name(table->source),
+						   public_part_sql_name(table, GRID_VIEW_PART)),
+					errhint("Rename that relation, and run grid_refresh."));
+		return;
+	}
+	publish_view(table, GRID_VIEW_PART,
+				 psprintf("SELECT %s FROM %s WHERE %s.load('%u')",
+						  quoted_names(column_names(table->source)),
+						  relation_sql_name(table->source), INTERNAL_SCHEMA,
+						  table->source),
+				 "The table, for clients that need a view to be told its key");
+}
+
 /* DerivedKind.publish. */
 void
 converted_publish(Derived *table)
 {
+	bool is_current = table->format == MANIFEST_FORMAT;
+
+	if (is_current && keys_columns(table) != NIL && !keys_name_cells(table))
+	{
+		converted_refresh(table);
+		return;
+	}
+
+	/* A dump that has the cells' keys may have yet to create them. */
+	if (is_current &&
+		!(table->is_upgrading && derived_setting(table, CELL_KEYS_SETTING)))
+		cell_keys_create(table);
+	declarations_update(table);
 	constraints_follow_table(table->source);
 	extent_hide_indexes(table->source, true);
 	if (table->is_upgrading)
@@ -139,6 +195,7 @@ converted_publish(Derived *table)
 		grid_measure_leeway(table);
 		record_tablespaces(table->source);
 	}
+	publish_table_view(table);
 	publish_master(table, pg_strtoint32(derived_setting(table, SRID_SETTING)));
 	publish_row_function(table, prepare_nearest_function(table, table->source),
 						 table->source);
@@ -165,6 +222,8 @@ converted_refresh(Derived *table)
 
 	storage_truncate(OidIsValid(keys) ? list_make2_oid(counts, keys)
 									  : list_make1_oid(counts));
+	if (OidIsValid(keys) && table->format == MANIFEST_FORMAT)
+		keys_add_cell_column(table);
 	converted_fill(table, progress_begin(derived_sql_name(table)));
 	build_end(saved);
 }
@@ -174,6 +233,7 @@ void
 converted_follow_columns(Derived *table, const SourceChange *change)
 {
 	List *names = keys_columns(table);
+	Oid view = derived_part(table, GRID_VIEW_PART);
 	bool keys_changed = change->rewrote_table;
 	ListCell *cell;
 
@@ -181,15 +241,19 @@ converted_follow_columns(Derived *table, const SourceChange *change)
 		keys_changed |= names_contain(change->dropped, lfirst(cell)) ||
 						names_contain(change->rewritten, lfirst(cell));
 	keys_follow_columns(table, change);
-	if (keys_changed)
-		converted_refresh(table);
-
+	if (change->renamed_from && OidIsValid(view))
+		run_sql_as_installer("ALTER VIEW %s RENAME %s TO %s",
+							 relation_sql_name(view),
+							 quote_identifier(change->renamed_from),
+							 quote_identifier(change->renamed_to));
 	if (change->renamed_from &&
 		strcmp(change->renamed_from, grid_geom_column(table)) == 0)
-	{
 		derived_set_setting(table, GEOM_COLUMN_SETTING, change->renamed_to);
-		derived_write(table);
-	}
+
+	if (keys_changed)
+		converted_refresh(table);
+	else
+		converted_publish(table);
 }
 
 /* DerivedKind.apply, to the keys and the counts. */
@@ -197,8 +261,7 @@ void
 converted_apply(Derived *table, ChangeLog *changes)
 {
 	const Cells *cells = cells_of(table);
-	Counter counter = {.cells = cells,
-					   .counts = palloc0(cells->id_limit * sizeof(CellCount))};
+	Counter counter = {.cells = cells, .context = CurrentMemoryContext};
 	AttrNumber geom = get_attnum(table->source, grid_geom_column(table));
 	KeyKeeper *keeper = OidIsValid(derived_part(table, KEYS_PART))
 							? key_keeper_begin(table, changes_columns(changes))
@@ -212,8 +275,9 @@ converted_apply(Derived *table, ChangeLog *changes)
 		MemoryContext caller = MemoryContextSwitchTo(row_context);
 		bool has_moved = change_touches(&change, geom);
 
-		if (keeper)
-			key_keeper_apply(keeper, &change);
+		if (keeper && key_keeper_is_concerned(keeper, &change))
+			key_keeper_apply(keeper, &change,
+							 cell_of_change(cells, &change, geom));
 		if (has_moved && change.old_row)
 			count_row(&counter, change.old_row->tts_values[geom - 1],
 					  change.old_row->tts_isnull[geom - 1], -1);

@@ -22,6 +22,7 @@
 #include "base/extension.h"
 #include "base/relation.h"
 #include "derived/access.h"
+#include "derived/views.h"
 
 typedef struct RowSecurity
 {
@@ -105,7 +106,10 @@ derived_mirror_access(const Derived *derived, Oid owner)
 		if (relid == derived_part(derived, JOURNAL_PART))
 			continue;
 		set_relation_owner(relid, owner);
-		if (get_rel_relkind(relid) == RELKIND_VIEW)
+		if (derived->kind->partitions_source &&
+			relid == derived_source_view(derived))
+			set_view_writers(relid, derived->source, owner);
+		else if (get_rel_relkind(relid) == RELKIND_VIEW)
 			set_readers(relid, list_make1_oid(ACL_ID_PUBLIC), owner);
 		else
 		{

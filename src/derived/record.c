@@ -11,6 +11,7 @@
 #include "commands/matview.h"
 #include "rewrite/rewriteSupport.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 
@@ -18,6 +19,7 @@
 #include "base/citus.h"
 #include "base/command.h"
 #include "base/extension.h"
+#include "base/relation.h"
 #include "derived/access.h"
 #include "derived/definition.h"
 
@@ -180,6 +182,10 @@ amend_manifest(const Derived *derived, bool is_stale, TransactionId right_since)
 	stored->is_stale = is_stale;
 	stored->right_since = right_since;
 	create_manifest(stored);
+
+	/* Plans for its source rely on the keys that it holds. */
+	if (stored->kind->key_holder && relation_exists(stored->source))
+		CacheInvalidateRelcacheByRelid(stored->source);
 }
 
 /*

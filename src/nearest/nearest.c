@@ -453,6 +453,50 @@ return_rows(NearestSearch *search, ReturnSetInfo *result)
 	FreeExprContext(context, true);
 }
 
+/* Describe the shape from which a search measures. */
+static Geom
+open_origin(NearestSearch *search, Datum geometry, double drift)
+{
+	Geom geom;
+
+	search->geometry = PointerGetDatum(PG_DETOAST_DATUM(geometry));
+	geom_open(&geom, search->geometry);
+	search->has_box = geom_box(&geom, &search->box);
+
+	if (!search->has_box)
+		search->box = (Rect){0}; /* any point singles out one copy */
+	else if (geom.is_geography)
+	{
+		search->radius = geography_spheroid(geom.srid, false)->major_axis;
+		search->index_scale = search->radius / INDEX_RADIUS;
+		search->slack = 2 * EDGE_SLACK * search->radius;
+	}
+	else
+	{
+		/* An index measures between cached boxes, which may be off on both
+		 * axes. */
+		search->index_scale = 1;
+		search->slack = 2 * (drift + geom_drift(&geom, &search->box));
+	}
+	return geom;
+}
+
+/*
+ * For each table, a lower bound on the distance of its rows from a geometry.
+ * Returns false if that has no box.
+ */
+bool
+nearest_bounds(Datum geometry, const NearestTable *tables, int count,
+			   double *bounds)
+{
+	NearestSearch search = {0};
+
+	open_origin(&search, geometry, 0);
+	for (int i = 0; i < count; i++)
+		bounds[i] = region_distance(&search, &tables[i].region);
+	return search.has_box;
+}
+
 /*
  * Put the k nearest rows, nearest first, in a result that InitMaterializedSRF()
  * has prepared.  Columns are matched by name.
@@ -475,25 +519,7 @@ nearest_search(const NearestQuery *query, ReturnSetInfo *result)
 	if (query->k == 0)
 		return;
 
-	search.geometry = PointerGetDatum(PG_DETOAST_DATUM(query->geometry));
-	geom_open(&geom, search.geometry);
-	search.has_box = geom_box(&geom, &search.box);
-
-	if (!search.has_box)
-		search.box = (Rect){0}; /* any point singles out one copy */
-	else if (geom.is_geography)
-	{
-		search.radius = geography_spheroid(geom.srid, false)->major_axis;
-		search.index_scale = search.radius / INDEX_RADIUS;
-		search.slack = 2 * EDGE_SLACK * search.radius;
-	}
-	else
-	{
-		/* An index measures between cached boxes, which may be off on both
-		 * axes. */
-		search.index_scale = 1;
-		search.slack = 2 * (query->drift + geom_drift(&geom, &search.box));
-	}
+	geom = open_origin(&search, query->geometry, query->drift);
 	search.distance_operator =
 		postgis_operator("<->", geom.is_geography ? postgis_geography_type()
 												  : postgis_geometry_type());

@@ -32,6 +32,8 @@ typedef struct NearestQuery
 	bool has_copies;
 } NearestQuery;
 
+extern bool nearest_bounds(Datum geometry, const NearestTable *tables,
+						   int count, double *bounds);
 extern void nearest_search(const NearestQuery *query, ReturnSetInfo *result);
 
 #endif

@@ -14,6 +14,7 @@
 
 #include "base/relation.h"
 #include "clauses/predicates.h"
+#include "convert/routing.h"
 #include "derived/access.h"
 #include "derived/definition.h"
 #include "planner/planner.h"
@@ -96,12 +97,18 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 
 	if (entry->rtekind == RTE_FUNCTION)
 		check_nearest_columns(root, rel);
+	if (state && !state->storage->holds_copies)
+		repack_lock_cells(state->grid, root->parse);
 	if (state)
 		finish_grid_paths(root, rel, state);
-	else
+	else if (!is_stand_in(entry))
 		add_source_paths(root, rel);
 	if (next_set_rel_pathlist)
 		next_set_rel_pathlist(root, rel, position, entry);
+
+	/* Only the server's own scans can be run on another cell. */
+	if (is_stand_in(entry))
+		return;
 	let_workers_scan_nearest(root, rel);
 	if (!add_nearest_path(root, rel,
 						  state && grid_scan_can_serve(root, rel)

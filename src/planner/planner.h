@@ -28,6 +28,10 @@ typedef struct GridRel
 	Expr *box_condition; /* lets the index serve a constant window on a cast */
 	RestrictInfo *key_condition; /* ours, on the partition key */
 
+	/* A converted table's first cells may be planned in place of all. */
+	bool has_stand_ins;
+	bool is_by_key;
+
 	bool has_conditions;
 	List *conditions; /* the user's own restrictions */
 } GridRel;

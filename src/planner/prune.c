@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/extension.h"
+#include "convert/routing.h"
 #include "geometry/geography.h"
 #include "geometry/postgis.h"
 #include "planner/planner.h"
@@ -201,7 +202,15 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 	window_allow_for(&window, &rows);
 	state->avoids_indexes |= is_boxless(&window);
 	state->visits = state->storage->visits(state->grid, &window);
-	if (window.is_on_cast && window.kind == WINDOW_BOX)
+	if (!state->marker &&
+		!cells_fit_locks(state->grid->source, list_length(state->visits)) &&
+		grid_scan_can_serve(root, rel) &&
+		grid_scan_suits(state, linitial(windows)))
+	{
+		state->late_window = linitial(windows);
+		state->visits = list_truncate(state->visits, 1);
+	}
+	else if (window.is_on_cast && window.kind == WINDOW_BOX)
 		state->box_condition = column_meets_box(root, rel, state, &window.box);
 }
 
@@ -234,10 +243,28 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 
 	/* A branch of UNION ALL has no conditions yet.  See take_conditions(). */
 	if (rel->reloptkind == RELOPT_BASEREL)
-		choose_cells(
-			root, rel, state,
-			window_find_fixed(root->parse, search.relid, state->geom_column));
-	if (state->visits)
+	{
+		state->is_by_key = !storage->holds_copies &&
+						   !is_cursor_for_update(root) &&
+						   plan_stand_ins_by_key(root, rel, grid);
+		if (!state->is_by_key)
+			choose_cells(root, rel, state,
+						 window_find_fixed(root->parse, search.relid,
+										   state->geom_column));
+	}
+	state->has_stand_ins =
+		state->is_by_key ||
+		(!storage->holds_copies &&
+		 (state->visits == NIL ||
+		  !cells_fit_locks(parent, list_length(state->visits))) &&
+		 plan_stand_in_for_all(root, rel, grid));
+	if (state->has_stand_ins)
+	{
+		state->visits = NIL;
+		state->gate_window = NULL;
+		state->box_condition = NULL;
+	}
+	else if (state->visits)
 		restrict_key(root, rel, state);
 	return state;
 }
@@ -262,7 +289,7 @@ take_conditions(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 		elog(ERROR, "the condition of a grid's view is not a restriction");
 	state->has_conditions = true;
 
-	if (rel->reloptkind != RELOPT_BASEREL)
+	if (rel->reloptkind != RELOPT_BASEREL && !state->has_stand_ins)
 		choose_cells(
 			root, rel, state,
 			window_find_among(extract_actual_clauses(state->conditions, false),
@@ -302,6 +329,8 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 
 	if (state->avoids_indexes)
 		cell->indexlist = NIL;
+	if (state->has_stand_ins)
+		stand_in_pose(root, rel, state->grid, cell, state->is_by_key);
 
 	/*
 	 * With enable_partition_pruning off, the other cells come here too.  A bare
@@ -419,10 +448,32 @@ prune_probes(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 	}
 }
 
+/* The stand-ins were given the table's size, so the estimates stand. */
+static void
+finish_stand_in_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	if (!IS_DUMMY_REL(rel))
+	{
+		rel->tuples = rel->part_rels[0]->tuples * rel->nparts;
+		state->pages = (double) rel->part_rels[0]->pages * rel->nparts;
+		rel->nparts = cells_of(state->grid)->ranges.count;
+		use_cells_paths(root, rel, state->grid);
+		if (rel->joininfo && grid_scan_can_serve(root, rel))
+			add_grid_scan_paths(root, rel, state);
+	}
+	rel->nparts = 0;
+}
+
 /* Called when the parent has its Append paths. */
 void
 finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
+	if (state->has_stand_ins)
+	{
+		finish_stand_in_paths(root, rel, state);
+		return;
+	}
+
 	/* Constraints may exclude the one cell that stands in for a GridScan. */
 	if (!state->has_conditions ||
 		(IS_DUMMY_REL(rel) && (state->marker || !state->late_window)))

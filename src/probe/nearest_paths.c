@@ -155,12 +155,23 @@ own_columns(const ProbeOffer *offer, bool has_order)
 	return target;
 }
 
+/* Like an Append, a converted table's scan checks all conditions below itself.
+ */
+static bool
+is_grid_cells(const Path *path)
+{
+	return IsA(path, CustomPath) &&
+		   strcmp(((const CustomPath *) path)->methods->CustomName,
+				  "GridCells") == 0;
+}
+
 /* Make the own plan of a path, or return NULL if we do not serve its kind. */
 static Path *
 make_own_plan(const ProbeOffer *offer, Path *path, List *pathkeys)
 {
 	bool has_order = offer->options.nearest.own_plan_is_ordered;
-	Path *own = IsA(path, AppendPath) || IsA(path, MergeAppendPath)
+	Path *own = IsA(path, AppendPath) || IsA(path, MergeAppendPath) ||
+						(offer->make_whole_path && is_grid_cells(path))
 					? path
 					: offer_copy_scan(offer, path);
 

@@ -104,7 +104,7 @@ $node->safe_psql( 'postgres', 'DROP DATABASE copy; CREATE DATABASE copy TEMPLATE
 $node->command_ok( [ qw(pg_restore --dbname=copy --section=pre-data --section=data), $dump ], 'the rows' );
 $node->safe_psql( 'copy', $duplicate );
 $node->command_ok( [ qw(pg_restore --dbname=copy --section=post-data), $dump ], 'the rest' );
-is( state_of( 'copy', $duplicate ), '55000', 'without its keys, the table takes no insert' );
+is( state_of( 'copy', 'INSERT INTO town.roads (code) VALUES (-5)' ), '55000', 'without its keys, the table takes no insert' );
 is( state_of( 'copy', 'UPDATE town.roads SET code = 2' ), '55000', 'and no update' );
 as_owner( 'copy', q{DELETE FROM town.roads WHERE serial_no = -1; SELECT grid_refresh('town.roads')} );
 is_whole( 'copy', 'refreshed' );
@@ -181,7 +181,7 @@ pins_are_whole('-n');
 
 # A partial dump by 0.1.0 has no definition of the table.
 my ($entries) = run_command( [ 'pg_restore', '--list', $dump ] );
-append_to_file( "$dump.list", $entries =~ s/^.*(?:[ ]gridindex_pins_|pins_master).*$//mgrx );
+append_to_file( "$dump.list", $entries =~ s/^.*(?:[ ]gridindex_pins_|pins_master|pins_grid).*$//mgrx );
 as_owner( 'copy', 'DROP TABLE pins' );
 restore_pins("--use-list=$dump.list");
 mend_pins('no definition');

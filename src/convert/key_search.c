@@ -1,0 +1,396 @@
+/*
+ * key_search.c
+ *		From conditions on a converted table's key to the cells of its rows.
+ *
+ * The keys table has each row's cell, and is written in the same transaction as
+ * the row.  So under one snapshot it names exactly the cells in which a scan
+ * would find something, whatever has moved since.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_am.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/prep.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+
+#include "base/compat.h"
+#include "base/indexes.h"
+#include "convert/routing.h"
+#include "derived/access.h"
+
+/* After this many keys for each cell, it is cheaper to read all the cells. */
+#define MOST_KEYS_PER_CELL 4
+
+struct KeySearch
+{
+	Derived *table;
+	Relation keys;
+	Relation index;
+	AttrNumber cell_column;
+	ScanKey scan_keys;
+	int *positions; /* of each scan key among the tests */
+	int key_count;
+	bool is_exact; /* each column of the index must equal a value */
+
+	IndexScanDesc scan; /* NULL until the first run */
+	TupleTableSlot *row;
+};
+
+static Var *
+column_of(Node *node, Index relid)
+{
+	while (IsA(node, RelabelType))
+		node = (Node *) ((RelabelType *) node)->arg;
+	return IsA(node, Var) && ((Var *) node)->varno == (int) relid &&
+				   ((Var *) node)->varattno > 0
+			   ? (Var *) node
+			   : NULL;
+}
+
+static bool
+comes_from_plan(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, Var) || IsA(node, PlaceHolderVar) ||
+		   (IsA(node, Param) && ((Param *) node)->paramkind != PARAM_EXTERN) ||
+		   expression_tree_walker(node, comes_from_plan, unused);
+}
+
+static bool
+is_usable_value(PlannerInfo *root, Index relid, Node *value, bool only_early)
+{
+	if (IsA(value, Const))
+		return true;
+	if (contain_subplans(value))
+		return false;
+	return only_early
+			   ? !comes_from_plan(value, NULL) &&
+					 !contain_mutable_functions(value)
+			   : !contain_volatile_functions(value) &&
+					 !bms_is_member((int) relid, pull_varnos(root, value));
+}
+
+/*
+ * Add a clause if it compares a column of a relation with a value.  With
+ * "only_early", that must be known before the plan starts to run.
+ */
+void
+key_conditions_add(KeyConditions *conditions, PlannerInfo *root, Index relid,
+				   Expr *clause, bool only_early)
+{
+	const ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) clause;
+	const OpExpr *plain = (OpExpr *) clause;
+	bool is_any = IsA(clause, ScalarArrayOpExpr) && any->useOr;
+	List *arguments = is_any				? any->args
+					  : is_opclause(clause) ? plain->args
+											: NIL;
+	Oid opno;
+	Var *column;
+	Node *value;
+
+	if (list_length(arguments) != 2)
+		return;
+	opno = is_any ? any->opno : plain->opno;
+	column = column_of(linitial(arguments), relid);
+	value = lsecond(arguments);
+	if (column == NULL && !is_any)
+	{
+		column = column_of(value, relid);
+		value = linitial(arguments);
+		opno = get_commutator(opno);
+	}
+	if (column == NULL || !OidIsValid(opno) ||
+		!is_usable_value(root, relid, value, only_early))
+		return;
+
+	/* The operator meets the keys of rows that a policy hides. */
+	if (root->simple_rte_array[relid]->securityQuals &&
+		!get_func_leakproof(get_opcode(opno)))
+		return;
+	conditions->tests = lappend(
+		conditions->tests,
+		list_make4_oid(column->varattno, opno,
+					   is_any ? any->inputcollid : plain->inputcollid, is_any));
+	conditions->values = lappend(conditions->values, value);
+}
+
+/*
+ * Returns whether the relation is in this part of the join tree.  B-tree
+ * operators are strict, so an outer join below the condition does no harm.
+ */
+static bool
+search_join_tree(KeyConditions *conditions, PlannerInfo *root, Index relid,
+				 Node *node, bool only_early)
+{
+	bool is_within = false;
+	Node *quals = NULL;
+	ListCell *cell;
+
+	if (IsA(node, RangeTblRef))
+		return ((RangeTblRef *) node)->rtindex == (int) relid;
+	if (IsA(node, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			is_within |= search_join_tree(conditions, root, relid, lfirst(cell),
+										  only_early);
+		quals = ((FromExpr *) node)->quals;
+	}
+	else
+	{
+		JoinExpr *join = castNode(JoinExpr, node);
+		bool is_left =
+			search_join_tree(conditions, root, relid, join->larg, only_early);
+
+		is_within = is_left || search_join_tree(conditions, root, relid,
+												join->rarg, only_early);
+		if (join->jointype == JOIN_INNER || join->jointype == JOIN_SEMI ||
+			(!is_left &&
+			 (join->jointype == JOIN_LEFT || join->jointype == JOIN_ANTI)))
+			quals = join->quals;
+	}
+	foreach(cell, is_within ? castNode(List, quals) : NIL)
+	{
+		if (bms_membership(pull_varnos(root, lfirst(cell))) == BMS_SINGLETON)
+			key_conditions_add(conditions, root, relid, lfirst(cell),
+							   only_early);
+	}
+	return is_within;
+}
+
+/*
+ * The conditions that a relation's rows must meet to affect the result, before
+ * the planner has distributed them.
+ */
+KeyConditions
+key_conditions_fixed(PlannerInfo *root, Index relid, bool only_early)
+{
+	KeyConditions conditions = {0};
+
+	search_join_tree(&conditions, root, relid, (Node *) root->parse->jointree,
+					 only_early);
+	return conditions;
+}
+
+/* Add a scan key, if a test suits a column of the index.  Is it an equality? */
+static bool
+add_scan_key(KeySearch *search, int column, List *test, int position)
+{
+	Relation index = search->index;
+	Oid opno = list_nth_oid(test, KEY_TEST_OPERATOR);
+	Oid collation = index->rd_indcollation[column];
+	int strategy;
+	Oid left;
+	Oid right;
+
+	if (!op_in_opfamily(opno, index->rd_opfamily[column]) ||
+		(OidIsValid(collation) &&
+		 collation != list_nth_oid(test, KEY_TEST_COLLATION)))
+		return false;
+	get_op_opfamily_properties(opno, index->rd_opfamily[column], false,
+							   &strategy, &left, &right);
+	ScanKeyEntryInitialize(&search->scan_keys[search->key_count],
+						   list_nth_oid(test, KEY_TEST_IS_ANY) ? SK_SEARCHARRAY
+															   : 0,
+						   (AttrNumber) (column + 1), strategy, right,
+						   collation, get_opcode(opno), 0);
+	search->positions[search->key_count++] = position;
+	return strategy == BTEqualStrategyNumber;
+}
+
+/* Use the tests on the leading columns of an index of the keys table. */
+static void
+match_index(KeySearch *search, List *tests)
+{
+	Relation index = search->index;
+
+	search->scan_keys = palloc(list_length(tests) * sizeof(ScanKeyData));
+	search->positions = palloc(list_length(tests) * sizeof(int));
+	search->is_exact = true;
+	for (int i = 0; search->is_exact && i < index->rd_index->indnkeyatts; i++)
+	{
+		AttrNumber key = index->rd_index->indkey.values[i];
+		AttrNumber column =
+			key > 0 ? get_attnum(
+						  search->table->source,
+						  NameStr(TupleDescAttr(search->keys->rd_att, key - 1)
+									  ->attname))
+					: InvalidAttrNumber;
+		ListCell *cell;
+
+		search->is_exact = false;
+		foreach(cell, tests)
+		{
+			if (list_nth_oid(lfirst(cell), KEY_TEST_COLUMN) == (Oid) column &&
+				search->key_count < list_length(tests))
+				search->is_exact |= add_scan_key(search, i, lfirst(cell),
+												 foreach_current_index(cell));
+		}
+	}
+}
+
+/*
+ * Prepare to search the keys of a locked table by some tests.  Returns NULL if
+ * no index serves them, or the keys cannot be trusted.  The current memory
+ * context must last until key_search_end().
+ */
+KeySearch *
+key_search_begin(Derived *table, List *tests)
+{
+	KeySearch best = {0};
+	Relation keys;
+	ListCell *cell;
+	List *indexes;
+
+	if (tests == NIL || !keys_name_cells(table) || derived_staleness(table))
+		return NULL;
+	keys = table_open(derived_part(table, KEYS_PART), AccessShareLock);
+	indexes = RelationGetIndexList(keys);
+	foreach(cell, indexes)
+	{
+		KeySearch search = {.table = table,
+							.keys = keys,
+							.index =
+								index_open(lfirst_oid(cell), AccessShareLock)};
+		Relation loser = search.index;
+
+		if (search.index->rd_index->indisunique &&
+			search.index->rd_rel->relam == BTREE_AM_OID &&
+			index_is_complete(search.index))
+			match_index(&search, tests);
+		if (search.is_exact || search.key_count > best.key_count)
+		{
+			loser = best.index;
+			best = search;
+		}
+		if (loser)
+			index_close(loser, NoLock);
+		if (best.is_exact)
+			break;
+	}
+	if (best.index == NULL)
+	{
+		table_close(keys, NoLock);
+		return NULL;
+	}
+	best.cell_column = get_attnum(RelationGetRelid(keys), KEYS_CELL_COLUMN);
+	return memcpy(palloc(sizeof(KeySearch)), &best, sizeof(KeySearch));
+}
+
+/* Does the search name whole keys, so that each finds at most one row? */
+bool
+key_search_is_exact(const KeySearch *search)
+{
+	return search->is_exact;
+}
+
+/* The most rows that a search by these expressions can find, or -1. */
+int
+key_search_most_rows(const KeySearch *search, List *values)
+{
+	double rows = 1;
+
+	for (int i = 0; i < search->key_count; i++)
+	{
+		Node *value = list_nth(values, search->positions[i]);
+
+		if (!(search->scan_keys[i].sk_flags & SK_SEARCHARRAY))
+			continue;
+		if (IsA(value, ArrayExpr) && !((ArrayExpr *) value)->multidims)
+			rows *= list_length(((ArrayExpr *) value)->elements);
+		else if (IsA(value, Const) && !((Const *) value)->constisnull)
+		{
+			ArrayType *array =
+				DatumGetArrayTypeP(((Const *) value)->constvalue);
+
+			rows *= ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+		}
+		else
+			return -1;
+	}
+	return search->is_exact && rows <= MAX_STORED_CELLS ? (int) rows : -1;
+}
+
+/* Returns false if a value is null, which no key matches. */
+static bool
+evaluate_keys(KeySearch *search, List *values, ExprContext *context)
+{
+	for (int i = 0; i < search->key_count; i++)
+	{
+		ExprState *value = list_nth(values, search->positions[i]);
+		bool isnull;
+		Datum datum = ExecEvalExpr(value, context, &isnull);
+
+		if (isnull)
+			return false;
+		if (get_typlen(exprType((Node *) value->expr)) == -1)
+			datum = PointerGetDatum(PG_DETOAST_DATUM(datum));
+		search->scan_keys[i].sk_argument = datum;
+	}
+	return true;
+}
+
+/*
+ * The positions of the cells that may have a row for these values, which are
+ * ExprStates.  The caller has applied the table's backlog.  The result is in
+ * the current memory context, into which this leaks.
+ */
+Bitmapset *
+key_search_run(KeySearch *search, List *values, ExprContext *context,
+			   Snapshot snapshot)
+{
+	const Cells *cells = cells_of(search->table);
+	int64 allowance = (int64) cells->ranges.count * MOST_KEYS_PER_CELL;
+	MemoryContext own = GetMemoryChunkContext(search);
+	MemoryContext caller;
+	Bitmapset *found = NULL;
+
+	if (!evaluate_keys(search, values, context))
+		return NULL;
+	caller = MemoryContextSwitchTo(own);
+	if (search->scan == NULL)
+	{
+		search->scan = begin_index_scan(search->keys, search->index, snapshot,
+										search->key_count, 0);
+		search->row = table_slot_create(search->keys, NULL);
+	}
+	index_rescan(search->scan, search->scan_keys, search->key_count, NULL, 0);
+	while (allowance >= 0 &&
+		   index_getnext_slot(search->scan, ForwardScanDirection, search->row))
+	{
+		bool isnull;
+		Datum id = slot_getattr(search->row, search->cell_column, &isnull);
+
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(caller);
+		found = --allowance < 0
+					? bms_add_range(found, 0, cells->ranges.count - 1)
+					: bms_add_member(found, cells_position(search->table,
+														   DatumGetInt32(id)));
+		MemoryContextSwitchTo(own);
+	}
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
+/* Close the keys table.  Its locks stay. */
+void
+key_search_end(KeySearch *search)
+{
+	if (search->scan)
+	{
+		ExecDropSingleTupleTableSlot(search->row);
+		index_endscan(search->scan);
+	}
+	index_close(search->index, NoLock);
+	table_close(search->keys, NoLock);
+}

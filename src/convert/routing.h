@@ -1,0 +1,91 @@
+/*
+ * routing.h
+ *		Planning one cell of a converted table, and running that plan on the
+ *		cells that turn out to be needed.  See the README in this folder.
+ */
+#ifndef GRIDINDEX_CONVERT_ROUTING_H
+#define GRIDINDEX_CONVERT_ROUTING_H
+
+#include "executor/execdesc.h"
+#include "nodes/extensible.h"
+#include "nodes/pathnodes.h"
+
+#include "convert/convert.h"
+
+/* Comparisons of a table's columns with values that do not come from it. */
+typedef struct KeyConditions
+{
+	List *tests;  /* for each, an OID list with the fields below */
+	List *values; /* for each, an expression */
+} KeyConditions;
+
+enum
+{
+	KEY_TEST_COLUMN,
+	KEY_TEST_OPERATOR, /* with the column on its left */
+	KEY_TEST_COLLATION,
+	KEY_TEST_IS_ANY /* the value is an array */
+};
+
+typedef struct KeySearch KeySearch;
+
+/* The members of a GridCells node's custom_private. */
+enum
+{
+	CELLS_TABLE,	 /* an OID list with the converted table */
+	CELLS_KEY_TESTS, /* their values are the first of custom_exprs */
+	CELLS_ORDER		 /* for each sort key, an OID list with the fields below */
+};
+
+enum
+{
+	ORDER_POSITION, /* in the scan tuple, from 0 */
+	ORDER_OPERATOR,
+	ORDER_COLLATION,
+	ORDER_NULLS_FIRST
+};
+
+/* A place in a plan that names an index of a stand-in. */
+typedef struct IndexReference
+{
+	Oid *place;
+	Oid planned;
+} IndexReference;
+
+/* key_search.c */
+extern void key_conditions_add(KeyConditions *conditions, PlannerInfo *root,
+							   Index relid, Expr *clause, bool only_early);
+extern KeyConditions key_conditions_fixed(PlannerInfo *root, Index relid,
+										  bool only_early);
+extern KeySearch *key_search_begin(Derived *table, List *tests);
+extern bool key_search_is_exact(const KeySearch *search);
+extern int key_search_most_rows(const KeySearch *search, List *values);
+extern Bitmapset *key_search_run(KeySearch *search, List *values,
+								 ExprContext *context, Snapshot snapshot);
+extern void key_search_end(KeySearch *search);
+
+/* stand_in.c */
+extern bool cells_fit_locks(Oid table, int count);
+extern bool plan_stand_ins_by_key(PlannerInfo *root, RelOptInfo *rel,
+								  Derived *table);
+extern bool plan_stand_in_for_all(PlannerInfo *root, RelOptInfo *rel,
+								  Derived *table);
+extern void stand_in_pose(PlannerInfo *root, RelOptInfo *rel, Derived *table,
+						  RelOptInfo *cell, bool is_by_key);
+extern bool is_stand_in(const RangeTblEntry *entry);
+extern void stand_in_init(void);
+
+/* cells_plan.c */
+extern const CustomScanMethods cells_scan_methods;
+extern void use_cells_paths(PlannerInfo *root, RelOptInfo *rel, Derived *table);
+
+/* cells_exec.c */
+extern Node *create_cells_scan_state(CustomScan *plan);
+
+/* aim.c */
+extern List *find_index_references(Plan *plan, Index scanned);
+extern void aim_references(List *references, Derived *table, Oid cell);
+extern char *aim_describe(Oid table, int stand_ins, KeyConditions conditions);
+extern MemoryContext aim_statement(QueryDesc *query, int flags);
+
+#endif

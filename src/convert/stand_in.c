@@ -1,0 +1,281 @@
+/*
+ * stand_in.c
+ *		Having the planner open one cell in place of all of them.
+ *
+ * That cell is the stand-in.  It poses as the whole table, with its size and
+ * statistics, so it gets the plans and estimates that a plain table would get.
+ * Such a plan suits any cell, since all have the same columns and indexes.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/plancat.h"
+#include "partitioning/partbounds.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/selfuncs.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "base/relation.h"
+#include "clauses/recheck.h"
+#include "convert/routing.h"
+
+/*
+ * The mark of a stand-in is in the enrname of its range table entry, which a
+ * table does not use and a finished plan keeps.  aim.c may put more there.
+ */
+#define STAND_IN_MARK ""
+
+/* The default of max_locks_per_transaction. */
+#define MOST_LOCKS 64
+
+#define INDEX_ENTRIES_PER_PAGE 200
+
+/* The cells may have grown since they were counted, so an index must pay. */
+#define LEAST_ROWS 1000
+#define LEAST_PAGES 10
+
+static get_relation_stats_hook_type next_get_relation_stats;
+
+/* Is a range table entry that of a stand-in? */
+bool
+is_stand_in(const RangeTblEntry *entry)
+{
+	return entry->rtekind == RTE_RELATION &&
+		   entry->relkind == RELKIND_RELATION && entry->enrname != NULL;
+}
+
+/*
+ * May a plan keep this many cells of a table locked?  The planner locks each
+ * with all its indexes, and a transaction should stay within its share.
+ */
+bool
+cells_fit_locks(Oid table, int count)
+{
+	Relation parent = table_open(table, NoLock);
+	int locks = 2 + list_length(RelationGetIndexList(parent));
+
+	table_close(parent, NoLock);
+	return (count - 1) * locks <= MOST_LOCKS;
+}
+
+/* How many constraints of a table the planner may draw conclusions from. */
+static int
+count_constraints(Oid relid, LOCKMODE mode)
+{
+	Relation table = table_open(relid, mode);
+	TupleDesc columns = RelationGetDescr(table);
+	int count = 0;
+
+	for (int i = 0; columns->constr && i < columns->constr->num_check; i++)
+		count += columns->constr->check[i].ccvalid;
+	for (int i = 0; i < columns->natts; i++)
+		count += TupleDescAttr(columns, i)->attnotnull;
+	table_close(table, NoLock);
+	return count;
+}
+
+/* Show the planner a table of a few partitions, and no key to prune them by. */
+static void
+hide_other_cells(RelOptInfo *rel, int count)
+{
+	PartitionBoundInfo bounds = palloc(sizeof(PartitionBoundInfoData));
+
+	/* Range i ends at bound i + 1, and no range follows the last bound. */
+	*bounds = *rel->boundinfo;
+	bounds->ndatums = count + 1;
+	bounds->nindexes = count + 2;
+	bounds->indexes = palloc(bounds->nindexes * sizeof(int));
+	for (int i = 0; i < bounds->nindexes; i++)
+		bounds->indexes[i] = i <= count ? i - 1 : -1;
+
+	rel->boundinfo = bounds;
+	rel->nparts = count;
+	rel->partexprs[0] = list_make1(makeNullConst(INT8OID, -1, InvalidOid));
+}
+
+/* Have the planner open only the first cells, unless they are unlike others. */
+static bool
+open_only(PlannerInfo *root, RelOptInfo *rel, Derived *table, int count)
+{
+	const Cells *cells = cells_of(table);
+	LOCKMODE mode = root->simple_rte_array[rel->relid]->rellockmode;
+	int constraints = count_constraints(table->source, NoLock);
+
+	if (!cells->have_one_layout)
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		if (count_constraints(cells->tables[i], mode) != constraints)
+			return false;
+	}
+
+	hide_other_cells(rel, count);
+	return true;
+}
+
+/*
+ * Called when a converted table is opened as a base relation.  If the query
+ * names its rows by key, arrange for stand-ins and return true.
+ *
+ * Where rows are written or locked, the executor must know the cells before it
+ * starts.  There each key gets a stand-in, which aim.c replaces.
+ */
+bool
+plan_stand_ins_by_key(PlannerInfo *root, RelOptInfo *rel, Derived *table)
+{
+	bool is_aimed = rechecks_rows(root);
+	KeyConditions conditions = key_conditions_fixed(root, rel->relid, is_aimed);
+	KeySearch *search = key_search_begin(table, conditions.tests);
+	int count;
+
+	if (search == NULL)
+		return false;
+	count = is_aimed ? key_search_most_rows(search, conditions.values)
+					 : key_search_is_exact(search);
+	key_search_end(search);
+	if (count < 1 || count >= rel->nparts ||
+		!open_only(root, rel, table, count))
+		return false;
+	if (is_aimed)
+		root->simple_rte_array[rel->relid]->enrname =
+			aim_describe(table->source, count, conditions);
+	return true;
+}
+
+/*
+ * The same for a query that may read any cell, if there are too many to lock.
+ * One for the first rows in some order may then get by with a few cells.
+ */
+bool
+plan_stand_in_for_all(PlannerInfo *root, RelOptInfo *rel, Derived *table)
+{
+	return !rechecks_rows(root) &&
+		   ((root->parse->sortClause && root->parse->limitCount) ||
+			!cells_fit_locks(table->source, rel->nparts)) &&
+		   open_only(root, rel, table, 1);
+}
+
+/* The test of get_relation_info(), for the indexes that may fail it. */
+static bool
+is_too_new(Oid index, bool only_if_marked)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	result =
+		(!only_if_marked || ((Form_pg_index) GETSTRUCT(tuple))->indcheckxmin) &&
+		!TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data),
+							   TransactionXmin);
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/* Does every cell have an index like this one of the stand-in, fit for use? */
+static bool
+is_on_every_cell(PlannerInfo *root, Derived *table, Oid index)
+{
+	Oid whole = get_rel_relispartition(index)
+					? cells_related_index(table, table->source, index)
+					: InvalidOid;
+	List *parts;
+	ListCell *cell;
+
+	if (!OidIsValid(whole) || !get_index_isvalid(whole))
+		return false;
+	parts = is_too_new(whole, false) ? find_inheritance_children(whole, NoLock)
+									 : NIL;
+	foreach(cell, parts)
+	{
+		if (is_too_new(lfirst_oid(cell), true))
+		{
+			root->glob->transientPlan = true;
+			return false;
+		}
+	}
+	return true;
+}
+
+/*
+ * Called when a stand-in has been opened.  Make it look like the table.  A
+ * search by key gets the same plan at any size, so it is spared adding up the
+ * cells.
+ */
+void
+stand_in_pose(PlannerInfo *root, RelOptInfo *rel, Derived *table,
+			  RelOptInfo *cell, bool is_by_key)
+{
+	RangeTblEntry *entry = root->simple_rte_array[cell->relid];
+	RangeTblEntry *parent = root->simple_rte_array[rel->relid];
+	TableSize size =
+		is_by_key ? cells_of(table)->size : cells_size(cells_of(table));
+	ListCell *item;
+
+	/* The first stand-in keeps what was left for aim.c. */
+	entry->enrname = parent->enrname ? parent->enrname : STAND_IN_MARK;
+	parent->enrname = NULL;
+
+	size.rows = Max(size.rows, LEAST_ROWS * rel->nparts);
+	size.pages = Max(size.pages, LEAST_PAGES * rel->nparts);
+	cell->tuples = size.rows / rel->nparts;
+	cell->pages = (BlockNumber) ceil(size.pages / rel->nparts);
+	cell->allvisfrac = size.all_visible_pages / size.pages;
+	cell->statlist = NIL;
+	foreach(item, cell->indexlist)
+	{
+		IndexOptInfo *index = lfirst(item);
+
+		index->tuples = cell->tuples;
+		index->pages =
+			(BlockNumber) (2 + cell->tuples / INDEX_ENTRIES_PER_PAGE);
+		if (!is_on_every_cell(root, table, index->indexoid))
+			cell->indexlist = foreach_delete_current(cell->indexlist, item);
+	}
+}
+
+/* Give a stand-in's column the statistics of the table's. */
+static bool
+get_statistics(PlannerInfo *root, RangeTblEntry *entry, AttrNumber column,
+			   VariableStatData *statistics)
+{
+	ListCell *cell;
+
+	foreach(cell,
+			is_stand_in(entry) && column > 0 ? root->append_rel_list : NIL)
+	{
+		AppendRelInfo *link = lfirst(cell);
+		VariableStatData whole;
+		Var *var;
+
+		if (root->simple_rte_array[link->child_relid] != entry)
+			continue;
+		var = makeVar((int) link->parent_relid, link->parent_colnos[column - 1],
+					  InvalidOid, -1, InvalidOid, 0);
+		get_atttypetypmodcoll(link->parent_reloid, var->varattno, &var->vartype,
+							  &var->vartypmod, &var->varcollid);
+		examine_variable(root, (Node *) var, 0, &whole);
+		statistics->statsTuple = whole.statsTuple;
+		statistics->freefunc = whole.freefunc;
+		statistics->acl_ok = whole.acl_ok;
+		return true;
+	}
+	return next_get_relation_stats &&
+		   next_get_relation_stats(root, entry, column, statistics);
+}
+
+/* Called once, when the library is loaded. */
+void
+stand_in_init(void)
+{
+	RegisterCustomScanMethods(&cells_scan_methods);
+	next_get_relation_stats = get_relation_stats_hook;
+	get_relation_stats_hook = get_statistics;
+}
