@@ -9,8 +9,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/pquery.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 
 #include "base/relation.h"
@@ -29,14 +31,21 @@ grid_can_stand_in(const Derived *derived)
 
 /*
  * WHERE CURRENT OF needs the position of a cursor's row in the table, which a
- * copy does not have.
+ * copy does not have.  A cursor on the grid's view never had one.
  */
 static bool
-is_opening_writable_cursor(void)
+may_need_positions(const Derived *grid, const PlannedStmt *plan)
 {
+	Oid source = grid->source;
+
 	return !XactReadOnly && ActivePortal &&
 		   ActivePortal->status == PORTAL_DEFINED &&
-		   (ActivePortal->cursorOptions & CURSOR_OPT_FAST_PLAN);
+		   (ActivePortal->cursorOptions & CURSOR_OPT_FAST_PLAN) &&
+		   !list_member_oid(plan->relationOids, derived_source_view(grid)) &&
+		   (pg_class_aclcheck(source, GetUserId(), ACL_UPDATE | ACL_DELETE) ==
+				ACLCHECK_OK ||
+			pg_attribute_aclcheck_all(source, GetUserId(), ACL_UPDATE,
+									  ACLMASK_ANY) == ACLCHECK_OK);
 }
 
 /* The two can differ while a command of this transaction is changing them. */
@@ -80,13 +89,13 @@ grid_if_current(Derived *grid, Snapshot snapshot)
 }
 
 /*
- * A grid on a column of a locked table that has just the table's rows in a
- * snapshot, locked for reading; or NULL.  Call this as the executor starts.
+ * A grid on a column of a locked table that has just the table's rows for a
+ * query, locked for reading; or NULL.  Call this as the executor starts.
  */
 Derived *
-grid_standing_in(Oid table, AttrNumber column, Snapshot snapshot)
+grid_standing_in(Oid table, AttrNumber column, const EState *estate)
 {
-	List *all = is_opening_writable_cursor() ? NIL : derived_from_source(table);
+	List *all = derived_from_source(table);
 	ListCell *cell;
 
 	foreach(cell, all)
@@ -95,7 +104,8 @@ grid_standing_in(Oid table, AttrNumber column, Snapshot snapshot)
 
 		if (grid_can_stand_in(grid) &&
 			get_attnum(table, grid_geom_column(grid)) == column &&
-			(grid = grid_if_current(grid, snapshot)))
+			!may_need_positions(grid, estate->es_plannedstmt) &&
+			(grid = grid_if_current(grid, estate->es_snapshot)))
 			return grid;
 	}
 	return NULL;

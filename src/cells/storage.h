@@ -177,7 +177,7 @@ cell_storage(const Derived *grid)
 extern bool grid_can_stand_in(const Derived *derived);
 extern Derived *grid_if_current(Derived *grid, Snapshot snapshot);
 extern Derived *grid_standing_in(Oid table, AttrNumber column,
-								 Snapshot snapshot);
+								 const EState *estate);
 
 /* nearest.c */
 extern void nearest_by_query(const Derived *grid, const char *from,

@@ -83,7 +83,7 @@ predicate_window(const SpatialClause *match, Expr *tested, Expr *shape,
 	if (!is_column(operand, relid, column))
 		return NULL;
 	window = palloc(sizeof(Window));
-	*window = (Window){shape, match->distance, 0};
+	*window = (Window){.shape = shape, .distance = match->distance};
 	if (predicate->accepts_boxless || predicate->comparison)
 		window->flags |= WINDOW_ACCEPTS_BOXLESS;
 	if (!predicate->compares_boxes)
@@ -109,6 +109,8 @@ window_in_clause(Node *clause, int relid, AttrNumber column)
 										 column)))
 		window =
 			predicate_window(&match, match.right, match.left, relid, column);
+	if (window)
+		window->clause = (Expr *) clause;
 
 	return window && !contain_volatile_functions(clause) &&
 				   !contain_subplans(clause)

@@ -18,6 +18,7 @@ typedef struct Window
 	Expr *shape;
 	Expr *distance; /* may be NULL */
 	int flags;		/* WINDOW_CHECKS_SRID and the like */
+	Expr *clause;	/* the predicate that it comes from, if just one */
 } Window;
 
 extern Window *window_in_clause(Node *clause, int relid, AttrNumber column);

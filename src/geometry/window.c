@@ -115,9 +115,9 @@ window_of_shape(const Geom *geom, int flags, double distance)
 	if (!find_reach(geom, flags, distance, &box))
 		return geom_is_empty(geom) && !(flags & WINDOW_ACCEPTS_BOXLESS)
 				   ? (WindowBox){.kind = WINDOW_EMPTY, .box = EMPTY_RECT}
-				   : (WindowBox){.kind = WINDOW_UNBOUNDED, .box = WHOLE_PLANE};
+				   : UNBOUNDED_WINDOW;
 	if (rect_is_empty(&box))
-		return (WindowBox){.kind = WINDOW_UNBOUNDED, .box = WHOLE_PLANE};
+		return UNBOUNDED_WINDOW;
 
 	/*
 	 * PostGIS compares boxes whose sides are rounded outward to floats.  The

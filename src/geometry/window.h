@@ -32,6 +32,9 @@ typedef struct WindowBox
 	bool is_on_cast;   /* the rows are geometries, taken for geographies */
 } WindowBox;
 
+#define UNBOUNDED_WINDOW                                                       \
+	((WindowBox){.kind = WINDOW_UNBOUNDED, .box = WHOLE_PLANE})
+
 /* The SRID of several windows together, if theirs differ.  No row has it. */
 #define MIXED_SRIDS (-1)
 

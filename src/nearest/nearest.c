@@ -20,6 +20,7 @@
 #include "executor/executor.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -302,7 +303,7 @@ scan_by_distance(NearestSearch *search, VisitedTable *visit, Oid relid)
 									   search->slack))
 		consider_row(search, visit);
 	index_endscan(scan);
-	index_close(index, NoLock);
+	index_close(index, AccessShareLock);
 }
 
 /* Read a table without an index.  None of its rows is nearer than "bound". */
@@ -334,9 +335,14 @@ visit_table(NearestSearch *search, const NearestTable *table, double bound)
 	search->visits = lappend(search->visits, visit);
 
 	if (bound < NULL_DISTANCE)
+	{
 		index = find_index(
 			table->relid, orders_by_distance,
 			&(DistanceOrder){visit->geom_column, search->distance_operator});
+
+		/* That has locked the table a second time. */
+		UnlockRelationOid(table->relid, AccessShareLock);
+	}
 	if (OidIsValid(index))
 		scan_by_distance(search, visit, index);
 	else
@@ -501,9 +507,10 @@ nearest_bounds(Datum geometry, const NearestTable *tables, int count,
  * Put the k nearest rows, nearest first, in a result that InitMaterializedSRF()
  * has prepared.  Columns are matched by name.
  *
- * This reads under the active snapshot, and keeps AccessShareLock on each table
- * that it visits.  It checks no privileges and applies no policies, so the
- * caller must.  It leaks into the current memory context.
+ * This reads under the active snapshot.  It locks the tables that it visits
+ * only until it returns, so the caller must have locked their parent.  It
+ * checks no privileges and applies no policies, so the caller must.  It leaks
+ * into the current memory context.
  */
 void
 nearest_search(const NearestQuery *query, ReturnSetInfo *result)
@@ -536,7 +543,7 @@ nearest_search(const NearestQuery *query, ReturnSetInfo *result)
 		VisitedTable *visit = lfirst(cell);
 
 		ExecDropSingleTupleTableSlot(visit->row);
-		table_close(visit->table, NoLock);
+		table_close(visit->table, AccessShareLock);
 	}
 	MemoryContextDelete(search.row_context);
 }

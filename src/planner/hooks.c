@@ -94,6 +94,7 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 				   RangeTblEntry *entry)
 {
 	GridRel *state = grid_of(root, rel);
+	List *source_paths = NIL;
 
 	if (entry->rtekind == RTE_FUNCTION)
 		check_nearest_columns(root, rel);
@@ -102,7 +103,7 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 	if (state)
 		finish_grid_paths(root, rel, state);
 	else if (!is_stand_in(entry))
-		add_source_paths(root, rel);
+		source_paths = offer_source_paths(root, rel);
 	if (next_set_rel_pathlist)
 		next_set_rel_pathlist(root, rel, position, entry);
 
@@ -110,13 +111,14 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 	if (is_stand_in(entry))
 		return;
 	let_workers_scan_nearest(root, rel);
-	if (!add_nearest_path(root, rel,
-						  state && grid_scan_can_serve(root, rel)
-							  ? make_whole_grid_path
-							  : NULL))
-		add_probe_paths(root, rel,
-						state && state->late_window ? make_whole_grid_path
-													: NULL);
+	if (add_nearest_path(root, rel,
+						 state && grid_scan_can_serve(root, rel)
+							 ? make_whole_grid_path
+							 : NULL))
+		return;
+	add_probe_paths(root, rel,
+					state && state->late_window ? make_whole_grid_path : NULL);
+	add_source_paths(rel, source_paths);
 }
 
 /* An older snapshot would find the cells empty. */

@@ -9,20 +9,21 @@
 #include "nodes/pathnodes.h"
 
 #include "cells/storage.h"
+#include "clauses/predicates.h"
 
-/* What the hooks know of a grid read through its view, or a converted table. */
+/* What the hooks know of the cells of a grid, or of a converted table. */
 typedef struct GridRel
 {
 	Derived *grid;
 	const CellStorage *storage;
 	AttrNumber geom_column;
-	FuncExpr *marker; /* the view's condition; NULL if converted */
+	FuncExpr *marker; /* the view's condition; NULL without one */
 	double pages;	  /* that one table of its rows would have */
 
 	bool has_copies; /* can a row be in several cells? */
 
 	List *visits;		 /* the cells that are left; NIL for all */
-	Window *late_window; /* a fixed one whose value comes at run time */
+	Window *late_window; /* for which a GridScan finds the cells at run time */
 	Window *gate_window; /* the same, where a GridScan cannot serve */
 	bool avoids_indexes; /* they would disagree with the exact test */
 	Expr *box_condition; /* lets the index serve a constant window on a cast */
@@ -35,6 +36,23 @@ typedef struct GridRel
 	bool has_conditions;
 	List *conditions; /* the user's own restrictions */
 } GridRel;
+
+/* What a GridScan's plan says beside its expressions. */
+typedef struct GridScanOptions
+{
+	AttrNumber geom_column;
+	int window_flags;
+	bool is_on_source;	  /* and not on the cells' parent */
+	bool is_under_policy; /* of a source */
+	bool uses_index;
+	bool keeps_copies; /* as a query on the cells table itself does */
+	bool rows_are_points;
+
+	/* The window's own condition, if the scan can decide that by itself. */
+	Predicate predicate;
+	bool row_is_left;
+	int condition_position;
+} GridScanOptions;
 
 extern const CustomScanMethods grid_scan_methods;
 
@@ -60,11 +78,19 @@ extern Window *join_window(PlannerInfo *root, const RelOptInfo *rel,
 extern void add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel,
 								GridRel *state);
 extern Path *make_whole_grid_path(PlannerInfo *root, RelOptInfo *rel);
-extern Path *make_grid_scan_path(RelOptInfo *rel, const Window *window,
-								 bool uses_index, AttrNumber source_column);
+extern Relids join_outer_rels(PlannerInfo *root, RelOptInfo *rel,
+							  RestrictInfo *join);
+extern bool holds_only_points(Oid table, AttrNumber column);
+extern bool grid_scan_decides(const Window *window);
+extern Path *make_grid_scan_path(PlannerInfo *root, RelOptInfo *rel,
+								 const Window *window, GridScanOptions options);
+extern Path *make_parallel_scan_path(PlannerInfo *root, const Path *serial,
+									 double pages);
+extern GridScanOptions grid_scan_options(List *private);
 
 /* source_plan.c */
-extern void add_source_paths(PlannerInfo *root, RelOptInfo *rel);
+extern List *offer_source_paths(PlannerInfo *root, RelOptInfo *rel);
+extern void add_source_paths(RelOptInfo *rel, List *paths);
 
 /* source_view.c */
 extern PlannedStmt *admit_source_views(PlannedStmt *plan);

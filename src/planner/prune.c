@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/stratnum.h"
+#include "access/sysattr.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
@@ -14,6 +15,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
+#include "storage/lock.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
@@ -28,6 +30,9 @@
 
 /* The least radius for which PostGIS widens a geography's box far enough. */
 #define INDEX_LEAST_RADIUS 6.31e6
+
+/* The server locks each cell that it plans, and its two indexes, for good. */
+#define MAX_PLANNED_CELLS (max_locks_per_xact / 2)
 
 typedef struct MarkerSearch
 {
@@ -123,17 +128,6 @@ is_on_small_globe(const GridRel *state, Oid table, const WindowedRows *rows)
 			   INDEX_LEAST_RADIUS;
 }
 
-static bool
-holds_only_points(Oid table, AttrNumber column)
-{
-	Oid type;
-	int32 typmod;
-	Oid collation;
-
-	get_atttypetypmodcoll(table, column, &type, &typmod, &collation);
-	return DECLARED_TYPE(typmod) == GEOM_POINT;
-}
-
 /*
  * WHERE CURRENT OF fails unless the cursor's plan has every partition.  All
  * that shows of a cursor here is its wish for a fast start.
@@ -215,9 +209,73 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 }
 
 /*
+ * If the server would plan too many cells of copies, leave it one, in whose
+ * place comes a GridScan.  That locks only the cell that it is reading.
+ */
+static void
+choose_copies(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	static Window everywhere = {0};
+	List *windows =
+		window_find_fixed(root->parse, (int) rel->relid, state->geom_column);
+
+	if (state->marker)
+		choose_cells(root, rel, state, windows);
+	if ((state->visits ? list_length(state->visits) : rel->nparts) <=
+			MAX_PLANNED_CELLS ||
+		!enable_pruning || !grid_scan_can_serve(root, rel))
+		return;
+	windows = window_list_without_casts(windows);
+	state->late_window = windows ? linitial(windows) : &everywhere;
+	state->box_condition = NULL;
+	state->visits = state->storage->visits(
+		state->grid, &(WindowBox){.kind = WINDOW_NULL, .box = EMPTY_RECT});
+}
+
+static void
+choose_converted_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+{
+	Derived *table = state->grid;
+
+	/* A branch of UNION ALL has no conditions yet.  See take_conditions(). */
+	if (rel->reloptkind == RELOPT_BASEREL)
+	{
+		state->is_by_key = !is_cursor_for_update(root) &&
+						   plan_stand_ins_by_key(root, rel, table);
+		if (!state->is_by_key)
+			choose_cells(root, rel, state,
+						 window_find_fixed(root->parse, (int) rel->relid,
+										   state->geom_column));
+	}
+	state->has_stand_ins =
+		state->is_by_key ||
+		((state->visits == NIL ||
+		  !cells_fit_locks(table->source, list_length(state->visits))) &&
+		 plan_stand_in_for_all(root, rel, table));
+	if (state->has_stand_ins)
+	{
+		state->visits = NIL;
+		state->gate_window = NULL;
+		state->box_condition = NULL;
+	}
+}
+
+/* Might the server prune a query on the cells table by its conditions? */
+static bool
+names_cell_id(PlannerInfo *root, const RelOptInfo *rel, Oid cells)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos((Node *) root->parse->jointree, rel->relid, &columns);
+	return bms_is_member(get_attnum(cells, CELL_ID_COLUMN) -
+							 FirstLowInvalidHeapAttributeNumber,
+						 columns);
+}
+
+/*
  * Called when the cells' parent is opened: before the query's conditions are
  * sorted out and the partitions are expanded.  Returns NULL to leave the
- * relation to the server, as for a query that asks for every copy.
+ * relation to the server, as for a query that asks for the copies in some cell.
  */
 GridRel *
 prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
@@ -229,7 +287,8 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 
 	if (storage->holds_copies
 			? rel->reloptkind != RELOPT_BASEREL ||
-				  !find_marker((Node *) root->parse->jointree, &search)
+				  (!find_marker((Node *) root->parse->jointree, &search) &&
+				   names_cell_id(root, rel, parent))
 			: !enable_pruning)
 		return NULL;
 	Assert(storage->visits && storage->estimate_rows);
@@ -241,31 +300,14 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 	state->has_copies =
 		search.marker && !holds_only_points(parent, state->geom_column);
 
-	/* A branch of UNION ALL has no conditions yet.  See take_conditions(). */
-	if (rel->reloptkind == RELOPT_BASEREL)
-	{
-		state->is_by_key = !storage->holds_copies &&
-						   !is_cursor_for_update(root) &&
-						   plan_stand_ins_by_key(root, rel, grid);
-		if (!state->is_by_key)
-			choose_cells(root, rel, state,
-						 window_find_fixed(root->parse, search.relid,
-										   state->geom_column));
-	}
-	state->has_stand_ins =
-		state->is_by_key ||
-		(!storage->holds_copies &&
-		 (state->visits == NIL ||
-		  !cells_fit_locks(parent, list_length(state->visits))) &&
-		 plan_stand_in_for_all(root, rel, grid));
-	if (state->has_stand_ins)
-	{
-		state->visits = NIL;
-		state->gate_window = NULL;
-		state->box_condition = NULL;
-	}
-	else if (state->visits)
+	if (storage->holds_copies)
+		choose_copies(root, rel, state);
+	else
+		choose_converted_cells(root, rel, state);
+	if (state->visits)
 		restrict_key(root, rel, state);
+	else if (storage->holds_copies && !state->marker)
+		return NULL;
 	return state;
 }
 
@@ -476,11 +518,12 @@ finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 
 	/* Constraints may exclude the one cell that stands in for a GridScan. */
 	if (!state->has_conditions ||
-		(IS_DUMMY_REL(rel) && (state->marker || !state->late_window)))
+		(IS_DUMMY_REL(rel) &&
+		 (state->storage->holds_copies || !state->late_window)))
 		return;
 	rel->baserestrictinfo = state->conditions;
 	estimate_size(root, rel, state);
-	if (state->visits)
+	if (state->visits && !state->late_window)
 		add_shortcuts(root, rel, state);
 	if (state->late_window ||
 		(enable_pruning && rel->joininfo && grid_scan_can_serve(root, rel)))
@@ -491,7 +534,7 @@ finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	/* With no window and no copies, it is like any partitioned table. */
 	if (!state->marker && !state->visits)
 		return;
-	if (!is_worth_workers(rel, state))
+	if (!state->late_window && !is_worth_workers(rel, state))
 		rel->partial_pathlist = NIL;
 
 	/* Keep the planner from making the paths anew out of the cells'. */

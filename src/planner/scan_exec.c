@@ -1,253 +1,235 @@
 /*
  * scan_exec.c
- *		Running a GridScan: an index scan of each cell that the window touches.
+ *		Running a GridScan: a search of each cell that the window touches.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/relscan.h"
-#include "access/table.h"
-#include "access/tableam.h"
-#include "access/tupconvert.h"
+#include "access/parallel.h"
+#include "access/sysattr.h"
+#include "catalog/pg_inherits.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "port/atomics.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
-#include "base/compat.h"
-#include "base/indexes.h"
-#include "convert/convert.h"
-#include "geometry/columns.h"
+#include "planner/cell_reader.h"
 #include "planner/planner.h"
+#include "planner/window_test.h"
 
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
 #endif
 
-/* A GiST scan takes tens of kilobytes, and some microseconds to set up. */
-#define MAX_OPEN_CELLS 128
-
-/* The cell id under which a source is read in place of its grid. */
-#define NO_CELL (-1)
-
-typedef struct OpenCell
+/*
+ * The processes of a parallel scan take a cell at a time.  They must agree on
+ * which copies count, so the leader decides all that that depends on.
+ */
+typedef struct SharedGridScan
 {
-	Oid relid;
-	Relation table;
-	Relation index; /* NULL if it has none */
-	IndexScanDesc probe;
-	TupleTableSlot *row;
-	AttrMap *to_parent;
-	AttrNumber starts_x;
-	AttrNumber starts_y;
-} OpenCell;
+	Oid state_table; /* of the grid; InvalidOid if the source is read itself */
+	WindowedRows rows;
+	pg_atomic_uint32 first_free_cell;
+} SharedGridScan;
+
+/* Some columns of the relation, by their numbers less one. */
+typedef struct ColumnSet
+{
+	int count;
+	int *positions;
+	int reach; /* how far to deform a row of the current cell for them */
+} ColumnSet;
+
+/* What a row must still pass, and the columns that it and the output need. */
+typedef struct RowCheck
+{
+	ExprState *conditions;
+	ColumnSet columns;
+} RowCheck;
 
 typedef struct GridScanState
 {
 	CustomScanState node;
-	Relation relation;		  /* that the query names */
-	AttrNumber source_column; /* its geometry, if it is a grid's source */
-	Derived *grid;			  /* NULL if a source must be read itself */
-	List *window; /* the shape, and any distance; NIL for all rows */
-	int flags;	  /* the Window's */
-	bool uses_index;
-	bool reads_all_of_cell_0;
+	GridScanOptions options;
+	Relation relation; /* that the query names */
+	Derived *grid;	   /* NULL if a source must be read itself */
 	WindowedRows rows;
+	List *window; /* the shape, and any distance; NIL for all rows */
+	WindowTest test;
+	RowCheck undecided;
+	RowCheck accepted; /* for a row that is known to be in the window */
+	CellReader reader;
+	SharedGridScan *shared; /* NULL unless it is parallel */
 	Bitmapset *cells_read;
-
-	MemoryContext cell_context;
-	List *open_cells;
 
 	/* The current window */
 	MemoryContext window_context;
 	bool has_window;
-	Datum index_key; /* 0 if the index cannot serve */
+	WindowBox box;
+	Datum index_key; /* 0 if no index can serve */
+	SureArea sure;
 	List *visits;
 	int next_visit;
-
-	/* The current cell */
-	const CellVisit *visit;
-	OpenCell *cell;
-	TableScanDesc whole_cell;
 } GridScanState;
+
+static ColumnSet
+columns_used(const GridScanState *scan, List *conditions)
+{
+	const Scan *plan = (Scan *) scan->node.ss.ps.plan;
+	TupleDesc columns = RelationGetDescr(scan->relation);
+	ColumnSet set = {.positions = palloc(columns->natts * sizeof(int))};
+	int whole_row = -FirstLowInvalidHeapAttributeNumber;
+	Bitmapset *used = NULL;
+
+	pull_varattnos((Node *) plan->plan.targetlist, plan->scanrelid, &used);
+	pull_varattnos((Node *) conditions, plan->scanrelid, &used);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		if (!TupleDescAttr(columns, i)->attisdropped &&
+			(bms_is_member(whole_row, used) ||
+			 bms_is_member(whole_row + i + 1, used)))
+			set.positions[set.count++] = i;
+	}
+	return set;
+}
+
+static void
+prepare_checks(GridScanState *scan)
+{
+	PlanState *node = &scan->node.ss.ps;
+	List *conditions = node->plan->qual;
+	List *others;
+
+	scan->undecided = scan->accepted =
+		(RowCheck){node->qual, columns_used(scan, conditions)};
+	if (scan->options.predicate == PREDICATE_NONE)
+		return;
+	scan->test = (WindowTest){
+		.predicate = &predicate_table[scan->options.predicate],
+		.row_is_left = scan->options.row_is_left,
+		.rows_are_points = scan->options.rows_are_points,
+		.row_memory = {.context = node->ps_ExprContext->ecxt_per_tuple_memory}};
+	others = list_delete_nth_cell(list_copy(conditions),
+								  scan->options.condition_position);
+	scan->accepted =
+		(RowCheck){ExecInitQual(others, node), columns_used(scan, others)};
+}
 
 static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	GridScanState *scan = (GridScanState *) node;
+	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
+	TupleTableSlot *row = node->ss.ss_ScanTupleSlot;
 	Oid parent = RelationGetRelid(node->ss.ss_currentRelation);
-	List *options = castNode(CustomScan, node->ss.ps.plan)->custom_private;
+	AttrNumber column;
 
+	scan->options = grid_scan_options(plan->custom_private);
 	scan->relation = node->ss.ss_currentRelation;
-	scan->source_column = (AttrNumber) intVal(lthird(options));
-	if (scan->source_column)
-		scan->grid =
-			grid_standing_in(parent, scan->source_column, estate->es_snapshot);
-	else if ((scan->grid = derived_partitioning(parent)) == NULL)
-		scan->grid = derived_for_target(&grid_family, parent);
-
-	/* Have WHERE CURRENT OF fail, and not look for a copy in the source. */
-	if (scan->source_column && scan->grid)
+	column = scan->options.geom_column;
+	if (!scan->options.is_on_source)
+	{
+		scan->grid = derived_partitioning(parent);
+		if (scan->grid == NULL)
+			scan->grid = derived_for_target(&grid_family, parent);
+	}
+	else if (!(IsParallelWorker() && plan->scan.plan.parallel_aware) &&
+			 (scan->grid = grid_standing_in(parent, column, estate)))
+	{
+		/* Have WHERE CURRENT OF fail, and not look for a copy in the source. */
 		node->ss.ss_currentRelation = NULL;
-	scan->window = ExecInitExprList(
-		castNode(CustomScan, node->ss.ps.plan)->custom_exprs, &node->ss.ps);
-	scan->flags = intVal(linitial(options));
-	scan->uses_index = boolVal(lsecond(options));
+	}
 	if (scan->grid)
 		scan->rows = grid_windowed_rows(scan->grid);
-	scan->reads_all_of_cell_0 =
-		(scan->flags & WINDOW_ACCEPTS_BOXLESS) ||
-		((scan->flags & WINDOW_ON_CAST) && grid_has_strays(scan->grid));
-	scan->cell_context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex open cells", ALLOCSET_DEFAULT_SIZES);
+
+	scan->window = ExecInitExprList(plan->custom_exprs, &node->ss.ps);
 	scan->window_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex window", ALLOCSET_DEFAULT_SIZES);
+	scan->reader = (CellReader){
+		.context = CurrentMemoryContext,
+		.snapshot = estate->es_snapshot,
+		.parent_columns = RelationGetDescr(scan->relation),
+		.geom_column =
+			NameStr(TupleDescAttr(RelationGetDescr(scan->relation), column - 1)
+						->attname)};
+	prepare_checks(scan);
+
+	/* The columns that the query does not use stay null. */
+	memset(row->tts_isnull, true, row->tts_tupleDescriptor->natts);
 }
 
-/* The lock on the parent protects them, so a scan of many needs few locks. */
-static void
-close_cells(GridScanState *scan)
+/* A source's own tables as CellVisits, numbered in place of cell ids. */
+static List *
+source_visits(Relation source)
 {
-	ListCell *item;
+	List *tables = source->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+					   ? find_all_inheritors(RelationGetRelid(source),
+											 AccessShareLock, NULL)
+					   : list_make1_oid(RelationGetRelid(source));
+	List *visits = NIL;
+	ListCell *cell;
 
-	foreach(item, scan->open_cells)
+	foreach(cell, tables)
 	{
-		OpenCell *cell = lfirst(item);
+		CellVisit *visit;
 
-		ExecDropSingleTupleTableSlot(cell->row);
-		if (cell->index)
-		{
-			index_endscan(cell->probe);
-			index_close(cell->index, AccessShareLock);
-		}
-		table_close(cell->table, AccessShareLock);
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
+			continue;
+		visit = palloc(sizeof(CellVisit));
+		*visit =
+			(CellVisit){.cell = list_length(visits), .table = lfirst_oid(cell)};
+		visits = lappend(visits, visit);
 	}
-	scan->open_cells = NIL;
-	MemoryContextReset(scan->cell_context);
-}
-
-/* NULL if there is none to use.   */
-static Relation
-open_index(const GridScanState *scan, Oid cell)
-{
-	Oid relid;
-	Relation index;
-
-	if (!scan->uses_index)
-		return NULL;
-	relid = cell == RelationGetRelid(scan->relation)
-				? geometry_index_of(
-					  cell, get_attname(cell, scan->source_column, false))
-				: cell_storage(scan->grid)->geometry_index(scan->grid, cell);
-	if (!OidIsValid(relid))
-		return NULL;
-	index = index_open(relid, AccessShareLock);
-	if (index_is_complete(index))
-		return index;
-	index_close(index, AccessShareLock);
-	return NULL;
-}
-
-static OpenCell *
-open_cell(GridScanState *scan, Oid relid)
-{
-	OpenCell *cell;
-	ListCell *item;
-
-	foreach(item, scan->open_cells)
-	{
-		if (((OpenCell *) lfirst(item))->relid == relid)
-			return lfirst(item);
-	}
-	/* A source's window has one value, so no cell is entered twice. */
-	if (scan->source_column || list_length(scan->open_cells) == MAX_OPEN_CELLS)
-		close_cells(scan);
-
-	cell = palloc0(sizeof(OpenCell));
-	cell->relid = relid;
-	cell->table = table_open(relid, AccessShareLock);
-	cell->row = table_slot_create(cell->table, NULL);
-	cell->to_parent = attribute_map_by_name(RelationGetDescr(cell->table),
-											RelationGetDescr(scan->relation));
-	cell->starts_x = get_attnum(relid, STARTS_X_COLUMN);
-	cell->starts_y = get_attnum(relid, STARTS_Y_COLUMN);
-	cell->index = open_index(scan, relid);
-	if (cell->index)
-		cell->probe =
-			begin_index_scan(cell->table, cell->index,
-							 scan->node.ss.ps.state->es_snapshot, 1, 0);
-	scan->open_cells = lappend(scan->open_cells, cell);
-	return cell;
-}
-
-static void
-enter_cell(GridScanState *scan, const CellVisit *visit)
-{
-	EState *estate = scan->node.ss.ps.state;
-	MemoryContext caller = MemoryContextSwitchTo(scan->cell_context);
-	OpenCell *cell = open_cell(scan, visit->table);
-
-	if (scan->index_key && cell->index && !visit->is_covered &&
-		!(scan->reads_all_of_cell_0 && visit->cell == BOXLESS_CELL))
-	{
-		/* GiST looks up the function by the strategy. */
-		ScanKeyData key = {.sk_attno = 1,
-						   .sk_strategy = RTOverlapStrategyNumber,
-						   .sk_subtype = cell->index->rd_opcintype[0],
-						   .sk_argument = scan->index_key};
-
-		index_rescan(cell->probe, &key, 1, NULL, 0);
-	}
-	else
-		scan->whole_cell =
-			table_beginscan(cell->table, estate->es_snapshot, 0, NULL);
-	scan->visit = visit;
-	scan->cell = cell;
-
-	MemoryContextSwitchTo(estate->es_query_cxt);
-	if (visit->cell != NO_CELL)
-		scan->cells_read = bms_add_member(scan->cells_read, visit->cell);
-	MemoryContextSwitchTo(caller);
-}
-
-/* An open cell must not keep buffers pinned. */
-static void
-leave_cell(GridScanState *scan)
-{
-	if (scan->cell == NULL)
-		return;
-	ExecClearTuple(scan->cell->row);
-	if (scan->whole_cell)
-		table_endscan(scan->whole_cell);
-	else
-		table_index_fetch_reset(scan->cell->probe->xs_heapfetch);
-	scan->whole_cell = NULL;
-	scan->cell = NULL;
+	return visits;
 }
 
 /*
- * The CellVisits for a window, which this adjusts to the rows.  For a window in
- * another SRID, a source's own index decides whether PostGIS raises an error.
+ * Choose the tables to read, and adjust the window's box to their rows.  A
+ * source reads itself for a window that the grid cannot bound, such as one in
+ * another SRID, so that PostGIS raises its errors as it would without us.
  */
-static List *
-choose_visits(const GridScanState *scan, WindowBox *window)
+static void
+choose_visits(GridScanState *scan)
 {
-	CellVisit *table;
+	WindowBox allowed = scan->box;
 
-	if (window->kind == WINDOW_NULL)
-		return NIL;
-	if (scan->grid && !(scan->source_column && window->has_srid &&
-						window->srid != scan->rows.srid))
+	window_allow_for(&allowed, &scan->rows);
+	scan->reader.grid = scan->grid;
+	if (scan->grid &&
+		(!scan->options.is_on_source || allowed.kind == scan->box.kind))
 	{
-		window_allow_for(window, &scan->rows);
-		return cell_storage(scan->grid)->visits(scan->grid, window);
+		scan->box = allowed;
+		scan->visits = cell_storage(scan->grid)
+						   ->visits(scan->grid, scan->options.keeps_copies
+													? &UNBOUNDED_WINDOW
+													: &allowed);
+		return;
 	}
-	table = palloc(sizeof(CellVisit));
-	*table =
-		(CellVisit){.cell = NO_CELL, .table = RelationGetRelid(scan->relation)};
-	return list_make1(table);
+	scan->reader.grid = NULL;
+	scan->visits = source_visits(scan->relation);
+
+	/* The server would search no index for these. */
+	if (scan->options.is_under_policy || scan->box.is_on_cast ||
+		(scan->options.window_flags & WINDOW_ACCEPTS_BOXLESS))
+		scan->box = UNBOUNDED_WINDOW;
+}
+
+static void
+prepare_test(GridScanState *scan, Datum shape, double distance)
+{
+	Derived *grid = scan->reader.grid;
+	int32 srid;
+
+	window_test_prepare(&scan->test, shape, distance);
+	if (grid && scan->box.kind == WINDOW_BOX &&
+		cell_storage(grid)->sole_srid(grid, &srid))
+		scan->sure = window_test_sure_area(&scan->test, shape, srid,
+										   scan->rows.leeway.drift);
 }
 
 static void
@@ -255,8 +237,7 @@ evaluate_window(GridScanState *scan)
 {
 	ExprContext *context = scan->node.ss.ps.ps_ExprContext;
 	MemoryContext caller = MemoryContextSwitchTo(scan->window_context);
-	NullableDatum values[] = {{0}, NO_DISTANCE};
-	WindowBox window;
+	NullableDatum values[] = {{.isnull = true}, NO_DISTANCE};
 	ListCell *item;
 
 	foreach(item, scan->window)
@@ -265,76 +246,187 @@ evaluate_window(GridScanState *scan)
 
 		value->value = ExecEvalExpr(lfirst(item), context, &value->isnull);
 	}
-	window = scan->window == NIL
-				 ? (WindowBox){.kind = WINDOW_UNBOUNDED, .box = WHOLE_PLANE}
-				 : window_value(scan->flags, values[0], values[1]);
-	scan->visits = choose_visits(scan, &window);
-	scan->index_key =
-		window_index_key(&window, values[0].value, values[1].value);
+	if (!values[0].isnull)
+		values[0].value = PointerGetDatum(PG_DETOAST_DATUM(values[0].value));
+	scan->box = scan->window == NIL ? UNBOUNDED_WINDOW
+									: window_value(scan->options.window_flags,
+												   values[0], values[1]);
+	scan->visits = NIL;
+	scan->sure = NO_SURE_AREA;
+	if (scan->box.kind != WINDOW_NULL)
+	{
+		choose_visits(scan);
+		scan->index_key =
+			window_index_key(&scan->box, values[0].value, values[1].value);
+		if (scan->test.predicate)
+			prepare_test(scan, values[0].value,
+						 DatumGetFloat8(values[1].value));
+	}
 	scan->next_visit = 0;
 	scan->has_window = true;
 	MemoryContextSwitchTo(caller);
 }
 
+/* Take a cell, unless another process has.  All go through them in order. */
 static bool
-next_in_cell(GridScanState *scan)
+claim_cell(SharedGridScan *shared, uint32 cell)
 {
-	OpenCell *cell = scan->cell;
+	uint32 first_free = pg_atomic_read_u32(&shared->first_free_cell);
 
-	return scan->whole_cell
-			   ? table_scan_getnextslot(scan->whole_cell, ForwardScanDirection,
-										cell->row)
-			   : index_getnext_slot(cell->probe, ForwardScanDirection,
-									cell->row);
-}
-
-static bool
-has_flag(TupleTableSlot *row, AttrNumber column)
-{
-	bool isnull;
-
-	return DatumGetBool(slot_getattr(row, column, &isnull));
-}
-
-static bool
-counts_here(const CellVisit *visit, const OpenCell *cell)
-{
-	return (!visit->needs_starts_x || has_flag(cell->row, cell->starts_x)) &&
-		   (!visit->needs_starts_y || has_flag(cell->row, cell->starts_y));
-}
-
-static TupleTableSlot *
-next_row(ScanState *node)
-{
-	GridScanState *scan = (GridScanState *) node;
-	TupleTableSlot *row = node->ss_ScanTupleSlot;
-
-	if (!scan->has_window)
-		evaluate_window(scan);
-	for (;;)
+	while (first_free <= cell)
 	{
-		while (scan->cell && next_in_cell(scan))
-		{
-			CHECK_FOR_INTERRUPTS();
-			if (!counts_here(scan->visit, scan->cell))
-				continue;
-			execute_attr_map_slot(scan->cell->to_parent, scan->cell->row, row);
-			row->tts_tid = scan->cell->row->tts_tid;
-			row->tts_tableOid = scan->cell->relid;
-			return row;
-		}
-		leave_cell(scan);
-		if (scan->next_visit == list_length(scan->visits))
-			return ExecClearTuple(row);
-		enter_cell(scan, list_nth(scan->visits, scan->next_visit++));
+		if (pg_atomic_compare_exchange_u32(&shared->first_free_cell,
+										   &first_free, cell + 1))
+			return true;
+	}
+	return false;
+}
+
+/* Can an index find the rows of the window in this cell, and is it of use? */
+static bool
+searches_index(const GridScanState *scan, const CellVisit *visit)
+{
+	int flags = scan->options.window_flags;
+
+	if (scan->index_key == 0 || !scan->options.uses_index)
+		return false;
+	if (scan->reader.grid == NULL)
+		return true;
+	if (visit->cell == BOXLESS_CELL)
+		return !(flags & WINDOW_ACCEPTS_BOXLESS) &&
+			   !((flags & WINDOW_ON_CAST) && grid_has_strays(scan->grid));
+	return !visit->is_covered || !rect_is_empty(&scan->sure.box) ||
+		   scan->options.keeps_copies;
+}
+
+static void
+find_reach(ColumnSet *columns, const OpenCell *cell)
+{
+	columns->reach = 0;
+	for (int i = 0; i < columns->count; i++)
+		columns->reach = Max(columns->reach,
+							 cell->to_parent->attnums[columns->positions[i]]);
+}
+
+static void
+enter_cell(GridScanState *scan, const CellVisit *visit)
+{
+	/* A point has only one copy. */
+	bool has_copies =
+		!scan->options.rows_are_points && !scan->options.keeps_copies;
+	CellQuery query = {
+		.box = searches_index(scan, visit) ? &scan->box.box : NULL,
+		.index_key = scan->index_key,
+		.sure = visit->cell == BOXLESS_CELL ? NO_SURE_AREA : scan->sure,
+		.needs_starts_x = visit->needs_starts_x && has_copies,
+		.needs_starts_y = visit->needs_starts_y && has_copies};
+
+	cell_reader_enter(&scan->reader, visit->table, &query);
+	find_reach(&scan->undecided.columns, scan->reader.cell);
+	find_reach(&scan->accepted.columns, scan->reader.cell);
+	scan->node.ss.ss_ScanTupleSlot->tts_tableOid = visit->table;
+	if (scan->reader.grid && scan->node.ss.ps.instrument)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scan->reader.context);
+
+		scan->cells_read = bms_add_member(scan->cells_read, visit->cell);
+		MemoryContextSwitchTo(caller);
 	}
 }
 
-/* It is never planned where rows are checked again. */
+/* Returns false if the window has no more cells. */
+static pg_noinline bool
+next_cell(GridScanState *scan)
+{
+	cell_reader_leave(&scan->reader);
+	if (!scan->has_window)
+		evaluate_window(scan);
+	while (scan->next_visit < list_length(scan->visits))
+	{
+		const CellVisit *visit = list_nth(scan->visits, scan->next_visit++);
+
+		if (scan->shared == NULL || claim_cell(scan->shared, visit->cell))
+		{
+			enter_cell(scan, visit);
+			return true;
+		}
+	}
+	return false;
+}
+
+static inline Verdict
+test_window(GridScanState *scan, TupleTableSlot *copy)
+{
+	const AttrNumber *from = scan->reader.cell->to_parent->attnums;
+	bool isnull;
+	Datum shape;
+
+	if (!scan->test.uses_kernel)
+		return VERDICT_ASK_POSTGIS;
+	shape = slot_getattr(copy, from[scan->options.geom_column - 1], &isnull);
+	return isnull ? VERDICT_NO : window_test_decide(&scan->test, shape);
+}
+
+/* Put a cell's row in the scan slot, and check the conditions that are left. */
+static inline bool
+passes(GridScanState *scan, TupleTableSlot *copy, const RowCheck *check)
+{
+	TupleTableSlot *row = scan->node.ss.ss_ScanTupleSlot;
+	const AttrNumber *from = scan->reader.cell->to_parent->attnums;
+
+	slot_getsomeattrs(copy, check->columns.reach);
+	for (int i = 0; i < check->columns.count; i++)
+	{
+		int position = check->columns.positions[i];
+
+		row->tts_values[position] = copy->tts_values[from[position] - 1];
+		row->tts_isnull[position] = copy->tts_isnull[from[position] - 1];
+	}
+	row->tts_tid = copy->tts_tid;
+	ExecStoreVirtualTuple(row);
+	return ExecQual(check->conditions, scan->node.ss.ps.ps_ExprContext);
+}
+
+/* It is never planned where rows are checked again, so it needs no ExecScan().
+ */
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_row, NULL);
+	GridScanState *scan = (GridScanState *) node;
+	PlanState *state = &node->ss.ps;
+	TupleTableSlot *row = node->ss.ss_ScanTupleSlot;
+
+	state->ps_ExprContext->ecxt_scantuple = row;
+	for (;;)
+	{
+		bool is_sure;
+		TupleTableSlot *copy = scan->reader.cell
+								   ? cell_reader_next(&scan->reader, &is_sure)
+								   : NULL;
+		Verdict verdict;
+
+		CHECK_FOR_INTERRUPTS();
+		ExecClearTuple(row);
+		if (copy == NULL)
+		{
+			if (next_cell(scan))
+				continue;
+			return state->ps_ProjInfo
+					   ? ExecClearTuple(state->ps_ResultTupleSlot)
+					   : row;
+		}
+		if (!state->ps_ExprContext->ecxt_per_tuple_memory->isReset)
+			ResetExprContext(state->ps_ExprContext);
+		verdict = is_sure ? VERDICT_YES : test_window(scan, copy);
+		if (verdict != VERDICT_NO &&
+			passes(scan, copy,
+				   verdict == VERDICT_YES ? &scan->accepted : &scan->undecided))
+			return state->ps_ProjInfo ? ExecProject(state->ps_ProjInfo) : row;
+
+		/* The count would tell how many rows a policy hides in the window. */
+		if (!scan->options.is_under_policy)
+			InstrCountFiltered1(node, 1);
+	}
 }
 
 static void
@@ -342,7 +434,8 @@ restart_scan(CustomScanState *node)
 {
 	GridScanState *scan = (GridScanState *) node;
 
-	leave_cell(scan);
+	cell_reader_leave(&scan->reader);
+	scan->reader.keeps_cells_open |= scan->has_window;
 	MemoryContextReset(scan->window_context);
 	scan->has_window = false;
 	ExecScanReScan(&node->ss);
@@ -351,20 +444,59 @@ restart_scan(CustomScanState *node)
 static void
 end_scan(CustomScanState *node)
 {
-	leave_cell((GridScanState *) node);
-	close_cells((GridScanState *) node);
+	cell_reader_close(&((GridScanState *) node)->reader);
+}
+
+static Size
+estimate_shared(CustomScanState *node, ParallelContext *context)
+{
+	return sizeof(SharedGridScan);
 }
 
 static void
+initialize_shared(CustomScanState *node, ParallelContext *context, void *memory)
+{
+	GridScanState *scan = (GridScanState *) node;
+
+	scan->shared = memory;
+	scan->shared->state_table =
+		scan->grid ? derived_part(scan->grid, STATE_PART) : InvalidOid;
+	scan->shared->rows = scan->rows;
+	pg_atomic_init_u32(&scan->shared->first_free_cell, 0);
+}
+
+static void
+reset_shared(CustomScanState *node, ParallelContext *context, void *memory)
+{
+	pg_atomic_write_u32(&((SharedGridScan *) memory)->first_free_cell, 0);
+}
+
+/* The leader holds these locks already, so a worker waits for no one. */
+static void
+attach_worker(CustomScanState *node, shm_toc *contents, void *memory)
+{
+	GridScanState *scan = (GridScanState *) node;
+
+	scan->shared = memory;
+	scan->rows = scan->shared->rows;
+	if (OidIsValid(scan->shared->state_table))
+		scan->grid = derived_lock(derived_with_part(scan->shared->state_table),
+								  AccessShareLock);
+}
+
+/* The cells of a parallel scan are those of the leader. */
+static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 {
+	const GridScanState *scan = (GridScanState *) node;
 	List *ids = NIL;
 
-	for (int cell = -1; (cell = bms_next_member(
-							 ((GridScanState *) node)->cells_read, cell)) >= 0;)
+	/* Cells are cut by all the rows, those that a policy hides included. */
+	if (!state->analyze || scan->options.is_under_policy)
+		return;
+	for (int cell = -1; (cell = bms_next_member(scan->cells_read, cell)) >= 0;)
 		ids = lappend(ids, psprintf("%d", cell));
-	if (state->analyze)
-		ExplainPropertyList("Cells Read", ids, state);
+	ExplainPropertyList("Cells Read", ids, state);
 }
 
 static const CustomExecMethods methods = {
@@ -373,6 +505,10 @@ static const CustomExecMethods methods = {
 	.ExecCustomScan = execute_scan,
 	.ReScanCustomScan = restart_scan,
 	.EndCustomScan = end_scan,
+	.EstimateDSMCustomScan = estimate_shared,
+	.InitializeDSMCustomScan = initialize_shared,
+	.ReInitializeDSMCustomScan = reset_shared,
+	.InitializeWorkerCustomScan = attach_worker,
 	.ExplainCustomScan = explain_scan,
 };
 

@@ -2,23 +2,30 @@
  * scan_plan.c
  *		Planning a GridScan, which finds the cells for a window at run time.
  *
- * It serves a grid's source, and windows whose values the planner cannot know.
+ * It serves a grid's source, windows whose values the planner cannot know, and
+ * scans of more cells than a transaction should keep locked.
  * An Append could prune at run time too, but the planner would cost all of its
  * cells for every probe, and which copy of a row counts varies with the window.
  */
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "base/compat.h"
 #include "base/indexes.h"
 #include "clauses/recheck.h"
+#include "geometry/postgis.h"
 #include "planner/planner.h"
 
 /* A GridScan does a part of the work of the Append that it stands for. */
@@ -98,18 +105,89 @@ may_use_index(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state)
 			   state->storage->geometry_index(state->grid, entry->relid));
 }
 
+/* Is a column declared as one of points, so that each row has one copy? */
+bool
+holds_only_points(Oid table, AttrNumber column)
+{
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(table, column, &type, &typmod, &collation);
+	return DECLARED_TYPE(typmod) == GEOM_POINT &&
+		   type == postgis_geometry_type();
+}
+
+static bool
+match_decidable(const Window *window, SpatialClause *match)
+{
+	return window->clause && !(window->flags & WINDOW_ON_CAST) &&
+		   predicate_match((Node *) window->clause, match) &&
+		   predicate_table[match->predicate].surface == SURFACE_PLANE &&
+		   predicate_table[match->predicate].kernel != KERNEL_NONE;
+}
+
+/* Can a GridScan test its rows against this window without a GridProbe? */
+bool
+grid_scan_decides(const Window *window)
+{
+	SpatialClause match;
+
+	return match_decidable(window, &match);
+}
+
+static List *
+options_as_list(const GridScanOptions *options)
+{
+	bytea *bytes = palloc(VARHDRSZ + sizeof(GridScanOptions));
+
+	SET_VARSIZE(bytes, VARHDRSZ + sizeof(GridScanOptions));
+	memcpy(VARDATA(bytes), options, sizeof(GridScanOptions));
+	return list_make1(makeConst(BYTEAOID, -1, InvalidOid, -1,
+								PointerGetDatum(bytes), false, false));
+}
+
+/* The options in the custom_private of a GridScan's path or plan. */
+GridScanOptions
+grid_scan_options(List *private)
+{
+	GridScanOptions options;
+
+	memcpy(
+		&options,
+		VARDATA_ANY(DatumGetPointer(linitial_node(Const, private)->constvalue)),
+		sizeof(options));
+	return options;
+}
+
+/*
+ * A GridProbe above may have taken the window's condition away.  And the other
+ * conditions cannot be set up a second time without it if they have a subquery.
+ */
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 		  List *conditions, List *children)
 {
 	CustomScan *plan = makeNode(CustomScan);
+	GridScanOptions options = grid_scan_options(path->custom_private);
+	List *clauses = extract_actual_clauses(conditions, false);
+	ListCell *cell;
+
+	options.condition_position = -1;
+	foreach(cell, contain_subplans((Node *) clauses) ? NIL : clauses)
+	{
+		if (equal(lfirst(cell), lthird(path->custom_private)))
+			options.condition_position = foreach_current_index(cell);
+	}
+	if (options.condition_position < 0)
+		options.predicate = PREDICATE_NONE;
 
 	plan->scan.plan.targetlist = targets;
-	plan->scan.plan.qual = extract_actual_clauses(conditions, false);
+	plan->scan.plan.qual = clauses;
 	plan->scan.scanrelid = rel->relid;
 	plan->flags = path->flags;
-	plan->custom_exprs = linitial(path->custom_private);
-	plan->custom_private = list_copy_tail(path->custom_private, 1);
+	plan->custom_exprs = lsecond(path->custom_private);
+	plan->custom_private = options_as_list(&options);
 	plan->methods = &grid_scan_methods;
 	return &plan->scan.plan;
 }
@@ -119,13 +197,11 @@ static const CustomPathMethods path_methods = {
 	.PlanCustomPath = make_plan,
 };
 
-/* One index probe, or one cell, and rows that lie together on their pages. */
+/* One start, and rows that lie together on their pages. */
 static void
-cost_path(PlannerInfo *root, Path *path, const GridRel *state, bool uses_index)
+cost_path(PlannerInfo *root, Path *path, const GridRel *state, double rows_read)
 {
 	RelOptInfo *rel = path->parent;
-	double rows_read =
-		uses_index ? path->rows : Max(path->rows, rel->tuples / rel->nparts);
 	double pages = state->pages * rows_read / rel->tuples;
 	QualCost conditions;
 	ListCell *cell;
@@ -160,38 +236,93 @@ cost_path(PlannerInfo *root, Path *path, const GridRel *state, bool uses_index)
 }
 
 /*
- * A path without costs.  With no window, it reads every row.  "source_column"
- * is valid only if the relation is a grid's source.
+ * A path without costs.  With no window, it reads every row.  The caller has
+ * set the options that do not follow from the window or the column.
  */
 Path *
-make_grid_scan_path(RelOptInfo *rel, const Window *window, bool uses_index,
-					AttrNumber source_column)
+make_grid_scan_path(PlannerInfo *root, RelOptInfo *rel, const Window *window,
+					GridScanOptions options)
 {
 	CustomPath *scan = makeNode(CustomPath);
-	List *values = window ? list_make1(window->shape) : NIL;
+	List *values = NIL;
+	SpatialClause match;
 
-	if (window && window->distance)
-		values = lappend(values, window->distance);
+	options.rows_are_points = holds_only_points(
+		root->simple_rte_array[rel->relid]->relid, options.geom_column);
+	if (window && window->shape)
+	{
+		values = window->distance ? list_make2(window->shape, window->distance)
+								  : list_make1(window->shape);
+		options.window_flags = window->flags;
+	}
+	if (window && match_decidable(window, &match))
+	{
+		options.predicate = match.predicate;
+		options.row_is_left = match.left != window->shape;
+	}
 	scan->path.pathtype = T_CustomScan;
 	scan->path.parent = rel;
 	scan->path.pathtarget = rel->reltarget;
 	scan->path.rows = rel->rows;
 	scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	scan->custom_private =
-		list_make4(values, makeInteger(window ? window->flags : 0),
-				   makeBoolean(uses_index), makeInteger(source_column));
+	scan->custom_private = lappend(lappend(options_as_list(&options), values),
+								   window ? window->clause : NULL);
 	scan->methods = &path_methods;
 	return &scan->path;
+}
+
+/*
+ * The partial path for a costed GridScan that reads so many pages of copies, or
+ * NULL if workers would not be allowed or not pay.
+ */
+Path *
+make_parallel_scan_path(PlannerInfo *root, const Path *serial, double pages)
+{
+	RelOptInfo *rel = serial->parent;
+	int workers = rel->consider_parallel && serial->param_info == NULL
+					  ? compute_parallel_worker(rel, pages, -1,
+												max_parallel_workers_per_gather)
+					  : 0;
+	double shares =
+		workers +
+		(parallel_leader_participation ? Max(1 - 0.3 * workers, 0) : 0);
+	Path *path;
+
+	if (workers == 0)
+		return NULL;
+	path = memcpy(palloc(sizeof(CustomPath)), serial, sizeof(CustomPath));
+	path->parallel_aware = path->parallel_safe = true;
+	path->parallel_workers = workers;
+	path->rows = clamp_row_est(serial->rows / shares);
+
+	/* As for the server's scans, workers share all but the reading of pages. */
+	pages =
+		Min(pages * seq_page_cost, serial->total_cost - serial->startup_cost);
+	path->total_cost =
+		serial->startup_cost + pages +
+		(serial->total_cost - serial->startup_cost - pages) / shares;
+	return path;
+}
+
+static GridScanOptions
+options_for_cells(const GridRel *state)
+{
+	return (GridScanOptions){.geom_column = state->geom_column,
+							 .keeps_copies = state->storage->holds_copies &&
+											 !state->marker};
 }
 
 static void
 add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 			  const Window *window, Relids outer)
 {
-	bool uses_index = may_use_index(root, rel, state);
-	Path *path =
-		make_grid_scan_path(rel, window, uses_index, InvalidAttrNumber);
+	GridScanOptions options = options_for_cells(state);
+	double rows_read = rel->tuples;
+	Path *path;
+	Path *parallel;
 
+	options.uses_index = may_use_index(root, rel, state);
+	path = make_grid_scan_path(root, rel, window, options);
 	path->param_info = get_baserel_parampathinfo(root, rel, outer);
 	path->parallel_safe =
 		rel->consider_parallel &&
@@ -199,7 +330,15 @@ add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 						 (Node *) list_make2(window->shape, window->distance));
 	if (path->param_info)
 		path->rows = path->param_info->ppi_rows;
-	cost_path(root, path, state, uses_index);
+	if (window->shape)
+		rows_read = options.uses_index
+						? path->rows
+						: Max(path->rows, rel->tuples / rel->nparts);
+	cost_path(root, path, state, rows_read);
+	if (state->storage->holds_copies && path->parallel_safe &&
+		(parallel = make_parallel_scan_path(
+			 root, path, state->pages * rows_read / rel->tuples)))
+		add_partial_path(rel, parallel);
 	add_path(rel, path);
 }
 
@@ -210,10 +349,26 @@ add_scan_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 Path *
 make_whole_grid_path(PlannerInfo *root, RelOptInfo *rel)
 {
-	Path *path = make_grid_scan_path(rel, NULL, false, InvalidAttrNumber);
+	Path *path = make_grid_scan_path(root, rel, NULL,
+									 options_for_cells(rel->fdw_private));
 
 	path->parallel_safe = rel->consider_parallel;
 	return path;
+}
+
+/* The relations for whose rows a scan could test a join condition, or NULL. */
+Relids
+join_outer_rels(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *join)
+{
+	Relids outer = bms_del_member(
+		bms_union(join->clause_relids, rel->lateral_relids), (int) rel->relid);
+
+	return join_clause_is_movable_to(join, rel) &&
+				   list_member_ptr(
+					   get_baserel_parampathinfo(root, rel, outer)->ppi_clauses,
+					   join)
+			   ? outer
+			   : NULL;
 }
 
 /* The window that a join condition takes from other relations, or NULL. */
@@ -256,14 +411,10 @@ add_grid_scan_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	{
 		RestrictInfo *join = lfirst(cell);
 		Window *window = join_window(root, rel, state, join);
-		Relids outer =
-			bms_del_member(bms_union(join->clause_relids, rel->lateral_relids),
-						   (int) rel->relid);
+		Relids outer;
 
 		if (window && grid_scan_suits(state, window) &&
-			join_clause_is_movable_to(join, rel) &&
-			list_member_ptr(
-				get_baserel_parampathinfo(root, rel, outer)->ppi_clauses, join))
+			(outer = join_outer_rels(root, rel, join)))
 			add_scan_path(root, rel, state, window, outer);
 	}
 }

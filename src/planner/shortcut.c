@@ -14,9 +14,7 @@
 #include "clauses/predicates.h"
 #include "geometry/postgis.h"
 #include "planner/planner.h"
-
-/* Far more than the tolerance within which PostGIS finds a point on an edge. */
-#define EDGE_MARGIN 1e-9
+#include "planner/window_test.h"
 
 static bool
 is_point_column(const Expr *expression, AttrNumber column)
@@ -25,35 +23,6 @@ is_point_column(const Expr *expression, AttrNumber column)
 
 	return IsA(var, Var) && var->varattno == column &&
 		   DECLARED_TYPE(var->vartypmod) == GEOM_POINT;
-}
-
-/*
- * If the window is a rectangle in the SRID, find a box so far inside it that a
- * point whose cached box is in there is itself strictly inside.
- */
-static bool
-find_interior(const Const *window, int32 srid, double drift, Rect *interior)
-{
-	const Rect floats = {-FLT_MAX, -FLT_MAX, FLT_MAX, FLT_MAX};
-	Geom geom;
-	Rect box;
-	double margin;
-
-	if (!IsA(window, Const) || window->constisnull)
-		return false;
-	geom_open(&geom, window->constvalue);
-	if (geom.srid != srid || !geom_is_rectangle(&geom) ||
-		!geom_box(&geom, &box) || !rect_contains(&floats, &box))
-		return false;
-
-	margin =
-		EDGE_MARGIN + (drift + geom_drift(&geom, &box)) * (1 + FLT_EPSILON);
-
-	/* The sides are floats, which PostGIS's outward rounding does not move. */
-	*interior = (Rect){
-		float_step_up(box.xmin + margin), float_step_up(box.ymin + margin),
-		float_step_down(box.xmax - margin), float_step_down(box.ymax - margin)};
-	return !rect_is_empty(interior);
 }
 
 static Expr *
@@ -82,18 +51,20 @@ add_interior_shortcuts(RelOptInfo *rel, AttrNumber column, int32 srid,
 		SpatialClause match;
 		bool is_left;
 		Expr *point;
+		const Const *window;
 		Rect interior;
 
 		if (!predicate_match((Node *) condition->clause, &match))
 			continue;
 		is_left = is_point_column(match.left, column);
 		point = is_left ? match.left : match.right;
-		if (is_point_column(point, column) &&
+		window = (Const *) (is_left ? match.right : match.left);
+		if (is_point_column(point, column) && IsA(window, Const) &&
+			!window->constisnull &&
 			(is_left
 				 ? predicate_table[match.predicate].holds_for_left_inside
 				 : predicate_table[match.predicate].holds_for_right_inside) &&
-			find_interior((Const *) (is_left ? match.right : match.left), srid,
-						  drift, &interior))
+			find_interior(window->constvalue, srid, drift, &interior))
 			condition->clause = make_orclause(
 				list_make2(box_is_within(point, &interior), condition->clause));
 	}

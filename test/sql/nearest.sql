@@ -50,9 +50,13 @@ FROM unnest(ARRAY['uniform', 'str', 'kd', 'quad']) method;
 CALL create_sample('sites');
 SELECT grid_partition('sites', layout => g());
 BEGIN;
+CREATE TEMP VIEW scans AS
+SELECT substring(relname FROM '\d+$') AS cell, seq_scan + idx_scan AS scans
+FROM pg_stat_xact_all_tables WHERE relid IN (SELECT relid FROM pg_partition_tree('sites_cells'));
+CREATE TEMP TABLE before AS TABLE scans;
 SELECT id FROM sites_nearest('POINT(15 6)', 1);
-SELECT substring(relname FROM '\d+$') AS cell FROM pg_locks JOIN pg_class c ON c.oid = relation
-WHERE pid = pg_backend_pid() AND relispartition AND relkind = 'r';
+SELECT cell FROM (TABLE scans EXCEPT TABLE before) since;
+DROP VIEW scans;
 COMMIT;
 
 SELECT id, label FROM sites_nearest('POINT(11 11)', 9);

@@ -27,7 +27,8 @@ DECLARE
 BEGIN
   EXECUTE 'EXPLAIN (ANALYZE, FORMAT json) ' || query INTO plan;
   scan := jsonb_path_query_first(plan, 'strict $.** ? (@."Custom Plan Provider" == "GridScan")');
-  RETURN CASE WHEN scan IS NULL THEN 'plain plan' WHEN scan->'Cells Read' = '[]' THEN 'passed over' ELSE 'cells' END;
+  RETURN CASE WHEN scan IS NULL THEN 'plain plan' WHEN NOT scan ? 'Cells Read' THEN 'untold'
+              WHEN scan->>'Parallel Aware' = 'true' THEN 'parallel' WHEN scan->'Cells Read' = '[]' THEN 'passed over' ELSE 'cells' END;
 END $$;
 CREATE FUNCTION compare(condition text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -52,6 +53,28 @@ FROM unnest(ARRAY['geom && %s', 'ST_Intersects(geom, %s)', 'ST_Contains(%s, geom
       FROM generate_series(1, 6) n) s
 GROUP BY 1, 2 ORDER BY 1, 2;
 
+-- PostGIS tests none of the rows inside a rectangle or a polygon.
+BEGIN;
+SET LOCAL track_functions = 'all';
+SELECT count(*) > 4000 FROM shapes WHERE :window;
+SELECT count(*) > 4000 FROM shapes WHERE ST_Contains(ST_Buffer(ST_Point(50, 50, 3857), 45), geom);
+SELECT coalesce(sum(calls), 0) < 100 FROM pg_stat_xact_user_functions WHERE funcname IN ('st_intersects', 'st_contains');
+ROLLBACK;
+SELECT compare('ST_Intersects(geom, (SELECT ST_Buffer(geom, 30) FROM twin WHERE id = 3))'),
+       compare(:'window' || ' AND tag NOT IN (SELECT id FROM twin WHERE id % 3 = 0)');
+
+-- Workers share the cells, or leave the table to one of them.
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SELECT compare(:'window'), compare('geom && ST_MakeEnvelope(0, 0, 60, 60, 3857)');
+SET LOCAL parallel_leader_participation = off;
+SELECT compare(:'window');
+SELECT grid_refresh('shapes');
+SELECT compare(:'window');
+ROLLBACK;
+
 -- The table's own indexes keep what they do better, and all that needs the table's rows.
 SELECT way(format('SELECT %s FROM shapes WHERE %s %s', output, :'window', rest)), output, rest
 FROM (VALUES ('*', ''), ('*', 'AND id = 7'), ('*', 'AND tag = 7'),
@@ -67,9 +90,14 @@ SELECT count(*) FROM shapes WHERE ST_Intersects(geom, ST_MakeEnvelope(10, 10, 70
 DROP INDEX shapes_geom_idx;
 SELECT way(query), pg_temp.check_probe(query)
 FROM format('SELECT (SELECT sum(t.id) FROM shapes t WHERE t.geom && %s AND ST_Distance(t.geom, o.geom) < 2)
-             FROM twin o WHERE o.id <= 100', 'ST_MakeEnvelope(10, 10, 70, 80, 3857)') query;
+             FROM twin o WHERE o.id <= 400', 'ST_MakeEnvelope(10, 10, 70, 80, 3857)') query;
 
--- On a table without GiST, the grid serves a window of any size.
+-- On a table without GiST, the grid serves a window of any size, and a join's.
+SET gridindex.enable_join = off;
+SELECT way(query), differences(query, replace(query, 'shapes', 'twin'))
+FROM unnest(ARRAY['SELECT o.id, t.id FROM twin o JOIN shapes t ON ST_Intersects(t.geom, o.geom) WHERE o.id <= 20',
+                  'SELECT (SELECT sum(t.id) FROM shapes t WHERE t.geom && o.geom) FROM twin o WHERE o.id <= 20']) query;
+RESET gridindex.enable_join;
 SELECT compare('ST_DWithin(geom, ST_Point(10, 10, 3857), 0.3)');
 CREATE INDEX ON shapes USING gist (geom);
 
@@ -113,11 +141,68 @@ SELECT tag FROM shapes WHERE :window;
 RESET ROLE;
 BEGIN;
 ALTER TABLE shapes ENABLE ROW LEVEL SECURITY;
-CREATE POLICY few ON shapes USING (id < 0);
+CREATE POLICY few ON shapes USING (id < 0 OR id % 4000 = 9);
+COMMIT;
+BEGIN;
 SET LOCAL ROLE regress_unnamed;
 SELECT way('SELECT id FROM shapes WHERE ' || :'window');
-SELECT id FROM shapes WHERE :window;
+SELECT array_agg(id ORDER BY id) AS seen FROM shapes WHERE :window AND 1 / (id < 0 OR id % 4000 = 9)::int = 1 \gset
+SET LOCAL gridindex.enable_pruning = off;
+SELECT array_agg(id ORDER BY id), array_agg(id ORDER BY id) = :'seen' FROM shapes WHERE :window;
+RESET gridindex.enable_pruning;
+DO $$
+DECLARE
+  plan jsonb;
+BEGIN
+  EXPLAIN (ANALYZE, FORMAT json) SELECT id FROM shapes WHERE geom && ST_MakeEnvelope(1, 1, 30, 30, 3857) INTO plan;
+  RAISE WARNING 'rows removed: %', plan #> '{0,Plan,Rows Removed by Filter}';
+END $$;
 ROLLBACK;
+
+-- A partitioned source, unless the server can leave out partitions.
+CREATE TABLE years (year int, id int, geom geometry(Point, 4326)) PARTITION BY LIST (year);
+CREATE TABLE year_1 PARTITION OF years FOR VALUES IN (1);
+CREATE TABLE year_2 (geom geometry(Point, 4326), id int, year int);
+ALTER TABLE years ATTACH PARTITION year_2 DEFAULT;
+INSERT INTO years SELECT 1 + n % 2, n, ST_Point(random() * 60, random() * 60, 4326) FROM generate_series(1, 20000) n;
+CREATE INDEX ON years USING gist (geom);
+SELECT grid_partition('years', 8, 8);
+VACUUM ANALYZE years;
+CREATE FUNCTION unpruned(query text, OUT rows text) SET gridindex.enable_pruning = off LANGUAGE plpgsql AS
+'BEGIN EXECUTE query INTO rows; END';
+CREATE FUNCTION both_ways(relation text, condition text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  query text := format('SELECT md5(string_agg(t::text, '''' ORDER BY t::text)) FROM %s t WHERE %s', relation, condition);
+  actual text;
+BEGIN
+  EXECUTE query INTO actual;
+  RETURN way(query) || CASE WHEN actual = unpruned(query) THEN '' ELSE ', OTHER ROWS' END;
+END $$;
+\set square 'ST_Intersects(geom, ST_MakeEnvelope(5, 5, 25, 35, 4326))'
+SELECT both_ways('years', :'square'), both_ways('years', :'square' || ' AND year = 2'),
+       both_ways('years', $$ST_DWithin(geom::geography, 'POINT(30 50)', 3e5)$$);
+BEGIN;
+LOCK years_cells;
+SELECT both_ways('years', :'square');
+ROLLBACK;
+
+-- No query keeps the cells locked, be it on the cells themselves or on a snapshot.
+CREATE VIEW past AS TABLE years;
+SELECT grid_partition('past', 8, 8);
+BEGIN;
+SELECT count(*) FROM years_grid WHERE id = 7;
+SELECT count(*) FROM years_nearest('SRID=4326;POINT(1 1)', 20000);
+SELECT count(size_bytes) FROM years_master;
+SELECT count(*) FROM years_cells WHERE id = 7;
+SELECT count(*) FROM past_grid WHERE id = 7;
+SELECT count(*) FROM past_grid WHERE geom && ST_MakeEnvelope(0, 0, 60, 60);
+SELECT count(*) < 10 FROM pg_locks JOIN pg_class c ON c.oid = relation
+WHERE pid = pg_backend_pid() AND relnamespace = 'gridindex_store'::regnamespace;
+COMMIT;
+SELECT grid_partition('shapes', 8, 8, name => 'fine');
+SELECT both_ways('fine_cells', :'window'), both_ways('fine_cells', 'tag = 7'), both_ways('fine_cells', 'cell_id = 7'),
+       both_ways('past_grid', 'id < 900'), both_ways('past_grid', 'geom && ST_MakeEnvelope(3, 3, 55, 55)');
+SELECT grid_drop('fine_cells');
 
 -- A grid that has missed a write is passed over, also by a plan that was made before.
 PREPARE counted AS SELECT count(*) FROM shapes WHERE :window;
