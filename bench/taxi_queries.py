@@ -46,6 +46,8 @@ class TaxiQuery:
     sums: str | None = None
     # The seconds after which any engine is stopped, at scale factor 1 or below
     limit: float = 30
+    # A B-tree that a PostGIS user would make for it.  It is also timed without.
+    btree: str | None = None
     # The text for a peer, or None if that cannot run the query
     dialects: dict[str, str | None] = field(default_factory=dict)
 
@@ -89,7 +91,8 @@ QUERIES = [
         FROM (SELECT t_pickuploc FROM trip
               ORDER BY t_tip DESC, t_tripkey LIMIT 1000) best
         JOIN zone ON ST_Within(t_pickuploc, z_boundary)
-        GROUP BY z_zonekey, z_name ORDER BY trips DESC, z_zonekey""", is_join=True),
+        GROUP BY z_zonekey, z_name ORDER BY trips DESC, z_zonekey""",
+              is_join=True, btree="trip (t_tip DESC, t_tripkey)"),
     TaxiQuery("Q5 hulls of customers' months", HULLS % "ST_Collect(t_dropoffloc)",
               sums="sum(c_custkey), sum(area), sum(trips)", limit=60,
               dialects={"SedonaDB": HULLS % "ST_Collect_Agg(t_dropoffloc)",

@@ -7,6 +7,7 @@ import statistics
 import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
@@ -22,7 +23,7 @@ from ..sides import OURS, POSTGIS, Session, Statement
 from ..taxi_queries import QUERIES, SEDONA, TABLES, TaxiQuery, shape_columns
 
 GENERATOR = PROGRAMS / "spatialbench-cli"
-US, PLAIN = "gridindex", "PostGIS alone"
+US, PLAIN, NO_BTREE = "gridindex", "PostGIS alone", "no B-tree"
 
 # A query that takes this long is not repeated.
 LONG_SECONDS = 10
@@ -72,6 +73,10 @@ def load(session: Session, folder: Path, table: str) -> None:
         subprocess.run(["psql", "-X", "-q", "-1", "-v", "ON_ERROR_STOP=1",
                         *(f"--command={sql}" for sql in statements)],
                        stdin=file, check=True)
+
+
+def btree_name(query: TaxiQuery) -> str:
+    return f"{query.name.split()[0].lower()}_btree"
 
 
 def start_peers(bench: Bench, folder: Path, stack: ExitStack) -> list[Peer]:
@@ -141,8 +146,9 @@ def compare_results(bench: Bench, rows: dict[str, list[tuple[Any, ...]]]) -> Non
     faults = {name: difference(rows[US], rows[name]) for name in rows if name != US}
     if not faults:
         bench.note("result", "not compared: no other engine gave one")
+    is_borne_out = any(not fault for name, fault in faults.items() if name != NO_BTREE)
     for name, fault in faults.items():
-        if fault and name != PLAIN and not all(faults.values()):
+        if fault and name in MODULES and is_borne_out:
             bench.note(f"result against {name}", f"it has {fault}")
         else:
             bench.check(f"result against {name}", fault)
@@ -161,6 +167,10 @@ def measure(bench: Bench, session: Session, peers: list[Peer],
 
     engines: dict[str, Callable[[], Answer | None]] = {
         US: partial(run_here, session, statement, OURS, limit)}
+    if query.btree:
+        bench.note("we have, unlike the peers, a B-tree on", query.btree)
+        without = replace(statement, setup=f"DROP INDEX {btree_name(query)}")
+        engines[NO_BTREE] = partial(run_here, session, without, OURS, limit)
     for peer in peers:
         if sql := query.text(peer.name, home_zone):
             engines[peer.name] = partial(peer.run, sql, query.digest, limit)
@@ -186,6 +196,11 @@ def measure(bench: Bench, session: Session, peers: list[Peer],
     return medians
 
 
+def geometric_mean(ratios: list[float]) -> float:
+    """Unlike that of `statistics`, this takes a ratio of 0."""
+    return math.pow(math.prod(ratios), 1 / len(ratios))
+
+
 def summarise(bench: Bench, results: list[tuple[TaxiQuery, dict[str, float]]]) -> None:
     def column(seconds: float | None) -> str:
         text = "-" if seconds is None else f"{seconds:.3f}".replace("inf", "stopped")
@@ -194,23 +209,33 @@ def summarise(bench: Bench, results: list[tuple[TaxiQuery, dict[str, float]]]) -
     engines = [US, PLAIN, *MODULES]
     print("\nSeconds, and our speed-up over the faster peer; * marks the spatial joins")
     bench.note("", "".join(f"{name:>14}" for name in engines))
-    joins = []
+    joins, joins_without = [], []
     for query, medians in results:
-        line = "".join(column(medians.get(name)) for name in engines)
-        if peers := [medians[name] for name in MODULES if name in medians]:
-            # A stopped peer took at least the limit.  If we were stopped, this is 0.
-            speed_up = min(*peers, time_limit(bench, query)) / medians[US]
-            if speed_up:
+        peers = [medians[name] for name in MODULES if name in medians]
+        # A stopped peer took at least the limit.  If we were stopped, we get 0.
+        best = min([*peers, time_limit(bench, query)])
+        rows = {query.name + " *" * query.is_join: medians}
+        if query.btree:
+            rows["  without its B-tree"] = {
+                name: medians[NO_BTREE if name == US else name]
+                for name in medians if name != PLAIN}
+        for label, row in rows.items():
+            line = "".join(column(row.get(name)) for name in engines)
+            if peers and (speed_up := best / row[US]):
                 line += f"{speed_up:8.2f} x{' or more' * (min(peers) == math.inf)}"
-            if query.is_join:
-                joins.append(speed_up)
-        bench.note(query.name + " *" * query.is_join, line)
+            bench.note(label, line)
+        if peers and query.is_join:
+            joins.append(best / medians[US])
+            joins_without.append(best / medians.get(NO_BTREE, medians[US]))
 
     if joins:
         print(f"\nOver {len(joins)} spatial joins, against the faster peer")
-        bench.at_least("geometric mean of the speed-ups",
-                       math.prod(joins) ** (1 / len(joins)), 2, "x")
+        bench.at_least("geometric mean of the speed-ups", geometric_mean(joins), 2, "x")
         bench.at_least("least speed-up", min(joins), 1, "x")
+    if joins != joins_without:
+        bench.note("the mean without B-trees",
+                   f"{geometric_mean(joins_without):8.2f} x")
+        bench.note("the least without B-trees", f"{min(joins_without):8.2f} x")
 
 
 def run(bench: Bench) -> None:
@@ -225,6 +250,10 @@ def run(bench: Bench) -> None:
     session.db.execute(f"SET max_parallel_workers_per_gather = {os.cpu_count()}")
     for table in TABLES:
         load(session, folder, table)
+    for query in QUERIES:
+        if query.btree:
+            session.db.execute(
+                f"CREATE INDEX IF NOT EXISTS {btree_name(query)} ON {query.btree}")
     # A scan of a large table would not leave it in the shared buffers.
     session.db.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm SCHEMA public")
     session.db.execute("SELECT pg_prewarm(name) FROM unnest(%s) name", list(TABLES))
