@@ -88,6 +88,27 @@ compare_rows(Verification *check, const WordIndex *index)
 					 (long long) stored.rows, (long long) expected.rows));
 }
 
+/* A query for the texts in a column of the row named "source". */
+static char *
+texts_sql(Oid source, const char *name)
+{
+	const char *column = quote_identifier(name);
+
+	switch (text_column_kind(required_column(source, name)->atttypid))
+	{
+		case TEXT_COLUMN_ARRAY:
+			return psprintf("SELECT unnest(source.%s)::text", column);
+		case TEXT_COLUMN_JSONB:
+			return psprintf(
+				"SELECT value #>> '{}' "
+				"FROM jsonb_path_query(source.%s, 'strict $.**') AS value "
+				"WHERE jsonb_typeof(value) IN ('string', 'number')",
+				column);
+		default:
+			return psprintf("SELECT source.%s::text", column);
+	}
+}
+
 /* Tokenize the source anew, and report the postings that differ. */
 static void
 compare_counts(Verification *check, const WordIndex *index)
@@ -100,13 +121,12 @@ compare_counts(Verification *check, const WordIndex *index)
 
 	initStringInfo(&texts);
 	foreach(cell, index->text_columns)
-		appendStringInfo(&texts, "%s(source.%s::text)",
-						 texts.len > 0 ? ", " : "",
-						 quote_identifier(lfirst(cell)));
+		appendStringInfo(&texts, "%s%s", texts.len > 0 ? " UNION ALL " : "",
+						 texts_sql(index->derived->source, lfirst(cell)));
 
 	expected = psprintf(
 		"SELECT tokens.word COLLATE \"C\", source.%s%s AS doc, 1 AS weight, 0 AS example "
-		"FROM %s AS source, LATERAL (VALUES %s) AS texts (body), "
+		"FROM %s AS source, LATERAL (%s) AS texts (body), "
 		"     %s.word_tokens(texts.body, '%s', %s) AS tokens (word) "
 		"WHERE source.%s IS NOT NULL",
 		doc, index->doc_type->is_text ? " COLLATE \"C\"" : "",
