@@ -114,6 +114,12 @@ typedef struct DerivedKind
 	 */
 	char *(*outdated)(Derived *derived);
 
+	/*
+	 * Rebuild an outdated snapshot that a dump by 0.1.0 has brought, as the
+	 * owner.  Fail unless its source shows the very rows that it had.
+	 */
+	void (*renew_snapshot)(Derived *derived);
+
 	/* The names of the source's columns with which it is dropped. */
 	List *(*required_columns)(const Derived *derived);
 

@@ -28,6 +28,7 @@
 #include "derived/store.h"
 #include "derived/triggers.h"
 #include "geometry/postgis.h"
+#include "sync/locks.h"
 #include "sync/rebuild.h"
 #include "sync/restore.h"
 #include "sync/revive.h"
@@ -145,12 +146,29 @@ rebuild_restored(void *arg)
 }
 
 static void
+renew_snapshot(void *arg)
+{
+	Derived *derived = derived_lock_if_exists(arg, ShareRowExclusiveLock);
+	Maintenance saved;
+
+	if (derived == NULL || !derived_staleness(derived))
+		return;
+	saved = maintenance_begin(derived_owner(derived));
+	derived->kind->renew_snapshot(derived);
+	maintenance_end(saved);
+}
+
+static void
 finish_restored(Derived *derived)
 {
 	ErrorData *error;
 
 	if (extension_is_updated() && derived->format < MANIFEST_FORMAT)
+	{
 		error = upgrade_derived(derived, derived->live);
+		if (error == NULL && !derived->live && derived->kind->renew_snapshot)
+			error = attempt(renew_snapshot, derived);
+	}
 	else
 		error = attempt(rebuild_restored, derived);
 	if (error)

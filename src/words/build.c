@@ -40,7 +40,7 @@ scan_alone(const WordIndex *index, Progress *progress)
 	List *names = word_index_source_columns(index);
 	WordLoader loader = {
 		row_reader_create(index, columns_named(source, names)),
-		run_writer_create(inverter_budget(maintenance_work_mem), NULL),
+		run_writer_create(index, inverter_budget(maintenance_work_mem), NULL),
 		index->derived->live ? NULL : kept_rows_begin(index)};
 
 	scan_relation(source, quoted_names(names), progress, load_row, &loader);

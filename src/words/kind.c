@@ -25,13 +25,6 @@ rebuild(Derived *derived)
 }
 
 static void
-republish(Derived *derived)
-{
-	word_index_upgrade_state(derived);
-	word_index_publish(derived);
-}
-
-static void
 rename_setting(Derived *derived, const char *setting,
 			   const SourceChange *change)
 {
@@ -105,8 +98,9 @@ static const DerivedKind word_kind = {
 	.required_columns = required_columns,
 	.refresh = rebuild,
 	.apply = word_index_apply,
-	.publish = republish,
+	.publish = word_index_publish,
 	.outdated = word_index_outdated,
+	.renew_snapshot = word_index_renew_snapshot,
 	.pass_over = word_index_pass_over,
 	.verify = word_index_verify,
 	.follow_columns = follow_columns,

@@ -14,7 +14,7 @@
 #include "base/relation.h"
 #include "derived/access.h"
 #include "sync/reading.h"
-#include "words/search/documents.h"
+#include "words/index/index.h"
 
 static int64
 stored_bytes(const Derived *derived)
@@ -91,7 +91,7 @@ Datum
 word_index_doc_count(PG_FUNCTION_ARGS)
 {
 	IndexContents *contents = contents_argument(fcinfo);
-	int64 docs = documents_count(contents);
+	int64 docs = contents_documents(contents)->nonempty_docs;
 
 	contents_close(contents);
 	PG_RETURN_INT64(docs);

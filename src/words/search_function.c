@@ -116,8 +116,7 @@ read_window(SearchRequest *search, Datum window, Oid window_type)
 	 */
 	search->window->is_box = srid != 0 && geom_is_rectangle(&geom) &&
 							 rect_is_finite(&search->window->box) &&
-							 geom_drift(&geom, &search->window->box) == 0 &&
-							 word_index_covers_drift(index);
+							 geom_drift(&geom, &search->window->box) == 0;
 	return true;
 }
 

@@ -54,33 +54,43 @@ digest_row(TupleTableSlot *row, void *arg)
 	digest->key_sum += digest->reader->entry.key;
 }
 
+/* Count the live rows under the active snapshot, and add up their keys. */
+uint64
+word_index_sum_keys(const WordIndex *index, int64 *rows)
+{
+	IndexContents *contents =
+		contents_open(index, GetActiveSnapshot(), NULL, NULL);
+	uint64 sum = 0;
+	ListCell *cell;
+
+	*rows = 0;
+	foreach(cell, contents->segments)
+	{
+		Segment *segment = lfirst(cell);
+
+		*rows += live_rows(segment);
+		for (uint32 row = 0; row < segment->row_count; row++)
+			sum +=
+				row_is_dead(segment, row) ? 0 : segment_row(segment, row)->key;
+	}
+	contents_close(contents);
+	return sum;
+}
+
 /* Check that the index's live rows have the keys of the source's rows. */
 static void
 compare_rows(Verification *check, const WordIndex *index)
 {
 	Oid source = index->derived->source;
 	List *names = word_index_source_columns(index);
-	IndexContents *contents =
-		contents_open(index, GetActiveSnapshot(), NULL, NULL);
 	RowDigest expected = {
 		.reader = row_reader_create(index, columns_named(source, names))};
 	RowDigest stored = {0};
-	ListCell *cell;
 
 	visit_query(psprintf("SELECT %s FROM %s", quoted_names(names),
 						 relation_sql_name(source)),
 				digest_row, &expected);
-	foreach(cell, contents->segments)
-	{
-		Segment *segment = lfirst(cell);
-
-		stored.rows += live_rows(segment);
-		for (uint32 row = 0; row < segment->row_count; row++)
-			stored.key_sum +=
-				row_is_dead(segment, row) ? 0 : segment_row(segment, row)->key;
-	}
-	contents_close(contents);
-
+	stored.key_sum = word_index_sum_keys(index, &stored.rows);
 	if (stored.rows != expected.rows || stored.key_sum != expected.key_sum)
 		report_problem(
 			check, "wrong rows",

@@ -21,7 +21,11 @@ extern void word_index_check_columns(const Derived *derived);
 extern void word_index_create_tables(Derived *derived);
 extern void word_index_publish(Derived *derived);
 
+/* renew.c */
+extern void word_index_renew_snapshot(Derived *derived);
+
 /* verify.c */
+extern uint64 word_index_sum_keys(const WordIndex *index, int64 *rows);
 extern void word_index_verify(Verification *check);
 
 #endif

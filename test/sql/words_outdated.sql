@@ -93,13 +93,10 @@ SELECT answers(query) FROM unnest(ARRAY[repeat('a', 300) || 'z', repeat('a', 500
                                         repeat('a', 301) || '*', repeat('a', 255)]) query;
 SELECT answers(repeat('a', 2000) || '*'), answers(repeat('a', 2001) || '*');
 
--- Version 0.1.0 recorded no dictionary, and cut words at 255 bytes.
+-- A state row that is cut short is not trusted.
 CALL set_versions($$split_part(tokenizer_version, ';', 1)$$);
 SELECT answers();
-INSERT INTO tales VALUES (4, repeat('b', 255));
 CALL refresh_all();
-SELECT answers();
-CALL set_versions($$split_part(tokenizer_version, ';', 1)$$);
 SELECT answers();
 
 RESET ROLE;

@@ -78,8 +78,8 @@ FROM unnest('{number,name}'::text[]) c;
 SET temp_file_limit = 0;
 PREPARE spill AS
 SELECT state_of(query), query FROM unnest(ARRAY[
-    $$SELECT shared_search('oak')$$, $$SELECT single_search('l* lo* lot* o* e*')$$,
-    $$SELECT single_search('oak "oak elm" -"oak elm"', 1000000)$$, $$SELECT count(*) FROM single_postings$$,
+    $$SELECT shared_search('lot*')$$, $$SELECT single_search('l* lo* lot* o* e*')$$,
+    $$SELECT single_search('"oak elm"', 1000000)$$, $$SELECT count(*) FROM single_postings$$,
     $$SELECT single_search(repeat('oak ', 10000))$$]) query;
 EXECUTE spill;
 SET work_mem = '16MB';
@@ -91,7 +91,7 @@ SELECT bool_and(many.score = 16384 * once.score), count(*)
 FROM single_search('lo*') once JOIN single_search(repeat('lo* ', 16384)) many USING (doc);
 SELECT state_of($$SELECT single_search(repeat('a', 65537))$$);
 
--- A prefix finds its own stem, even one that starts with another letter.
+-- A prefix finds stems that start with another letter.
 CREATE TABLE fruit AS SELECT * FROM (VALUES (1, 'Äpfel'), (2, 'Apfelsaft'), (3, 'Birnen')) v (doc, body);
 SELECT word_index('fruit', 'body', 'doc', dictionary => 'german_stem');
 SELECT doc FROM fruit_search('äpfel* birnen*') ORDER BY doc;

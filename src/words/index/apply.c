@@ -46,8 +46,8 @@ switch_to_bulk(WordApplier *applier)
 	MemoryContext caller = MemoryContextSwitchTo(applier->context);
 	ListCell *cell;
 
-	applier->bulk =
-		run_writer_create(inverter_budget(maintenance_work_mem), NULL);
+	applier->bulk = run_writer_create(
+		applier->index, inverter_budget(maintenance_work_mem), NULL);
 	foreach(cell, applier->new_rows)
 		pending_invert(bytes_unseal(PointerGetDatum(lfirst(cell))),
 					   applier->bulk->inverter, NULL, NULL);

@@ -29,6 +29,18 @@ contents_open(const WordIndex *index, Snapshot snapshot, WordFilter filter,
 }
 
 /*
+ * Number the documents of an open index, in the current memory context.  Unless
+ * they are unique, a session looks those of each segment up in the larger ones
+ * the first time that it meets them.
+ */
+DocumentMap *
+contents_documents(const IndexContents *contents)
+{
+	return documents_map(contents->segments, !contents->index->docs_are_unique,
+						 contents->index->links);
+}
+
+/*
  * Close the index's tables.  The locks stay until the transaction ends, and the
  * memory until its context goes.
  */

@@ -139,6 +139,7 @@ word_index_describe(Derived *derived)
 
 	*index = (WordIndex){
 		.derived = derived,
+		.links = palloc0(sizeof(LinkCache)),
 		.unflushed_weight = -1,
 		.text_columns = word_index_text_columns(derived),
 		.doc_column = derived_setting(derived, DOC_COLUMN_SETTING),
@@ -150,6 +151,7 @@ word_index_describe(Derived *derived)
 		.fold_accents = word_index_folds_accents(derived),
 		.doc_type = doc_type_for(stored_doc_type(derived)),
 	};
+	index->links->context = CurrentMemoryContext;
 	index->docs_are_unique =
 		derived->live &&
 		column_is_unique(key_holder_of(derived->source), index->doc_column);
@@ -201,6 +203,14 @@ word_index_btree(const Derived *derived, const char *role)
 	if (!OidIsValid(relid))
 		report_damaged_index();
 	return relid;
+}
+
+/* Make an inverter for the index's rows.  See inverter_create() for the terms.
+ */
+Inverter *
+word_index_inverter(const WordIndex *index)
+{
+	return inverter_create(index->doc_type, list_length(index->text_columns));
 }
 
 /* Open the index's block store.  See blocks_in_table() for the terms. */

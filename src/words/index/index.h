@@ -13,8 +13,7 @@
 #include "build/scan.h"
 #include "derived/derived.h"
 #include "base/table_writer.h"
-#include "words/index/doc_type.h"
-#include "words/segment/segment.h"
+#include "words/segment/documents.h"
 #include "words/text/column_text.h"
 
 #define WORD_STORED_NAME "word"
@@ -54,7 +53,8 @@ typedef struct WordIndex
 	double *weights;   /* one for each text column; NULL if none were given */
 	bool fold_accents; /* never under the whitespace tokenizer */
 	DocType *doc_type;
-	bool docs_are_unique;	/* so that a row is a document */
+	bool docs_are_unique; /* so that a row is a document */
+	LinkCache *links;
 	int64 unflushed_weight; /* of this session's writes; -1 before the first */
 	FullTransactionId last_merger; /* this session's last that merged */
 } WordIndex;
@@ -70,18 +70,9 @@ extern Oid word_index_btree(const Derived *derived, const char *role);
 extern Oid word_index_dictionary(const Derived *derived);
 extern double *word_index_weights(const Derived *derived);
 extern bool word_index_folds_accents(const Derived *derived);
+extern Inverter *word_index_inverter(const WordIndex *index);
 extern BlockStore *word_index_blocks(const WordIndex *index, Snapshot snapshot,
 									 bool for_merge);
-
-/*
- * Do the rows' boxes take in their cached boxes?  Until the update, they stay
- * as version 0.1.0 made them, because the stored keys depend on them.
- */
-static inline bool
-word_index_covers_drift(const WordIndex *index)
-{
-	return index->derived->format == MANIFEST_FORMAT;
-}
 
 /* state_row.c */
 #define MISSED_WRITE_REASON                                                    \
@@ -91,7 +82,6 @@ extern char *word_index_tokenizer_version(const Derived *derived);
 extern void word_index_write_state(Derived *derived, const char *version);
 extern char *word_index_outdated(Derived *derived);
 extern bool word_index_may_recover(const Derived *derived);
-extern void word_index_upgrade_state(Derived *derived);
 
 /* row_reader.c */
 
@@ -104,7 +94,7 @@ typedef struct RowReader
 	TextColumnKind *kinds; /* of each of those */
 	StringInfoData doc;
 
-	/* The current row; its length is not known yet */
+	/* The current row; its entry has only the key and the box */
 	RowEntry entry;
 	text **texts;
 } RowReader;
@@ -112,8 +102,8 @@ typedef struct RowReader
 extern RowReader *row_reader_create(const WordIndex *index, TupleDesc columns);
 extern bool row_reader_take(RowReader *reader, TupleTableSlot *row);
 extern Size row_reader_text_bytes(const RowReader *reader);
-extern void row_reader_tokenize(RowReader *reader, WordVisitor visit,
-								void *arg);
+extern void row_reader_visit(RowReader *reader, int column, TokenVisitor visit,
+							 void *arg);
 
 /* segment_table.c */
 extern List *segment_table_load(const WordIndex *index, BlockStore *store,
@@ -147,6 +137,7 @@ extern void pending_note_missed_write(const Derived *derived);
 /* contents.c */
 extern IndexContents *contents_open(const WordIndex *index, Snapshot snapshot,
 									WordFilter filter, void *arg);
+extern DocumentMap *contents_documents(const IndexContents *contents);
 extern void contents_close(IndexContents *contents);
 
 /* merge_policy.c */

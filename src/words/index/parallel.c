@@ -84,7 +84,7 @@ participate(const WordIndex *index, shm_toc *toc, dsm_segment *runs,
 			Progress *progress)
 {
 	SharedWordBuild *shared = shm_toc_lookup(toc, KEY_BUILD, false);
-	RunWriter *writer = run_writer_create(shared->memory, runs);
+	RunWriter *writer = run_writer_create(index, shared->memory, runs);
 
 	for (int i = 0; i < shared->table_count; i++)
 		scan_share(index, toc, i, writer, progress);

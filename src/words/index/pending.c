@@ -6,20 +6,22 @@
  * holds a row's position (positions.c), and has a B-tree.  "is_new" is true for
  * a new row.  Every entry ends in a checksum, and starts as follows:
  *
- *   new row        | row entry | sized: word | ...
+ *   new row        | row entry | sized: document | word | ...
  *   tombstones     | t | row key: fixed64 | ...
- *   located        | l | segment: fixed64 | row key: fixed64, row, length | ...
+ *   located        | l | segment: fixed64 | row key: fixed64, place | ...
  *   bookmark       | b | system identifier | xid | first, last: fixed64 | ...
  *   missed write   | m |
  *
- * A new row has its entry (segment/rows.c) and then its words, in the order of
- * the text.  A tombstone cancels any one row with its key, pending or in a
- * segment.  The other three kinds are notes, and stand at NOTE_POSITION.
- * Located tombstones also say where their rows were found.  A bookmark lists
- * positions that have been flushed.  A missed write makes the index stale.
+ * A new row has its entry (segment/rows.c), its document and then its words, in
+ * the order of the text.  A word starts with a varint: its size * 2, plus 1 if
+ * its position is not the one after the last word's.  Then come that position
+ *as a varint, if so, and its bytes.  A 0 in place of a word ends a column.
  *
- * Version 0.1.0 put the row key in "key", and gave a tombstone a NULL entry.
- * Its rows are read like any others, as if they stood at random positions.
+ * A tombstone cancels any one row with its key, pending or in a
+ * segment.  The other three kinds are notes, and stand at NOTE_POSITION.
+ * Located tombstones also say where their rows were found (segment/deletion.c).
+ *A bookmark lists positions that have been flushed.  A missed write makes the
+ *index stale.
  */
 #include "postgres.h"
 
@@ -45,17 +47,21 @@ enum
 
 typedef struct PendingWords
 {
-	StringInfoData bytes;
-	uint32 length;
+	StringInfoData entry;
+	uint32 next_position;
 } PendingWords;
 
 static void
-append_word(const char *word, int length, void *arg)
+append_word(const char *word, int length, uint32 position, void *arg)
 {
 	PendingWords *words = arg;
+	bool jumps = position != words->next_position;
 
-	bytes_append_sized(&words->bytes, word, length);
-	words->length++;
+	bytes_append_varint(&words->entry, (uint64) length << 1 | jumps);
+	if (jumps)
+		bytes_append_varint(&words->entry, position);
+	appendBinaryStringInfoNT(&words->entry, word, length);
+	words->next_position = position + 1;
 }
 
 /*
@@ -65,17 +71,18 @@ append_word(const char *word, int length, void *arg)
 Datum
 pending_entry(RowReader *reader)
 {
-	PendingWords words = {0};
-	StringInfoData entry;
+	PendingWords words;
 
-	initStringInfo(&words.bytes);
-	row_reader_tokenize(reader, append_word, &words);
-	reader->entry.length = words.length;
-
-	initStringInfo(&entry);
-	row_entry_append(&entry, &reader->entry);
-	appendBinaryStringInfo(&entry, words.bytes.data, words.bytes.len);
-	return bytes_seal(&entry);
+	initStringInfo(&words.entry);
+	row_entry_append(&words.entry, &reader->entry);
+	bytes_append_sized(&words.entry, reader->doc.data, reader->doc.len);
+	for (int i = 0; i < list_length(reader->index->text_columns); i++)
+	{
+		words.next_position = 0;
+		row_reader_visit(reader, i, append_word, &words);
+		bytes_append_varint(&words.entry, 0);
+	}
+	return bytes_seal(&words.entry);
 }
 
 /*
@@ -87,16 +94,29 @@ pending_invert(ByteReader entry, Inverter *inverter, WordFilter filter,
 			   void *arg)
 {
 	RowEntry row = row_entry_read(&entry);
+	ByteReader doc = bytes_read_sized(&entry, PG_INT32_MAX);
 
-	while (bytes_left(&entry))
+	for (uint32 position = 0; bytes_left(&entry);)
 	{
-		int length = (int) bytes_read_bounded(&entry, MAX_WORD_BYTES);
-		const char *word = bytes_read_span(&entry, length);
+		uint32 head = bytes_read_bounded(&entry, 2 * MAX_WORD_BYTES + 1);
+		int length = (int) (head >> 1);
+		const char *word;
 
+		if (length == 0)
+		{
+			inverter_end_column(inverter);
+			position = 0;
+			continue;
+		}
+		if (head & 1)
+			position = bytes_read_bounded(&entry, PG_INT32_MAX);
+		word = bytes_read_span(&entry, length);
 		if (filter == NULL || filter(word, length, arg))
-			inverter_add_word(word, length, inverter);
+			inverter_add_word(word, length, position++, inverter);
+		else
+			inverter_skip_word(inverter, position++);
 	}
-	inverter_end_row(inverter, &row);
+	inverter_end_row(inverter, &row, doc);
 }
 
 static void
@@ -172,13 +192,12 @@ tombstones_add(TombstoneWriter *writer, uint64 key)
 
 /* Add a tombstone for a row of the writer's segment. */
 void
-tombstones_add_located(TombstoneWriter *writer, uint32 row,
-					   const RowEntry *entry)
+tombstones_add_located(TombstoneWriter *writer, uint64 key,
+					   const RowPlace *place)
 {
 	Assert(writer->segment);
-	tombstones_add(writer, entry->key);
-	bytes_append_varint(&writer->entry, row);
-	bytes_append_varint(&writer->entry, entry->length);
+	tombstones_add(writer, key);
+	row_place_append(&writer->entry, place);
 }
 
 /*
@@ -283,7 +302,7 @@ pending_size(TupleTableSlot *row)
 	bool isnull;
 	Datum entry = slot_getattr(row, PENDING_ENTRY, &isnull);
 
-	return isnull ? sizeof(uint64) : toast_raw_datum_size(entry);
+	return isnull ? 0 : toast_raw_datum_size(entry);
 }
 
 /*
@@ -298,16 +317,7 @@ pending_read(TupleTableSlot *row, ByteReader *body)
 	PendingKind kind;
 
 	if (isnull)
-	{
-		StringInfoData key;
-
-		if (pending_is_new_row(row))
-			report_damaged_index();
-		initStringInfo(&key);
-		bytes_append_fixed64(&key, (uint64) pending_position(row));
-		*body = bytes_of(&key);
-		return PENDING_TOMBSTONES;
-	}
+		report_damaged_index();
 	*body = bytes_unseal(entry);
 	if (pending_is_new_row(row))
 		return PENDING_NEW_ROW;

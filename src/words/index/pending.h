@@ -31,8 +31,8 @@ typedef struct TombstoneWriter
 extern void tombstones_begin(TombstoneWriter *writer, TableWriter *pending,
 							 const Segment *segment);
 extern void tombstones_add(TombstoneWriter *writer, uint64 key);
-extern void tombstones_add_located(TombstoneWriter *writer, uint32 row,
-								   const RowEntry *entry);
+extern void tombstones_add_located(TombstoneWriter *writer, uint64 key,
+								   const RowPlace *place);
 extern void tombstones_write(TombstoneWriter *writer);
 
 extern KeyedScan pending_begin_scan(const Derived *derived, Snapshot snapshot,

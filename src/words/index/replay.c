@@ -284,12 +284,10 @@ cancel_key(PendingReplay *replay, uint64 key)
 	foreach(cell, replay->contents->segments)
 	{
 		Segment *segment = lfirst(cell);
-		const RowEntry *entry;
-		uint32 row;
+		RowPlace place;
 
-		if (!segment_find_key(segment, key, &row))
+		if (!segment_find_row(segment, key, &place))
 			continue;
-		entry = segment_row(segment, row);
 		if (!claim_segment(replay, segment))
 		{
 			TombstoneWriter *located =
@@ -297,9 +295,9 @@ cancel_key(PendingReplay *replay, uint64 key)
 
 			if (located->pending == NULL)
 				tombstones_begin(located, replay->writer, segment);
-			tombstones_add_located(located, row, entry);
+			tombstones_add_located(located, key, &place);
 		}
-		segment_delete_row(segment, row, entry->length);
+		segment_delete_row(segment, &place);
 		return;
 	}
 
@@ -320,10 +318,9 @@ cancel_located(PendingReplay *replay, ByteReader body)
 	while (bytes_left(&body))
 	{
 		uint64 key = bytes_read_fixed64(&body);
-		uint32 row = bytes_read_bounded(&body, MAX_SEGMENT_ROWS);
-		uint32 length = bytes_read_bounded(&body, PG_UINT32_MAX);
+		RowPlace place = row_place_read(&body);
 
-		if (segment == NULL || !segment_delete_row(segment, row, length))
+		if (segment == NULL || !segment_delete_row(segment, &place))
 			cancel_key(replay, key);
 	}
 }
@@ -382,7 +379,7 @@ invert_new_rows(PendingReplay *replay, WordFilter filter, void *arg)
 			continue;
 		}
 		if (inverter == NULL)
-			inverter = inverter_create();
+			inverter = word_index_inverter(replay->contents->index);
 		fetch_row(replay, row, &body);
 		caller = MemoryContextSwitchTo(replay->scratch);
 		pending_invert(body, inverter, filter, arg);

@@ -88,9 +88,7 @@ row_reader_take(RowReader *reader, TupleTableSlot *row)
 		return false;
 	doc_to_bytes(index->doc_type, value, &reader->doc);
 	*entry = (RowEntry){.key = hash_more(0, reader->doc.data, reader->doc.len),
-						.box = EMPTY_RECT,
-						.doc = reader->doc.data,
-						.doc_size = reader->doc.len};
+						.box = EMPTY_RECT};
 
 	for (int i = 0; i < list_length(index->text_columns); i++)
 	{
@@ -114,8 +112,7 @@ row_reader_take(RowReader *reader, TupleTableSlot *row)
 		geom_open(&geom, value);
 		if (geom_box(&geom, &box))
 		{
-			if (word_index_covers_drift(index))
-				box = rect_widened(&box, geom_drift(&geom, &box));
+			box = rect_widened(&box, geom_drift(&geom, &box));
 			entry->box = row_box_around(&box);
 		}
 	}
@@ -134,15 +131,13 @@ row_reader_text_bytes(const RowReader *reader)
 	return bytes;
 }
 
-/* Visit the words of the current row, column after column. */
+/* Visit the words of one of the current row's text columns. */
 void
-row_reader_tokenize(RowReader *reader, WordVisitor visit, void *arg)
+row_reader_visit(RowReader *reader, int column, TokenVisitor visit, void *arg)
 {
-	for (int i = 0; i < list_length(reader->index->text_columns); i++)
-	{
-		if (reader->texts[i])
-			tokenizer_tokenize(reader->tokenizer, VARDATA_ANY(reader->texts[i]),
-							   (int) VARSIZE_ANY_EXHDR(reader->texts[i]), visit,
-							   arg);
-	}
+	const text *value = reader->texts[column];
+
+	if (value)
+		tokenizer_visit(reader->tokenizer, VARDATA_ANY(value),
+						(int) VARSIZE_ANY_EXHDR(value), visit, arg);
 }

@@ -8,9 +8,9 @@
  * rows that must be deleted again.  A run's file is, in the machine's byte
  * order:
  *
- *   +--------------+---------------+-----+------+- - -+
- *   | rows: uint32 | ScratchHeader | key | data | ... |
- *   +--------------+---------------+-----+------+- - -+
+ *   +---------+---------------+-----+------+- - -+
+ *   | RunSize | ScratchHeader | key | data | ... |
+ *   +---------+---------------+-----+------+- - -+
  */
 #include "postgres.h"
 
@@ -18,12 +18,19 @@
 
 #include "access/xact.h"
 #include "storage/sharedfileset.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "words/index/runs.h"
 
 /* Each open run keeps a directory of its blocks in memory. */
 #define MAX_RUNS_PER_SEGMENT 32
+
+typedef struct RunSize
+{
+	uint32 docs;
+	uint32 rows;
+} RunSize;
 
 typedef struct RunFiles
 {
@@ -64,12 +71,12 @@ run_files_attach(dsm_handle handle)
  * inverter_budget().  "runs" may be NULL if no other process takes part.
  */
 RunWriter *
-run_writer_create(Size memory, dsm_segment *runs)
+run_writer_create(const WordIndex *index, Size memory, dsm_segment *runs)
 {
 	RunWriter *writer = palloc(sizeof(RunWriter));
 
 	*writer = (RunWriter){
-		.inverter = inverter_create(), .memory = memory, .runs = runs};
+		.inverter = word_index_inverter(index), .memory = memory, .runs = runs};
 	return writer;
 }
 
@@ -83,21 +90,24 @@ run_name(uint32 number)
 void
 run_writer_spill(RunWriter *writer)
 {
-	uint32 rows = inverter_row_count(writer->inverter);
+	RunSize size = {0, inverter_row_count(writer->inverter)};
 	RunFiles *runs;
 	BlockStore *store;
 	BufFile *file;
 
-	if (rows == 0)
+	if (size.rows == 0)
 		return;
 	if (writer->runs == NULL)
 		writer->runs = run_files_create();
 	runs = dsm_segment_address(writer->runs);
 	file = BufFileCreateFileSet(
 		&runs->files.fs, run_name(pg_atomic_fetch_add_u32(&runs->count, 1)));
-	BufFileWrite(file, &rows, sizeof(rows));
+	BufFileWrite(file, &size, sizeof(size));
 	store = blocks_in_file(file);
-	inverter_flush(writer->inverter, store);
+	size.docs = inverter_flush(writer->inverter, store)->doc_count;
+	if (BufFileSeek(file, 0, 0, SEEK_SET) != 0)
+		elog(ERROR, "could not seek in a temporary file");
+	BufFileWrite(file, &size, sizeof(size));
 	blocks_close(store);
 }
 
@@ -108,22 +118,27 @@ run_writer_spill(RunWriter *writer)
 void
 run_writer_add(RunWriter *writer, RowReader *reader)
 {
-	row_reader_tokenize(reader, inverter_add_word, writer->inverter);
-	inverter_end_row(writer->inverter, &reader->entry);
+	for (int i = 0; i < list_length(reader->index->text_columns); i++)
+	{
+		row_reader_visit(reader, i, inverter_add_word, writer->inverter);
+		inverter_end_column(writer->inverter);
+	}
+	inverter_end_row(writer->inverter, &reader->entry, bytes_of(&reader->doc));
 	if (inverter_memory(writer->inverter) > writer->memory)
 		run_writer_spill(writer);
 }
 
 static Segment *
-open_run(RunFiles *runs, uint32 number)
+open_run(const WordIndex *index, RunFiles *runs, uint32 number)
 {
 	BufFile *file =
 		BufFileOpenFileSet(&runs->files.fs, run_name(number), O_RDONLY, false);
-	uint32 rows = 0;
+	RunSize size = {0};
 
-	if (BufFileRead(file, &rows, sizeof(rows)) != sizeof(rows))
+	if (BufFileRead(file, &size, sizeof(size)) != sizeof(size))
 		elog(ERROR, "unexpected end of a temporary file");
-	return segment_new(blocks_from_file(file), 0, rows);
+	return segment_new(blocks_from_file(file), index->doc_type, 0, size.docs,
+					   size.rows);
 }
 
 static void
@@ -135,17 +150,22 @@ merge_runs(RunFiles *runs, const WordIndex *index, BlockStore *store,
 
 	for (uint32 next = 0; next < count;)
 	{
+		MemoryContext context = AllocSetContextCreate(
+			CurrentMemoryContext, "gridindex runs", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(context);
 		List *group = NIL;
 		Segment *merged;
 
 		while (next < count && list_length(group) < MAX_RUNS_PER_SEGMENT)
-			group = lappend(group, open_run(runs, next++));
+			group = lappend(group, open_run(index, runs, next++));
 		merged = segment_merge(group, store);
 		segment_table_save(index, merged);
 		foreach(cell, group)
 			blocks_close(((Segment *) lfirst(cell))->store);
 		if (progress)
 			progress_advance(progress, merged->row_count);
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(context);
 	}
 }
 

@@ -22,7 +22,8 @@ typedef struct RunWriter
 
 extern dsm_segment *run_files_create(void);
 extern dsm_segment *run_files_attach(dsm_handle handle);
-extern RunWriter *run_writer_create(Size memory, dsm_segment *runs);
+extern RunWriter *run_writer_create(const WordIndex *index, Size memory,
+									dsm_segment *runs);
 extern void run_writer_add(RunWriter *writer, RowReader *reader);
 extern void run_writer_spill(RunWriter *writer);
 extern void run_writer_store(RunWriter *writer, const WordIndex *index,

@@ -6,26 +6,25 @@
  * summary is the only part of a segment that ever changes.  Its numbers are
  * varints:
  *
- *   +------+--------------+--------------+-----+-----+- - -+----------+
- *   | rows | live rows    | total length | gap | gap | ... | checksum |
- *   |      | with a word  | of live rows |     |     |     |          |
- *   +------+--------------+--------------+-----+-----+- - -+----------+
+ *   +-----------+------+----------------+--------------+--------+----------+
+ *   | documents | rows | documents with | total length | deaths | checksum |
+ *   |           |      | a word, if not | of live rows |        |          |
+ *   |           |      | dead           |              |        |          |
+ *   +-----------+------+----------------+--------------+--------+----------+
  *
- * There is a gap for each dead row: the number of live rows between it and the
- * dead row before.
+ * segment/deletion.c has the format of the deaths.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "port/pg_bitutils.h"
 #include "utils/snapmgr.h"
 
 #include "words/index/index.h"
 
 /* Memory is sized by a segment's rows, so a claim of more is checked. */
-#define MAX_UNCHECKED_ROWS (1 << 20)
+#define MAX_UNCHECKED_ROWS (1 << 22)
 
 enum
 {
@@ -35,34 +34,36 @@ enum
 };
 
 static Segment *
-read_segment(BlockStore *store, TupleTableSlot *row)
+read_segment(const WordIndex *index, BlockStore *store, TupleTableSlot *row)
 {
 	ByteReader summary = bytes_unseal(row->tts_values[SEGMENT_SUMMARY]);
-	Segment *segment =
-		segment_new(store, DatumGetInt64(row->tts_values[SEGMENT_ID]),
-					bytes_read_bounded(&summary, MAX_SEGMENT_ROWS));
+	uint32 docs = bytes_read_bounded(&summary, MAX_SEGMENT_ROWS);
+	Segment *segment = segment_new(
+		store, index->doc_type, DatumGetInt64(row->tts_values[SEGMENT_ID]),
+		docs, bytes_read_bounded(&summary, MAX_SEGMENT_ROWS));
 
+	if (docs == 0 || docs > segment->row_count)
+		report_damaged_index();
 	if (segment->row_count > MAX_UNCHECKED_ROWS)
 		segment_row(segment, segment->row_count - 1);
 	segment->stored_at = row->tts_tid;
-	segment->nonempty_rows = bytes_read_bounded(&summary, segment->row_count);
+	segment->nonempty_docs = bytes_read_bounded(&summary, docs);
 	segment->total_length =
 		(int64) (bytes_read_varint(&summary) & PG_INT64_MAX >> 8);
-	for (uint32 next = 0; bytes_left(&summary); next++)
-	{
-		next += bytes_read_bounded(&summary, segment->row_count);
-		if (next >= segment->row_count)
-			report_damaged_index();
-		segment_mark_dead(segment, next);
-	}
+	segment_read_deaths(summary, segment);
 	return segment;
 }
 
+/* An order that deaths do not change, so that a LinkCache stays of use. */
 static int
 compare_sizes(const ListCell *a, const ListCell *b)
 {
-	return (int) live_rows((Segment *) lfirst(b)) -
-		   (int) live_rows((Segment *) lfirst(a));
+	const Segment *left = lfirst(a);
+	const Segment *right = lfirst(b);
+
+	if (left->doc_count != right->doc_count)
+		return (int) right->doc_count - (int) left->doc_count;
+	return (left->id > right->id) - (left->id < right->id);
 }
 
 /* Did this transaction write a row that a scan has just returned? */
@@ -117,7 +118,7 @@ segment_table_load(const WordIndex *index, BlockStore *store, Snapshot snapshot,
 		if (tests_rows && !table_tuple_satisfies_snapshot(table, row, snapshot))
 			continue;
 		slot_getallattrs(row);
-		segment = read_segment(store, row);
+		segment = read_segment(index, store, row);
 		segment->is_shared = for_merge && !row_is_own(row);
 		segment->is_held = for_merge && is_claimed(table, row);
 		segments = lappend(segments, segment);
@@ -131,25 +132,16 @@ segment_table_load(const WordIndex *index, BlockStore *store, Snapshot snapshot,
 }
 
 static Datum
-summary_of(const Segment *segment)
+summary_of(Segment *segment)
 {
 	StringInfoData summary;
-	uint32 next = 0;
 
 	initStringInfo(&summary);
+	bytes_append_varint(&summary, segment->doc_count);
 	bytes_append_varint(&summary, segment->row_count);
-	bytes_append_varint(&summary, segment->nonempty_rows);
+	bytes_append_varint(&summary, segment->nonempty_docs);
 	bytes_append_varint(&summary, segment->total_length);
-	for (Size i = 0; segment->dead && i < bitmap_words(segment->row_count); i++)
-	{
-		for (uint64 bits = segment->dead[i]; bits != 0; bits &= bits - 1)
-		{
-			uint32 row = (uint32) i * 64 + pg_rightmost_one_pos64(bits);
-
-			bytes_append_varint(&summary, row - next);
-			next = row + 1;
-		}
-	}
+	segment_append_deaths(&summary, segment);
 	return bytes_seal(&summary);
 }
 

@@ -1,28 +1,102 @@
 /*
  * engine.h
- *		Finding the best documents for a query, by BM25.
+ *		What the files behind search.h share.
  *
- * search.c looks up a query's words.  One of three engines then scores the
- * documents.  Where each row is a document, that is search_rows.c, or
- * search_wide.c for very many terms.  Otherwise it is search_groups.c.  All
- * hand their hits to ranking.c, which keeps the best and has recheck.c test
- * what the index cannot tell.
+ * A document is known here by its number in the search's DocumentMap.  Each
+ *word or phrase of the query becomes a term, which is a list of such numbers
+ *with weights (terms.c, phrases.c).  Documents are then taken a range at a
+ *time. The query's tree is evaluated over bitmaps of the range (matching.c),
+ *and the terms' weights are added up in an array (scoring.c).  ranking.c
+ *chooses the ranges, and keeps the best hits.
+ *
+ * All these functions run in the search's memory context.
  */
 #ifndef GRIDINDEX_SEARCH_ENGINE_H
 #define GRIDINDEX_SEARCH_ENGINE_H
 
-#include "executor/spi.h"
-#include "nodes/execnodes.h"
-
 #include "build/sorter.h"
-#include "words/index/index.h"
-#include "words/search/clauses.h"
 #include "words/search/search.h"
+#include "words/search/spool.h"
+
+/* The posting lists of all the indexed words that a pattern stands for. */
+typedef struct WordSet
+{
+	List *pages; /* SpoolItems, each with some ListedWords */
+	int64 words;
+	int64 postings; /* dead ones included */
+	List *terms;	/* those that have been made of it */
+} WordSet;
+
+/* One word of a set in one segment.  A short list's bytes follow it. */
+typedef struct ListedWord
+{
+	PostingList list;
+	int segment;
+	int distance; /* from what was typed */
+} ListedWord;
+
+#define WORD_PAGE_BYTES 4096
+
+/* Steps through a set.  It starts zeroed, but for the set and the buffer. */
+typedef struct WordSetReader
+{
+	const WordSet *set;
+	uint64 *buffer; /* of WORD_PAGE_BYTES */
+	int next_page;
+	ByteReader page;
+	ListedWord word;
+} WordSetReader;
 
 /*
- * What a row's box says about its intersecting the window.  A document has the
- * greatest value of its rows.
+ * Up to POSTINGS_PER_BLOCK documents of a term, with their BM25 weights before
+ * the IDF.  It is a block of a stored list, which is read when it is needed and
+ * may name documents that do not count, or else it has been worked out.
+ *
+ * A weight is negative if the document lacks the term's nearest spelling.
  */
+typedef struct TermBlock
+{
+	uint32 first; /* bounds, which its documents need not reach */
+	uint32 last;
+	double best;		   /* the greatest positive weight, or 0 */
+	double best_other;	   /* likewise of the negative ones, without the sign */
+	const uint32 *docs;	   /* NULL unless they are in memory */
+	const double *weights; /* likewise */
+	uint64 offset;		   /* in the segment's postings, or in the spool */
+	int segment;		   /* -1 if it has been worked out */
+	uint16 size;		   /* in the segment's postings */
+	uint16 count;
+} TermBlock;
+
+/* The documents that have a word of a set, or a phrase, in ascending order. */
+typedef struct SearchTerm
+{
+	int column;
+	int block_count;
+	TermBlock *blocks;
+	double other_scale; /* for the negative weights; at most 1 */
+	int64 docs;			/* how many count; -1 until term_count_docs() */
+} SearchTerm;
+
+/* A node of the query's tree. */
+typedef struct MatchNode
+{
+	const QueryNode *query;
+	int place;		  /* among its parent's children, as they were written */
+	double share;	  /* of the documents that match it, if it is required */
+	SearchTerm *term; /* of a word or a phrase, once it has been needed */
+	List *children;	  /* of a group, in the order in which they are asked */
+	uint64 *matched;  /* for the current range; a word has none */
+} MatchNode;
+
+/* Documents from a multiple of 64 on.  Their bitmaps start at "first". */
+typedef struct DocRange
+{
+	uint32 first;
+	uint32 size;
+} DocRange;
+
+/* What a row's box says about its intersecting the window. */
 typedef enum WindowOverlap
 {
 	OVERLAP_NONE,
@@ -30,125 +104,174 @@ typedef enum WindowOverlap
 	OVERLAP_INSIDE
 } WindowOverlap;
 
-/* A scored document that may be in the result. */
-typedef struct EngineHit
+/* A hit, and whether it is known to be in the window if there is one. */
+typedef struct RankedHit
 {
-	Datum doc;
-	double score;
-	bool is_inside; /* known to be in the window, if there is one */
-	bool passes;	/* known to satisfy the window and all phrases */
-} EngineHit;
+	SearchHit hit;
+	bool is_inside;
+} RankedHit;
 
-/* The state of one search. */
-typedef struct EngineSearch
+struct WordSearch
 {
-	const WordIndex *index;
+	MemoryContext context;
+	MemoryContext doc_context; /* reset before a call returns */
+	SearchRequest request;
+	SearchQuery *query;
 	IndexContents *contents;
-	Tokenizer *tokenizer;
-	int k;
-	double k1;
-	double b;
-	SearchWindow *window; /* NULL if there is none */
-	ReturnSetInfo *result;
+	DocumentMap *map; /* NULL until it is needed */
+	StringInfoData doc_bytes;
 
-	/* Set by search_prepare() */
-	ClauseList query;
-	VocabularyScan *vocabulary;
-	uint64 *first_rows; /* by segment and one more, if all were end to end */
+	/* Bitmaps of all documents.  NULL stands for every one. */
+	uint64 *filter; /* what search_allow() was given */
+	bool hides_others;
+	const uint64 *counted; /* those that N, df and avglen are taken over */
+	const uint64 *allowed; /* those that may be hits */
 
-	/* Set by search_set_totals() */
+	/* BM25's constants */
 	double doc_count;
 	double fixed_norm;
 	double norm_per_word;
 
-	SPIPlanPtr recheck_plan;
-} EngineSearch;
+	/* terms.c */
+	VocabularyScan *vocabulary;
+	WordSet **sets; /* by pattern */
+	Spool spool;
+	const TermBlock *open_block; /* the last that was read, if it still is */
+	PostingCursor *cursor;		 /* for that block */
+	struct BlockBuffer *buffer;
 
-/*
- * Receives a term, which is an indexed word that a clause matches.  The
- * search's vocabulary is at that word.  Returns whether to go on.
- */
-typedef bool (*TermVisitor)(int clause, void *arg);
+	/* matching.c */
+	MatchNode *root; /* NULL until the first question */
+	uint32 range_size;
+	uint64 *candidates;
+	uint64 *marked;
 
-/* search.c */
-extern Sorter *search_begin_sort(void);
-extern bool search_visit_terms(EngineSearch *search, TermVisitor visit,
-							   void *arg);
-extern void search_prepare(EngineSearch *search, text *query,
-						   Snapshot snapshot);
-extern void search_set_totals(EngineSearch *search, int64 docs, int64 words);
+	/* scoring.c; the last two are for the current range */
+	List *scored;
+	bool needs_tree; /* some document that has a scored term may not match */
+	double *scores;
+	uint64 *has_score;
 
-static inline const QueryClause *
-search_clause(const EngineSearch *search, int number)
-{
-	return list_nth(search->query.clauses, number);
-}
+	/* search_next_match() */
+	MemoryContext listed_context; /* for the last one's document */
+	DocRange listed_range;
+	uint64 *listed;
+	uint32 next_listed;
 
-/*
- * BM25's inverse document frequency of a term that so many documents hold.
- * Like the next function, it needs search_set_totals() first.
- */
-static inline double
-search_bm25_idf(const EngineSearch *search, int64 docs)
-{
-	return log(1 + (search->doc_count - (double) docs + 0.5) /
-					   ((double) docs + 0.5));
-}
+	struct Ranking *ranking;
+};
 
-/*
- * BM25's weight of a term in a document, before the IDF.  It rises with the
- * count and falls with the length, which is what makes impacts bound it.
- */
-static inline double
-search_bm25_weight(const EngineSearch *search, double count, double length)
-{
-	return count * (search->k1 + 1) /
-		   (count + search->fixed_norm + search->norm_per_word * length);
-}
+/* terms.c */
+typedef struct TermBuilder TermBuilder;
 
-/* Compare a row's box with the window.  Without one, all rows are inside. */
-static inline WindowOverlap
-search_window_overlap(const SearchWindow *window, const Rect *box)
-{
-	if (window == NULL)
-		return OVERLAP_INSIDE;
-	if (rect_is_empty(box) || !rects_intersect(box, &window->box))
-		return OVERLAP_NONE;
-	return window->is_box && rect_contains(&window->box, box) ? OVERLAP_INSIDE
-															  : OVERLAP_MAYBE;
-}
+extern const WordSet *word_set_of(WordSearch *search, const QueryNode *word);
+extern bool word_set_next(WordSearch *search, WordSetReader *reader);
+extern TermBuilder *term_begin(WordSearch *search);
+extern void term_add_match(TermBuilder *builder, uint32 doc);
+extern SearchTerm *term_end(TermBuilder *builder);
+extern SearchTerm *term_of_word(WordSearch *search, const QueryNode *word);
+extern const uint32 *term_read_docs(WordSearch *search, TermBlock *block);
+extern const double *term_read_weights(WordSearch *search, TermBlock *block);
+extern int64 term_count_docs(WordSearch *search, SearchTerm *term);
 
-/*
- * Has a bitmap any row in a span?  It may say yes for a near miss.  NULL stands
- * for all rows.
- */
-static inline bool
-any_allowed(const uint64 *allowed, uint32 first, uint32 last)
-{
-	for (uint32 word = first / 64; allowed && word <= last / 64; word++)
-	{
-		if (allowed[word])
-			return true;
-	}
-	return allowed == NULL;
-}
+/* phrases.c */
+extern SearchTerm *term_of_phrase(WordSearch *search, const QueryNode *phrase,
+								  bool is_whole_text);
 
-/* search_rows.c, search_wide.c and search_groups.c */
-extern void search_rows(EngineSearch *search);
-extern void search_wide(EngineSearch *search);
-extern void search_groups(EngineSearch *search);
+/* matching.c */
+extern void matching_begin(WordSearch *search);
+extern DocRange range_from(const WordSearch *search, uint32 first);
+extern bool range_take_allowed(WordSearch *search, DocRange range);
+extern const uint64 *range_match(WordSearch *search, DocRange range,
+								 bool will_score);
+extern double matching_share(WordSearch *search, const QueryNode *node,
+							 double docs);
+
+/* scoring.c */
+extern void scoring_begin(WordSearch *search);
+extern double *scoring_bound_ranges(WordSearch *search, uint32 *count);
+extern void range_score(WordSearch *search, DocRange range, double threshold);
 
 /* ranking.c */
-typedef struct HitRanking HitRanking;
+extern void ranking_begin(WordSearch *search, int64 wanted, bool is_limit);
+extern bool ranking_next(WordSearch *search, SearchHit *hit);
+extern void ranking_end(WordSearch *search);
 
-extern HitRanking *ranking_begin(EngineSearch *search, int64 max_hits);
-extern double ranking_add(HitRanking *ranking, Datum doc, double score,
-						  WindowOverlap overlap);
-extern double ranking_add_row(HitRanking *ranking, Segment *segment, uint32 row,
-							  double score);
-extern void ranking_end(HitRanking *ranking);
+/* within.c */
+extern uint64 *within_docs_near(WordSearch *search);
+extern WindowOverlap within_overlap(WordSearch *search, uint32 doc);
+extern void within_recheck(WordSearch *search, RankedHit *hits, int count);
 
-/* recheck.c */
-extern void recheck_hits(EngineSearch *search, EngineHit *hits, int count);
+/* The document to which a segment's one belongs, if it is in a bitmap. */
+static inline uint32
+search_resolve(const WordSearch *search, const uint64 *bitmap, uint32 number)
+{
+	uint32 doc = documents_resolve(search->map, number);
+
+	return doc == NO_DOCUMENT || bitmap == NULL || bit_is_set(bitmap, doc)
+			   ? doc
+			   : NO_DOCUMENT;
+}
+
+/* The value of a document, in the current memory context. */
+static inline Datum
+search_doc_value(const WordSearch *search, uint32 doc)
+{
+	DocEntry entry = documents_entry(search->map, doc);
+
+	return doc_from_bytes(search->request.index->doc_type, entry.bytes,
+						  entry.size);
+}
+
+/* A term's first block that may have a document from this one on. */
+static inline TermBlock *
+term_seek(const SearchTerm *term, uint32 doc)
+{
+	int first = 0;
+
+	for (int end = term->block_count; first < end;)
+	{
+		int middle = (first + end) / 2;
+
+		if (term->blocks[middle].last < doc)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	return term->blocks + first;
+}
+
+/* Visit the blocks of a term that may have documents in a range. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
+#define foreach_block_in(block, term, range)                                   \
+	for (TermBlock *block = term_seek(term, (range).first);                    \
+		 block < (term)->blocks + (term)->block_count &&                       \
+		 block->first < (range).first + (range).size;                          \
+		 block++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The first and the last bit of a range that such a block may have. */
+#define block_first_bit(block, range)                                          \
+	(Max((block)->first, (range).first) - (range).first)
+#define block_last_bit(block, range)                                           \
+	Min((block)->last - (range).first, (range).size - 1)
+
+/* The place of the first of some ascending documents from this one on. */
+static inline int
+docs_seek(const uint32 *docs, int count, uint32 doc)
+{
+	int first = 0;
+
+	while (first < count && docs[first] < doc)
+	{
+		int middle = (first + count) / 2;
+
+		if (docs[middle] < doc)
+			first = middle + 1;
+		else
+			count = middle;
+	}
+	return first;
+}
 
 #endif

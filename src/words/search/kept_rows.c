@@ -1,33 +1,28 @@
 /*
  * kept_rows.c
- *		The copy of its source's rows that a snapshot keeps for rechecks.
+ *		The copy of its source's shapes that a snapshot keeps for rechecks.
  *
- * A live index rechecks phrases and shapes against its source.  A snapshot's
- * source may show other rows by now, so its build copies what it indexes:
+ * A live index rechecks shapes against its source.  A snapshot's source may
+ *show other rows by now, so its build copies each row that has a shape:
  *
- *   +---------+-----------+--------------+---------------+
- *   | key int | doc bytea | texts text[] | geom geometry |
- *   +---------+-----------+--------------+---------------+
+ *   +------------+-----------+---------------+
+ *   | key bigint | doc bytea | geom geometry |
+ *   +------------+-----------+---------------+
  *
- * "doc" is the document's stored form, and "key" its hash, which has a B-tree.
+ * "doc" is the document's stored form, and "key" its doc_key(), with a B-tree.
  * "geom" is a geography if the source's column is.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/table.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/typcache.h"
 
 #include "base/command.h"
 #include "base/compat.h"
@@ -40,7 +35,6 @@ enum
 {
 	KEPT_KEY,
 	KEPT_DOC,
-	KEPT_TEXTS,
 	KEPT_GEOM,
 	KEPT_COLUMNS
 };
@@ -49,8 +43,7 @@ enum
 char *
 kept_rows_columns(void)
 {
-	return psprintf("key int NOT NULL, doc bytea NOT NULL, "
-					"texts text[] NOT NULL, geom %s.geometry",
+	return psprintf("key bigint NOT NULL, doc bytea NOT NULL, geom %s.geometry",
 					postgis_schema_name());
 }
 
@@ -76,22 +69,6 @@ kept_rows_set_shape_type(const Derived *derived, Oid type)
 			format_type_be_qualified(type));
 }
 
-/* Equal documents, such as 1.0 and 1.00, need the hash of their type. */
-static Datum
-key_of(DocType *type, Datum doc)
-{
-	TypeCacheEntry *entry =
-		lookup_type_cache(type->type, TYPECACHE_HASH_PROC_FINFO);
-	StringInfoData bytes;
-
-	if (OidIsValid(entry->hash_proc))
-		return Int32GetDatum(DatumGetInt32(
-			FunctionCall1Coll(&entry->hash_proc_finfo, C_COLLATION_OID, doc)));
-	initStringInfo(&bytes);
-	doc_to_bytes(type, doc, &bytes);
-	return Int32GetDatum((int32) hash_bytes((uint8 *) bytes.data, bytes.len));
-}
-
 /* Empty a snapshot's table inside its build, and open it for writing. */
 TableWriter *
 kept_rows_begin(const WordIndex *index)
@@ -104,93 +81,89 @@ kept_rows_begin(const WordIndex *index)
 }
 
 /*
- * Copy the row that a reader has just taken.  Garbage is left in the current
- * memory context.
+ * Copy the shape of the row that a reader has just taken.  Garbage is left in
+ * the current memory context.
  */
 void
 kept_rows_add(TableWriter *writer, const RowReader *reader, TupleTableSlot *row)
 {
-	const WordIndex *index = reader->index;
-	Datum *texts = palloc(list_length(index->text_columns) * sizeof(Datum));
-	int text_count = 0;
-	Datum values[KEPT_COLUMNS] = {0};
-	bool nulls[KEPT_COLUMNS] = {[KEPT_GEOM] = true};
+	const StringInfoData *doc = &reader->doc;
+	Datum values[KEPT_COLUMNS];
+	bool nulls[KEPT_COLUMNS] = {0};
 
-	for (int i = 0; i < list_length(index->text_columns); i++)
-	{
-		if (reader->texts[i])
-			texts[text_count++] = PointerGetDatum(reader->texts[i]);
-	}
-	values[KEPT_KEY] =
-		key_of(index->doc_type, slot_getattr(row, linitial_int(reader->columns),
-											 &nulls[KEPT_KEY]));
-	values[KEPT_DOC] = bytes_to_bytea(reader->doc.data, reader->doc.len);
-	values[KEPT_TEXTS] = PointerGetDatum(
-		construct_array(texts, text_count, TEXTOID, -1, false, TYPALIGN_INT));
-	if (index->geom_column)
-		values[KEPT_GEOM] =
-			slot_getattr(row, llast_int(reader->columns), &nulls[KEPT_GEOM]);
+	if (rect_is_empty(&reader->entry.box))
+		return;
+	values[KEPT_KEY] = Int64GetDatum(
+		(int64) doc_key(reader->index->doc_type, doc->data, doc->len));
+	values[KEPT_DOC] = bytes_to_bytea(doc->data, doc->len);
+	values[KEPT_GEOM] =
+		slot_getattr(row, llast_int(reader->columns), &nulls[KEPT_GEOM]);
 	table_writer_insert_values(writer, values, nulls);
 }
 
-static void
-visit_if_of(DocType *type, Datum doc, HeapTuple row, TupleDesc columns,
-			KeptRowVisitor visit, void *arg)
+/* Is this a row of the document with this stored form?  If so, get its shape.
+ */
+static bool
+read_shape(DocType *type, const StringInfoData *doc, HeapTuple row,
+		   TupleDesc columns, Datum *shape)
 {
 	Datum values[KEPT_COLUMNS];
 	bool nulls[KEPT_COLUMNS];
 	bytea *stored;
-	Datum *texts;
-	int text_count;
 
 	heap_deform_tuple(row, columns, values, nulls);
-	if (nulls[KEPT_DOC] || nulls[KEPT_TEXTS])
+	if (nulls[KEPT_DOC] || nulls[KEPT_GEOM])
 		report_damaged_index();
 	stored = DatumGetByteaPP(values[KEPT_DOC]);
-	if (doc_compare(type, doc,
-					doc_from_bytes(type, VARDATA_ANY(stored),
-								   VARSIZE_ANY_EXHDR(stored))) != 0)
-		return;
-	deconstruct_array(DatumGetArrayTypeP(values[KEPT_TEXTS]), TEXTOID, -1,
-					  false, TYPALIGN_INT, &texts, NULL, &text_count);
-	visit(texts, text_count, nulls[KEPT_GEOM] ? NULL : &values[KEPT_GEOM], arg);
+	*shape = values[KEPT_GEOM];
+	return doc_bytes_equal(type, doc->data, doc->len, VARDATA_ANY(stored),
+						   VARSIZE_ANY_EXHDR(stored));
 }
 
 /*
- * Visit the rows of a document, under the active snapshot.  The caller has
- * opened the index for a query.  The visitor runs in a memory context that is
- * reset after each row.
+ * Does the function ST_Intersects hold for a window and any shape of a
+ * document, under the active snapshot?  The caller has opened the index for a
+ * query.
  */
-void
-kept_rows_visit(const WordIndex *index, Datum doc, KeptRowVisitor visit,
-				void *arg)
+bool
+kept_rows_intersect(const WordIndex *index, Datum doc, FmgrInfo *intersects,
+					Datum window)
 {
 	MemoryContext row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex kept row", ALLOCSET_DEFAULT_SIZES);
 	Relation table = table_open(derived_part(index->derived, KEPT_ROWS_PART),
 								AccessShareLock);
+	StringInfoData bytes;
+	bool found = false;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 
 	if (RelationGetDescr(table)->natts != KEPT_COLUMNS)
 		report_damaged_index();
-	ScanKeyInit(&key, KEPT_KEY + 1, BTEqualStrategyNumber, F_INT4EQ,
-				key_of(index->doc_type, doc));
+	initStringInfo(&bytes);
+	doc_to_bytes(index->doc_type, doc, &bytes);
+	ScanKeyInit(
+		&key, KEPT_KEY + 1, BTEqualStrategyNumber, F_INT8EQ,
+		Int64GetDatum((int64) doc_key(index->doc_type, bytes.data, bytes.len)));
 	scan = systable_beginscan(table,
 							  word_index_btree(index->derived, KEPT_ROWS_PART),
 							  true, GetActiveSnapshot(), 1, &key);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	while (!found && HeapTupleIsValid(row = systable_getnext(scan)))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(row_context);
+		Datum shape;
 
 		CHECK_FOR_INTERRUPTS();
-		visit_if_of(index->doc_type, doc, row, RelationGetDescr(table), visit,
-					arg);
+		found = read_shape(index->doc_type, &bytes, row,
+						   RelationGetDescr(table), &shape) &&
+				DatumGetBool(FunctionCall2(intersects, shape, window));
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
 	}
 	systable_endscan(scan);
 	table_close(table, NoLock);
+	pfree(bytes.data);
 	MemoryContextDelete(row_context);
+	return found;
 }

@@ -1,18 +1,18 @@
 /*
  * ranking.c
- *		Keeping the k best hits of a search, and returning them in order.
+ *		Returning the hits of a search in order, a round at a time.
  *
- * All search engines hand their scored documents to this one ranking.  A top-k
- * heap holds the best hits that are known to pass the recheck.  Once it is
- * full, its worst hit turns away most of what follows.
+ * A round finds the k best scores below those of the round before.  It takes
+ *the ranges of documents in the order of their bounds, and stops at the first
+ *that cannot reach the k-th best score so far, the threshold.  The round
+ *returns every hit with at least that score, so no tie is split between two
+ *rounds.
  *
- * Where the source has a unique index on the document, a hit is rechecked as it
- * comes, since block-max pruning needs a full heap for its threshold.
+ * Most hits are soon beaten, so their documents are read as late as possible. A
+ * few are sorted in an array, and more in a tuplesort of half of work_mem.
  *
- * Otherwise a recheck may scan the source, so hits that need one go to a
- * tuplesort, as do all for which the heap has no room.  At the end they are
- * rechecked in batches, best first, until k have passed.  The heap takes up to
- * a quarter of work_mem, and the sort and a batch up to half each.
+ * A hit that may lie outside the window is rechecked just before its turn. That
+ * may scan the source, so it is done in batches that grow.
  */
 #include "postgres.h"
 
@@ -25,12 +25,12 @@
 #include "utils/tuplesort.h"
 #include "utils/typcache.h"
 
-#include "words/search/documents.h"
+#include "words/search/engine.h"
 
-#define FIRST_RECHECK_BATCH 16
+#define MAX_CANDIDATES 480
+#define GROWTH 8 /* from one round or batch to the next */
 
-/* What a recheck and its planning take for each hit, besides the copies
- * and a flag for each phrase. */
+/* What a recheck and its planning take for each hit, besides the copies */
 #define RECHECK_HIT_BYTES 512
 #define RECHECK_DOC_COPIES 4
 
@@ -40,301 +40,375 @@ enum
 	HIT_SCORE,
 	HIT_DOC,
 	HIT_IS_INSIDE,
-	HIT_PASSES,
 	HIT_COLUMNS
 };
 
-struct HitRanking
+/* A hit whose document has not been read. */
+typedef struct Candidate
 {
-	EngineSearch *search;
+	double score;
+	uint32 doc;
+	bool is_inside;
+} Candidate;
+
+typedef struct Ranking
+{
 	DocType *type;
-	MemoryContext context;
-	MemoryContext row_context; /* for ranking_add_row() */
-	int missing;			   /* how many hits are still to be returned */
+	int64 missing;	/* how many hits may still be returned */
+	int64 k;		/* of the next round; 0 if there is none */
+	double ceiling; /* the hits of this score and more have been returned */
 
-	/* The best hits that are known to pass, with the worst of them on top */
-	binaryheap *heap;
-	EngineHit *heap_hits; /* what the heap's nodes point to */
-	int64 heap_room;	  /* in bytes; it closes when this is negative */
-
-	/* The hits that the heap could not take */
-	Tuplesortstate *sort; /* NULL until there is one */
+	/* The current round, in its own context */
+	MemoryContext round_context;
+	double threshold;
+	binaryheap *best_scores; /* the lowest on top; NULL if k is too large */
+	Tuplesortstate *sort;	 /* NULL until the candidates overflow */
 	TupleTableSlot *slot;
-};
+	bool is_bounded; /* the sort keeps only the missing hits */
+	int candidate_count;
+
+	/* Its next hits in order, in their own context */
+	MemoryContext hit_context;
+	RankedHit *hits;
+	int hit_count;
+	int next_hit;
+	int checked_hits;
+	int64 batch; /* how many to recheck next */
+
+	Candidate candidates[MAX_CANDIDATES];
+} Ranking;
+
+static int64
+grown(int64 count)
+{
+	return Min(count, PG_INT64_MAX / GROWTH) * GROWTH;
+}
+
+static void
+end_round(Ranking *ranking)
+{
+	if (ranking->sort)
+	{
+		ExecDropSingleTupleTableSlot(ranking->slot);
+		tuplesort_end(ranking->sort);
+	}
+	ranking->sort = NULL;
+	ranking->hit_count = ranking->next_hit = ranking->checked_hits = 0;
+	MemoryContextReset(ranking->round_context);
+	MemoryContextReset(ranking->hit_context);
+}
+
+/* As search_rank().  scoring_begin() has run. */
+void
+ranking_begin(WordSearch *search, int64 wanted, bool is_limit)
+{
+	Ranking *ranking = search->ranking;
+
+	if (ranking == NULL)
+	{
+		ranking = search->ranking = palloc(sizeof(Ranking));
+		memset(ranking, 0, offsetof(Ranking, candidates));
+		ranking->type = search->request.index->doc_type;
+		ranking->round_context = AllocSetContextCreate(
+			search->context, "gridindex ranking", ALLOCSET_DEFAULT_SIZES);
+		ranking->hit_context = AllocSetContextCreate(
+			search->context, "gridindex hits", ALLOCSET_DEFAULT_SIZES);
+	}
+	end_round(ranking);
+	ranking->missing = is_limit ? wanted : ALL_HITS;
+	ranking->k = ranking->batch = Max(wanted, 1);
+	ranking->ceiling = INFINITY;
+}
+
+/* Remove any temporary files. */
+void
+ranking_end(WordSearch *search)
+{
+	if (search->ranking)
+		end_round(search->ranking);
+}
+
+static void
+begin_sort(WordSearch *search, Ranking *ranking)
+{
+	MemoryContext caller = MemoryContextSwitchTo(ranking->round_context);
+	const Oid types[HIT_COLUMNS] = {FLOAT8OID, ranking->type->type, BOOLOID};
+	TupleDesc columns = CreateTemplateTupleDesc(HIT_COLUMNS);
+	bool is_bounded =
+		search->request.window == NULL && ranking->missing < ALL_HITS;
+
+	for (int i = 0; i < HIT_COLUMNS; i++)
+		TupleDescInitEntry(columns, (AttrNumber) (i + 1), NULL, types[i], -1,
+						   0);
+	ranking->slot = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+	ranking->sort = tuplesort_begin_heap(
+		columns, 2, (AttrNumber[]){HIT_SCORE + 1, HIT_DOC + 1},
+		(Oid[]){lookup_type_cache(FLOAT8OID, TYPECACHE_GT_OPR)->gt_opr,
+				ranking->type->less_than},
+		(Oid[]){InvalidOid, C_COLLATION_OID}, (bool[]){false, false},
+		work_mem / 2, NULL,
+		is_bounded ? TUPLESORT_ALLOWBOUNDED : TUPLESORT_NONE);
+	ranking->is_bounded = is_bounded;
+	if (is_bounded)
+		tuplesort_set_bound(ranking->sort, ranking->missing);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+drop_beaten_candidates(Ranking *ranking)
+{
+	int kept = 0;
+
+	for (int i = 0; i < ranking->candidate_count; i++)
+		if (ranking->candidates[i].score >= ranking->threshold)
+			ranking->candidates[kept++] = ranking->candidates[i];
+	ranking->candidate_count = kept;
+}
 
 /* The order of the result: best first, and ties by document. */
 static int
 compare_hits(const void *a, const void *b, void *doc_type)
 {
-	const EngineHit *left = a;
-	const EngineHit *right = b;
+	const SearchHit *left = &((const RankedHit *) a)->hit;
+	const SearchHit *right = &((const RankedHit *) b)->hit;
 
 	if (left->score != right->score)
 		return left->score > right->score ? -1 : 1;
 	return doc_compare(doc_type, left->doc, right->doc);
 }
 
-static int
-compare_in_heap(Datum a, Datum b, void *doc_type)
+static RankedHit
+read_candidate(WordSearch *search, Ranking *ranking, int place)
 {
-	return compare_hits(DatumGetPointer(a), DatumGetPointer(b), doc_type);
-}
+	const Candidate *candidate = &ranking->candidates[place];
+	MemoryContext caller = MemoryContextSwitchTo(ranking->hit_context);
+	Datum doc = search_doc_value(search, candidate->doc);
 
-/*
- * Start a ranking, in the current memory context, for a prepared search with k
- * > 0.  At most "max_hits" hits will be added.
- */
-HitRanking *
-ranking_begin(EngineSearch *search, int64 max_hits)
-{
-	HitRanking *ranking = palloc0(sizeof(HitRanking));
-	int capacity = (int) Min(search->k, max_hits + 1);
-
-	Assert(capacity > 0);
-	ranking->search = search;
-	ranking->type = search->index->doc_type;
-	ranking->missing = search->k;
-	ranking->context = CurrentMemoryContext;
-	ranking->row_context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex hit", ALLOCSET_DEFAULT_SIZES);
-	ranking->heap_room = (int64) work_mem * 1024 / 4 -
-						 capacity * (int64) (sizeof(EngineHit) + sizeof(Datum));
-	if (ranking->heap_room < 0)
-		capacity = 1; /* and even that stays unused */
-	ranking->heap =
-		binaryheap_allocate(capacity, compare_in_heap, ranking->type);
-	ranking->heap_hits =
-		palloc_extended(capacity * sizeof(EngineHit), MCXT_ALLOC_HUGE);
-	return ranking;
-}
-
-/* The hit that a new one must beat, or NULL if the heap is not yet full. */
-static EngineHit *
-worst_hit(HitRanking *ranking)
-{
-	return ranking->heap->bh_size < ranking->heap->bh_space
-			   ? NULL
-			   : (EngineHit *) DatumGetPointer(binaryheap_first(ranking->heap));
-}
-
-/* Copy a hit into the heap, in place of "worst" unless that is NULL. */
-static void
-put_in_heap(HitRanking *ranking, const EngineHit *hit, EngineHit *worst)
-{
-	const DocType *type = ranking->type;
-	EngineHit *kept =
-		worst ? worst : &ranking->heap_hits[ranking->heap->bh_size];
-
-	Assert(hit->passes);
-	if (worst && !type->by_value)
-	{
-		ranking->heap_room +=
-			(int64) GetMemoryChunkSpace(DatumGetPointer(worst->doc));
-		pfree(DatumGetPointer(worst->doc));
-	}
-	*kept = *hit;
-	kept->doc = datumCopy(hit->doc, type->by_value, type->length);
-	if (!type->by_value)
-		ranking->heap_room -=
-			(int64) GetMemoryChunkSpace(DatumGetPointer(kept->doc));
-	if (worst)
-		binaryheap_replace_first(ranking->heap, PointerGetDatum(kept));
-	else
-		binaryheap_add(ranking->heap, PointerGetDatum(kept));
-}
-
-/* Copy a hit into the sort, whose keys give the order of compare_hits(). */
-static void
-put_in_sort(HitRanking *ranking, const EngineHit *hit)
-{
-	Datum *values;
-
-	if (ranking->sort == NULL)
-	{
-		TupleDesc columns = columns_of_types(
-			(Oid[]){FLOAT8OID, ranking->type->type, BOOLOID, BOOLOID},
-			HIT_COLUMNS);
-
-		ranking->slot = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
-		ranking->sort = tuplesort_begin_heap(
-			columns, 2, (AttrNumber[]){HIT_SCORE + 1, HIT_DOC + 1},
-			(Oid[]){lookup_type_cache(FLOAT8OID, TYPECACHE_GT_OPR)->gt_opr,
-					ranking->type->less_than},
-			(Oid[]){InvalidOid, C_COLLATION_OID}, (bool[]){false, false},
-			work_mem / 2, NULL, TUPLESORT_NONE);
-	}
-	CHECK_FOR_INTERRUPTS();
-	values = ExecClearTuple(ranking->slot)->tts_values;
-	values[HIT_SCORE] = Float8GetDatum(hit->score);
-	values[HIT_DOC] = hit->doc;
-	values[HIT_IS_INSIDE] = BoolGetDatum(hit->is_inside);
-	values[HIT_PASSES] = BoolGetDatum(hit->passes);
-	memset(ranking->slot->tts_isnull, false, HIT_COLUMNS);
-	tuplesort_puttupleslot(ranking->sort, ExecStoreVirtualTuple(ranking->slot));
-}
-
-/* Keep a hit that beats "worst", unless it fails a recheck. */
-static pg_noinline void
-keep_hit(HitRanking *ranking, EngineHit *hit, EngineHit *worst)
-{
-	EngineSearch *search = ranking->search;
-	MemoryContext caller;
-
-	hit->passes = hit->is_inside && search->query.phrases == NIL;
-	if (!hit->passes && search->index->docs_are_unique &&
-		ranking->heap_room >= 0)
-	{
-		recheck_hits(search, hit, 1);
-		if (!hit->passes)
-			return;
-	}
-
-	caller = MemoryContextSwitchTo(ranking->context);
-	if (hit->passes && ranking->heap_room >= 0)
-		put_in_heap(ranking, hit, worst);
-	else
-		put_in_sort(ranking, hit);
 	MemoryContextSwitchTo(caller);
+	return (RankedHit){{doc, candidate->score}, candidate->is_inside};
 }
 
-/*
- * Offer a document that may be in the window.  It is copied if it is kept.
- * Returns a score below which no hit can make the top k any more, or 0.
- *
- * It may recheck the hit, so the caller must meet the terms of recheck_hits().
- */
-double
-ranking_add(HitRanking *ranking, Datum doc, double score, WindowOverlap overlap)
+/* The sort's keys give the order of compare_hits(). */
+static void
+move_candidates_to_sort(WordSearch *search, Ranking *ranking)
 {
-	EngineHit hit = {
-		.doc = doc, .score = score, .is_inside = overlap == OVERLAP_INSIDE};
-	EngineHit *worst = worst_hit(ranking);
-
-	Assert(overlap != OVERLAP_NONE);
-	if (worst == NULL || compare_hits(&hit, worst, ranking->type) < 0)
+	if (ranking->sort == NULL)
+		begin_sort(search, ranking);
+	for (int i = 0; i < ranking->candidate_count; i++)
 	{
-		keep_hit(ranking, &hit, worst);
-		worst = worst_hit(ranking);
+		RankedHit hit = read_candidate(search, ranking, i);
+		TupleTableSlot *slot = ExecClearTuple(ranking->slot);
+
+		slot->tts_values[HIT_SCORE] = Float8GetDatum(hit.hit.score);
+		slot->tts_values[HIT_DOC] = hit.hit.doc;
+		slot->tts_values[HIT_IS_INSIDE] = BoolGetDatum(hit.is_inside);
+		memset(slot->tts_isnull, false, HIT_COLUMNS);
+		tuplesort_puttupleslot(ranking->sort, ExecStoreVirtualTuple(slot));
+		MemoryContextReset(ranking->hit_context);
 	}
-	return worst ? worst->score : 0;
+	ranking->candidate_count = 0;
 }
 
-/*
- * The same for a live row that is a document, unless its box misses the window.
+/* Note a document that reaches the threshold, unless its boxes miss the window.
  */
-double
-ranking_add_row(HitRanking *ranking, Segment *segment, uint32 row, double score)
+static void
+offer(WordSearch *search, Ranking *ranking, uint32 doc, double score)
 {
-	const RowEntry *entry = segment_row(segment, row);
+	binaryheap *best = ranking->best_scores;
 	WindowOverlap overlap =
-		search_window_overlap(ranking->search->window, &entry->box);
-	MemoryContext caller;
-	double threshold;
+		search->request.window ? within_overlap(search, doc) : OVERLAP_INSIDE;
 
 	if (overlap == OVERLAP_NONE)
-		return 0;
-	caller = MemoryContextSwitchTo(ranking->row_context);
-	threshold = ranking_add(
-		ranking, doc_from_bytes(ranking->type, entry->doc, entry->doc_size),
-		score, overlap);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(ranking->row_context);
-	return threshold;
+		return;
+	if (best && best->bh_size < best->bh_space)
+		binaryheap_add(best, Float8GetDatum(score));
+	else if (best && score > ranking->threshold)
+		binaryheap_replace_first(best, Float8GetDatum(score));
+	if (best && best->bh_size == best->bh_space)
+		ranking->threshold = DatumGetFloat8(binaryheap_first(best));
+
+	ranking->candidates[ranking->candidate_count++] =
+		(Candidate){score, doc, overlap == OVERLAP_INSIDE};
+	if (ranking->candidate_count < MAX_CANDIDATES)
+		return;
+	drop_beaten_candidates(ranking);
+	if (ranking->candidate_count > MAX_CANDIDATES / 2)
+		move_candidates_to_sort(search, ranking);
 }
 
-/* Return those of some sorted hits that pass, until none is missing. */
-static void
-return_hits(HitRanking *ranking, const EngineHit *hits, int count)
+static int
+compare_scores(Datum a, Datum b, void *arg)
 {
-	ReturnSetInfo *result = ranking->search->result;
-
-	for (int i = 0; i < count && ranking->missing > 0; i++)
-	{
-		if (!hits[i].passes)
-			continue;
-		tuplestore_putvalues(
-			result->setResult, result->setDesc,
-			(Datum[]){hits[i].doc, Float8GetDatum(hits[i].score)},
-			(bool[]){false, false});
-		ranking->missing--;
-	}
+	return (DatumGetFloat8(a) < DatumGetFloat8(b)) -
+		   (DatumGetFloat8(a) > DatumGetFloat8(b));
 }
 
-/* Read up to "wanted" hits, as far as a recheck fits in half of work_mem. */
-static EngineHit *
-read_batch(HitRanking *ranking, int64 wanted, int *count)
+/* The highest bound is on top, and among equal ones the first range. */
+static int
+compare_bounds(Datum a, Datum b, void *bounds)
+{
+	double left = ((double *) bounds)[DatumGetUInt32(a)];
+	double right = ((double *) bounds)[DatumGetUInt32(b)];
+
+	return left != right ? (left > right) - (left < right)
+						 : DatumGetInt32(b) - DatumGetInt32(a);
+}
+
+static void
+score_ranges(WordSearch *search, Ranking *ranking)
+{
+	uint32 count;
+	double *bounds = scoring_bound_ranges(search, &count);
+	binaryheap *order =
+		binaryheap_allocate((int) count, compare_bounds, bounds);
+
+	for (uint32 i = 0; i < count; i++)
+		if (bounds[i] > 0)
+			binaryheap_add_unordered(order, UInt32GetDatum(i));
+	binaryheap_build(order);
+
+	while (!binaryheap_empty(order))
+	{
+		uint32 next = DatumGetUInt32(binaryheap_remove_first(order));
+		DocRange range = range_from(search, next * search->range_size);
+
+		if (bounds[next] < ranking->threshold)
+			break;
+		if (!range_take_allowed(search, range))
+			continue;
+		range_score(search, range, ranking->threshold);
+		foreach_bit(bit, search->has_score, range.size)
+		{
+			double score = search->scores[bit];
+
+			if (score >= ranking->threshold && score < ranking->ceiling)
+				offer(search, ranking, range.first + bit, score);
+		}
+	}
+	binaryheap_free(order);
+	pfree(bounds);
+}
+
+static void
+run_round(WordSearch *search, Ranking *ranking)
+{
+	end_round(ranking);
+	ranking->threshold = 0;
+	ranking->best_scores = NULL;
+	if (ranking->k < search->map->end &&
+		ranking->k * sizeof(Datum) <=
+			Min((Size) work_mem * 1024 / 4, MaxAllocSize / 2))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(ranking->round_context);
+
+		ranking->best_scores =
+			binaryheap_allocate((int) ranking->k, compare_scores, NULL);
+		MemoryContextSwitchTo(caller);
+	}
+	score_ranges(search, ranking);
+	ranking->k = ranking->threshold > 0 ? grown(ranking->k) : 0;
+	ranking->ceiling = ranking->threshold;
+
+	drop_beaten_candidates(ranking);
+	if (ranking->sort)
+	{
+		move_candidates_to_sort(search, ranking);
+		tuplesort_performsort(ranking->sort);
+		return;
+	}
+	ranking->hits = MemoryContextAlloc(
+		ranking->hit_context, ranking->candidate_count * sizeof(RankedHit));
+	for (int i = 0; i < ranking->candidate_count; i++)
+		ranking->hits[ranking->hit_count++] =
+			read_candidate(search, ranking, i);
+	ranking->candidate_count = 0;
+	qsort_arg(ranking->hits, ranking->hit_count, sizeof(RankedHit),
+			  compare_hits, ranking->type);
+}
+
+/*
+ * Take a batch of hits from the sort, as far as their recheck fits in half of
+ * work_mem.  Those below the threshold are left to the next round.
+ */
+static void
+read_sorted_hits(Ranking *ranking)
 {
 	const DocType *type = ranking->type;
 	const Datum *values = ranking->slot->tts_values;
 	int64 room = (int64) Min((Size) work_mem * 1024 / 2, MaxAllocSize);
-	EngineHit *hits =
-		palloc(Min(wanted, room / RECHECK_HIT_BYTES + 1) * sizeof(EngineHit));
+	int64 wanted = Min(ranking->is_bounded ? ranking->missing : ranking->batch,
+					   room / RECHECK_HIT_BYTES + 1);
+	MemoryContext caller = MemoryContextSwitchTo(ranking->hit_context);
 
-	for (*count = 0; *count < wanted && room > 0 &&
-					 tuplesort_gettupleslot(ranking->sort, true, false,
-											ranking->slot, NULL);
-		 ++*count)
+	MemoryContextReset(ranking->hit_context);
+	ranking->hits = palloc(wanted * sizeof(RankedHit));
+	ranking->hit_count = ranking->next_hit = ranking->checked_hits = 0;
+	while (
+		ranking->hit_count < wanted && room > 0 &&
+		tuplesort_gettupleslot(ranking->sort, true, false, ranking->slot, NULL))
 	{
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(ranking->slot);
-		hits[*count] = (EngineHit){
-			datumCopy(values[HIT_DOC], type->by_value, type->length),
-			DatumGetFloat8(values[HIT_SCORE]),
-			DatumGetBool(values[HIT_IS_INSIDE]),
-			DatumGetBool(values[HIT_PASSES])};
+		if (DatumGetFloat8(values[HIT_SCORE]) < ranking->threshold)
+			break;
+		ranking->hits[ranking->hit_count++] = (RankedHit){
+			{datumCopy(values[HIT_DOC], type->by_value, type->length),
+			 DatumGetFloat8(values[HIT_SCORE])},
+			DatumGetBool(values[HIT_IS_INSIDE])};
 		room -= RECHECK_HIT_BYTES +
-				list_length(ranking->search->query.phrases) +
 				RECHECK_DOC_COPIES * (int64) datumGetSize(values[HIT_DOC],
 														  type->by_value,
 														  type->length);
 	}
-	return hits;
+	MemoryContextSwitchTo(caller);
 }
 
-/* Recheck the sort's hits, best first, until enough have passed. */
-static void
-return_from_sort(HitRanking *ranking)
+/* Have a hit at "next_hit", or return false if there is none. */
+static bool
+refill_hits(WordSearch *search, Ranking *ranking)
 {
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "gridindex hits", ALLOCSET_DEFAULT_SIZES);
-	int64 batch = Max(ranking->missing, FIRST_RECHECK_BATCH);
-
-	tuplesort_performsort(ranking->sort);
-	for (int count = 1; count > 0 && ranking->missing > 0;)
+	while (ranking->next_hit == ranking->hit_count)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(context);
-		EngineHit *hits = read_batch(ranking, batch, &count);
-
-		recheck_hits(ranking->search, hits, count);
-		return_hits(ranking, hits, count);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(context);
-
-		/* Each recheck may scan the source, so the batches grow. */
-		batch = Min(batch * 4, PG_INT32_MAX);
+		if (ranking->sort)
+			read_sorted_hits(ranking);
+		if (ranking->next_hit < ranking->hit_count)
+			break;
+		if (ranking->k == 0)
+		{
+			end_round(ranking);
+			return false;
+		}
+		run_round(search, ranking);
 	}
-	MemoryContextDelete(context);
-	ExecDropSingleTupleTableSlot(ranking->slot);
-	tuplesort_end(ranking->sort);
+	return true;
 }
 
-/*
- * Put the k best hits that pass the recheck in the search's result: best first,
- * and ties by document.  The caller is connected to SPI.  The ranking is spent.
- */
-void
-ranking_end(HitRanking *ranking)
+/* As search_next_hit(). */
+bool
+ranking_next(WordSearch *search, SearchHit *hit)
 {
-	int count = ranking->heap->bh_size;
+	Ranking *ranking = search->ranking;
 
-	if (ranking->sort)
+	while (ranking->missing > 0 && refill_hits(search, ranking))
 	{
-		for (int i = 0; i < count; i++)
-			put_in_sort(ranking, &ranking->heap_hits[i]);
-		return_from_sort(ranking);
-		return;
+		RankedHit *next = &ranking->hits[ranking->next_hit];
+
+		if (!next->is_inside && ranking->next_hit >= ranking->checked_hits)
+		{
+			int count = (int) Min(ranking->batch,
+								  ranking->hit_count - ranking->next_hit);
+
+			within_recheck(search, next, count);
+			ranking->checked_hits = ranking->next_hit + count;
+			ranking->batch = grown(ranking->batch);
+		}
+		ranking->next_hit++;
+		if (next->is_inside)
+		{
+			*hit = next->hit;
+			ranking->missing--;
+			return true;
+		}
 	}
-	qsort_interruptible(ranking->heap_hits, count, sizeof(EngineHit),
-						compare_hits, ranking->type);
-	return_hits(ranking, ranking->heap_hits, count);
+	return false;
 }

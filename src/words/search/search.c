@@ -1,141 +1,309 @@
 /*
  * search.c
- *		Preparing a search: from the text of a query to the index's terms.
+ *		Beginning a search, and answering the questions of search.h.
+ *
+ * search.h has the terms of each function.  engine.h says how the work is
+ *shared among the other files.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "base/compat.h"
 #include "words/search/engine.h"
 
-/* Testing a pending word against more clauses costs more than inverting it. */
-#define MAX_FILTER_CLAUSES 64
+/* Testing a pending word against more patterns costs more than inverting it. */
+#define MAX_FILTER_PATTERNS 64
 
-/* A Sorter keeps a buffer for each run, so very short runs save nothing. */
-#define MIN_SORTER_BYTES ((Size) 256 * 1024)
-
-/* Start a sort in a quarter of work_mem. */
-Sorter *
-search_begin_sort(void)
+WordSearch *
+search_begin(const SearchRequest *request, text *query, Snapshot snapshot)
 {
-	return sorter_begin(Max((Size) work_mem * 1024 / 4, MIN_SORTER_BYTES));
-}
+	const WordIndex *index = request->index;
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "gridindex search", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	WordSearch *search = palloc0(sizeof(WordSearch));
+	QueryOptions options = {request->match, request->typos, index->fold_accents,
+							index->text_columns};
+	int patterns;
 
-/*
- * Derive BM25's constants from the number of documents that have a word, and
- * the number of words in them all.
- */
-void
-search_set_totals(EngineSearch *search, int64 docs, int64 words)
-{
-	search->doc_count = (double) docs;
-	search->fixed_norm = search->k1 * (1 - search->b);
-	search->norm_per_word =
-		search->k1 * search->b * (double) docs / (double) Max(words, 1);
-}
-
-/* Move to a word, or return false if the index lacks it. */
-static bool
-find_word(VocabularyScan *scan, const char *word)
-{
-	int length = (int) strlen(word);
-
-	vocabulary_seek(scan, word, length);
-	return vocabulary_next(scan) &&
-		   bytes_compare(scan->word, scan->length, word, length) == 0;
-}
-
-static bool
-visit_clause(EngineSearch *search, int number, TermVisitor visit, void *arg)
-{
-	const QueryClause *clause = search_clause(search, number);
-	VocabularyScan *scan = search->vocabulary;
-	const char *start;
-	ListCell *cell;
-
-	if (clause->kind == CLAUSE_WORD)
-		return !find_word(scan, clause->text) || visit(number, arg);
-
-	foreach(cell, clause->stems)
-	{
-		if (find_word(scan, lfirst(cell)) && !visit(number, arg))
-			return false;
-	}
-
-	/* Even a word that starts in ASCII may hold Japanese, after a "_". */
-	start = clause->kind == CLAUSE_INFIX ? "" : clause->text;
-	vocabulary_seek(scan, start, (int) strlen(start));
-	while (vocabulary_next(scan) &&
-		   bytes_start_with(scan->word, scan->length, start))
-	{
-		if (query_clause_matches(clause, scan->word, scan->length) &&
-			!visit(number, arg))
-			return false;
-	}
-	return true;
-}
-
-/*
- * Visit the terms of a prepared search, clause by clause, and keep nothing of
- * them.  Returns false if the visitor stopped it.
- */
-bool
-search_visit_terms(EngineSearch *search, TermVisitor visit, void *arg)
-{
-	for (int i = 0; i < list_length(search->query.clauses); i++)
-	{
-		if (!visit_clause(search, i, visit, arg))
-			return false;
-	}
-	return true;
-}
-
-/* A WordFilter: does the query concern this word? */
-static bool
-query_mentions(const char *word, int length, void *clauses)
-{
-	ListCell *cell;
-
-	foreach(cell, (List *) clauses)
-	{
-		const QueryClause *clause = lfirst(cell);
-
-		/* The first byte settles most words. */
-		if ((clause->kind == CLAUSE_INFIX || clause->stems != NIL ||
-			 (length > 0 && word[0] == clause->text[0])) &&
-			query_clause_matches(clause, word, length))
-			return true;
-	}
-	return false;
-}
-
-/*
- * Parse a query of up to MAX_QUERY_BYTES and open the index under a snapshot,
- * in the current memory context.  The caller has set the index, which it has
- * locked, and closes search->contents in the end.
- */
-void
-search_prepare(EngineSearch *search, text *query, Snapshot snapshot)
-{
-	const WordIndex *index = search->index;
-	List *clauses;
-	List *segments;
-
-	search->tokenizer = tokenizer_create(index->tokenizer, index->dictionary);
-	search->query = query_parse_clauses(search->tokenizer, VARDATA_ANY(query),
-										(int) VARSIZE_ANY_EXHDR(query));
-	clauses = search->query.clauses;
+	search->context = context;
+	search->doc_context = AllocSetContextCreate(context, "gridindex document",
+												ALLOCSET_DEFAULT_SIZES);
+	search->request = *request;
+	search->query = query_parse(
+		tokenizer_create(index->tokenizer, index->dictionary), &options,
+		VARDATA_ANY(query), (int) VARSIZE_ANY_EXHDR(query));
+	patterns = list_length(search->query->patterns);
 	search->contents = contents_open(
 		index, snapshot,
-		list_length(clauses) <= MAX_FILTER_CLAUSES ? query_mentions : NULL,
-		clauses);
+		patterns <= MAX_FILTER_PATTERNS ? query_mentions_word : NULL,
+		search->query);
+	search->vocabulary = vocabulary_begin(search->contents->segments);
+	search->sets = palloc0(patterns * sizeof(WordSet *));
+	search->spool.limit = (Size) work_mem * 1024 / 2;
+	initStringInfo(&search->doc_bytes);
+	MemoryContextSwitchTo(caller);
+	return search;
+}
 
-	segments = search->contents->segments;
-	search->vocabulary = vocabulary_begin(segments);
-	search->first_rows = palloc0((list_length(segments) + 1) * sizeof(uint64));
-	for (int i = 0; i < list_length(segments); i++)
-		search->first_rows[i + 1] =
-			search->first_rows[i] +
-			((Segment *) list_nth(segments, i))->row_count;
+void
+search_end(WordSearch *search)
+{
+	ranking_end(search);
+	spool_close(&search->spool);
+	contents_close(search->contents);
+	MemoryContextDelete(search->context);
+}
+
+void
+search_restrict(WordSearch *search, bool hides_others)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->context);
+
+	Assert(search->map == NULL);
+	search->map = contents_documents(search->contents);
+	search->filter = palloc0(bitmap_bytes(search->map->end));
+	search->hides_others = hides_others;
+	MemoryContextSwitchTo(caller);
+}
+
+/* The number of a document, or NO_DOCUMENT. */
+static uint32
+find_document(WordSearch *search, Datum doc)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->doc_context);
+	uint32 number;
+
+	doc_to_bytes(search->request.index->doc_type, doc, &search->doc_bytes);
+	number = documents_find(search->map, search->doc_bytes.data,
+							search->doc_bytes.len);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(search->doc_context);
+	return number;
+}
+
+void
+search_allow(WordSearch *search, Datum doc)
+{
+	uint32 number = find_document(search, doc);
+
+	Assert(search->filter && search->root == NULL);
+	if (number != NO_DOCUMENT)
+		set_bit(search->filter, number);
+}
+
+/* Derive BM25's constants from the documents that count. */
+static void
+count_documents(WordSearch *search)
+{
+	const SearchRequest *request = &search->request;
+	int64 docs = search->map->nonempty_docs;
+	int64 words = search->map->total_length;
+
+	search->counted = search->map->live;
+	if (search->hides_others)
+	{
+		search->counted = search->filter;
+		docs = words = 0;
+		foreach_bit(doc, search->filter, search->map->end)
+		{
+			uint32 length = documents_entry(search->map, doc).length;
+
+			docs += length > 0;
+			words += length;
+		}
+	}
+	search->doc_count = (double) docs;
+	search->fixed_norm = request->k1 * (1 - request->b);
+	search->norm_per_word =
+		request->k1 * request->b * (double) docs / (double) Max(words, 1);
+}
+
+/* Get ready for a question, and return the memory context to go back to. */
+static MemoryContext
+enter_search(WordSearch *search)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->context);
+
+	if (search->root)
+		return caller;
+	if (search->map == NULL)
+		search->map = contents_documents(search->contents);
+	count_documents(search);
+	search->allowed = search->filter ? search->filter : search->map->live;
+	if (search->request.window)
+	{
+		uint64 *near = within_docs_near(search);
+
+		for (Size i = 0; search->allowed && i < bitmap_words(search->map->end);
+			 i++)
+			near[i] &= search->allowed[i];
+		search->allowed = near;
+	}
+	matching_begin(search);
+	return caller;
+}
+
+void
+search_rank(WordSearch *search, int64 wanted, bool is_limit)
+{
+	MemoryContext caller = enter_search(search);
+
+	scoring_begin(search);
+	ranking_begin(search, wanted, is_limit);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+search_next_hit(WordSearch *search, SearchHit *hit)
+{
+	MemoryContext caller = enter_search(search);
+	bool found = ranking_next(search, hit);
+
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
+/*
+ * Step to the next range that has allowed documents, from one that is empty at
+ * first.  Returns a bitmap of its matches, or NULL at the end.
+ */
+static const uint64 *
+match_next_range(WordSearch *search, DocRange *range)
+{
+	Assert(search->request.window == NULL);
+	while (range->first + range->size < search->map->end)
+	{
+		*range = range_from(search, range->first + range->size);
+		if (range_take_allowed(search, *range))
+			return range_match(search, *range, false);
+	}
+	return NULL;
+}
+
+void
+search_list(WordSearch *search)
+{
+	MemoryContext caller = enter_search(search);
+
+	if (search->listed == NULL)
+	{
+		search->listed = palloc(bitmap_bytes(search->range_size));
+		search->listed_context = AllocSetContextCreate(
+			search->context, "gridindex match", ALLOCSET_DEFAULT_SIZES);
+	}
+	search->listed_range = (DocRange){0};
+	search->next_listed = 0;
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+search_next_match(WordSearch *search, Datum *doc)
+{
+	MemoryContext caller = enter_search(search);
+	DocRange *range = &search->listed_range;
+	uint32 bit = bitmap_next(search->listed, search->next_listed, range->size);
+	const uint64 *matches;
+
+	while (bit == range->size)
+	{
+		if ((matches = match_next_range(search, range)) == NULL)
+		{
+			search->next_listed = range->size;
+			MemoryContextSwitchTo(caller);
+			return false;
+		}
+		memcpy(search->listed, matches, bitmap_bytes(range->size));
+		bit = bitmap_next(search->listed, 0, range->size);
+	}
+	search->next_listed = bit + 1;
+
+	MemoryContextReset(search->listed_context);
+	MemoryContextSwitchTo(search->listed_context);
+	*doc = search_doc_value(search, range->first + bit);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+int64
+search_count(WordSearch *search)
+{
+	MemoryContext caller = enter_search(search);
+	DocRange range = {0};
+	const uint64 *matches;
+	int64 count = 0;
+
+	while ((matches = match_next_range(search, &range)))
+		count += (int64) pg_popcount((const char *) matches,
+									 (int) bitmap_bytes(range.size));
+	MemoryContextSwitchTo(caller);
+	return count;
+}
+
+double
+search_estimate(WordSearch *search, double *all_documents)
+{
+	MemoryContext caller = MemoryContextSwitchTo(search->context);
+	double stored = 1;
+	double share;
+	ListCell *cell;
+
+	*all_documents = 0;
+	foreach(cell, search->contents->segments)
+	{
+		const Segment *segment = lfirst(cell);
+
+		*all_documents += segment->nonempty_docs;
+		stored += segment->doc_count;
+	}
+	share = matching_share(search, search->query->root, stored);
+	MemoryContextSwitchTo(caller);
+	return share * *all_documents;
+}
+
+/* Make a document the one candidate of a range, unless it cannot match. */
+static bool
+take_document(WordSearch *search, Datum doc, DocRange *range)
+{
+	uint32 number = find_document(search, doc);
+
+	Assert(search->request.window == NULL);
+	if (number == NO_DOCUMENT ||
+		(search->allowed && !bit_is_set(search->allowed, number)))
+		return false;
+	*range = (DocRange){number - number % 64, 64};
+	search->candidates[0] = UINT64CONST(1) << number % 64;
+	return true;
+}
+
+bool
+search_matches(WordSearch *search, Datum doc)
+{
+	MemoryContext caller = enter_search(search);
+	DocRange range;
+	bool matches = take_document(search, doc, &range) &&
+				   *range_match(search, range, false) != 0;
+
+	MemoryContextSwitchTo(caller);
+	return matches;
+}
+
+double
+search_score(WordSearch *search, Datum doc)
+{
+	MemoryContext caller = enter_search(search);
+	double score = 0;
+	DocRange range;
+
+	if (take_document(search, doc, &range))
+	{
+		scoring_begin(search);
+		range_score(search, range, 0);
+		if (*search->has_score != 0)
+			score = search->scores[pg_rightmost_one_pos64(*search->has_score)];
+	}
+	MemoryContextSwitchTo(caller);
+	return score;
 }

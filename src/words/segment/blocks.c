@@ -39,6 +39,12 @@ enum
 	BLOCK_DATA
 };
 
+/*
+ * A scan that may go on makes the B-tree test a whole page of keys, which pays
+ * only once so many blocks have been read one after another.
+ */
+#define MIN_RUN_LENGTH 3
+
 /* A scratch file has one of these before each key and its data. */
 typedef struct ScratchHeader
 {
@@ -60,10 +66,18 @@ struct BlockStore
 	MemoryContext context;
 
 	KeyedScan stored; /* its table is NULL in a scratch store */
+	Datum scan_key;
 	TableWriter *writer;
 	MemoryContext row_context;
 
+	/* The block on which the scan stands, if it was read by its number */
+	int64 last_segment;
+	SegmentFile last_file;
+	uint32 last_number;
+	uint32 run_length; /* how many have been read one after another */
+
 	BufFile *file;
+	StringInfoData read_data;		/* the block last read from the file */
 	List *directory['z' - 'a' + 1]; /* ScratchBlocks, by the file's letter */
 };
 
@@ -198,8 +212,11 @@ BlockStore *
 blocks_from_file(BufFile *file)
 {
 	BlockStore *store = blocks_in_file(file);
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
 	ScratchHeader header;
 
+	initStringInfo(&store->read_data);
+	MemoryContextSwitchTo(caller);
 	while (BufFileRead(file, &header, sizeof(header)) == sizeof(header))
 	{
 		ScratchBlock *block = add_to_directory(store, header);
@@ -218,10 +235,7 @@ blocks_are_in_table(const BlockStore *store)
 	return store->stored.table != NULL;
 }
 
-/*
- * Close a store and free its memory, which includes the buffers of the
- * BlockCopys that it filled.  Locks are kept.
- */
+/* Close a store and free its memory.  Locks are kept. */
 void
 blocks_close(BlockStore *store)
 {
@@ -296,73 +310,64 @@ blocks_put(BlockStore *store, int64 segment, SegmentFile file, const char *key,
 	}
 }
 
+/* Make the table's scan start at a key, and forget the last block. */
 static void
-set_buffer(StringInfo buffer, const char *data, Size size)
+start_scan(BlockStore *store, int64 segment, SegmentFile file,
+		   StrategyNumber strategy, const char *key, int key_length)
 {
-	resetStringInfo(buffer);
-	appendBinaryStringInfo(buffer, data, (int) size);
-}
-
-static void
-start_scan(BlockStore *store, int64 segment, BlockSeek seek, Datum key)
-{
+	static const RegProcedure operators[] = {
+		[BTEqualStrategyNumber] = F_BYTEAEQ,
+		[BTGreaterEqualStrategyNumber] = F_BYTEAGE,
+		[BTGreaterStrategyNumber] = F_BYTEAGT};
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
 	ScanKeyData keys[2];
+	Datum last_key = store->scan_key;
 
+	store->scan_key = table_key(file, key, key_length);
 	ScanKeyInit(&keys[0], BLOCK_SEGMENT, BTEqualStrategyNumber, F_INT8EQ,
 				Int64GetDatum(segment));
-	if (seek == BLOCK_SEEK_AFTER)
-		ScanKeyInit(&keys[1], BLOCK_KEY, BTGreaterStrategyNumber, F_BYTEAGT,
-					key);
-	else if (seek == BLOCK_SEEK_EXACT)
-		ScanKeyInit(&keys[1], BLOCK_KEY, BTEqualStrategyNumber, F_BYTEAEQ, key);
-	else
-		ScanKeyInit(&keys[1], BLOCK_KEY, BTGreaterEqualStrategyNumber,
-					F_BYTEAGE, key);
+	ScanKeyInit(&keys[1], BLOCK_KEY, strategy, operators[strategy],
+				store->scan_key);
 	index_rescan(store->stored.scan, keys, lengthof(keys), NULL, 0);
-}
-
-static bool
-find_in_table(BlockStore *store, int64 segment, SegmentFile file,
-			  BlockSeek seek, const char *key, int key_length, BlockCopy *block)
-{
-	MemoryContext caller = MemoryContextSwitchTo(store->row_context);
-	Datum wanted = table_key(file, key, key_length);
-	bytea *found_key = NULL;
-	bool found;
-
-	/* The scan allocates what it keeps on first use. */
-	MemoryContextSwitchTo(store->context);
-	start_scan(store, segment, seek, wanted);
-	found = blocks_scan_next(&store->stored);
-
-	MemoryContextSwitchTo(store->row_context);
-	if (found)
-	{
-		slot_getallattrs(store->stored.row);
-		found_key =
-			DatumGetByteaPP(store->stored.row->tts_values[BLOCK_KEY - 1]);
-		found = VARDATA_ANY(found_key)[0] == (char) file;
-	}
-	if (found)
-	{
-		ByteReader data =
-			bytes_unseal(store->stored.row->tts_values[BLOCK_DATA - 1]);
-
-		set_buffer(&block->key, VARDATA_ANY(found_key) + 1,
-				   VARSIZE_ANY_EXHDR(found_key) - 1);
-		set_buffer(&block->data, data.next, data.end - data.next);
-	}
+	if (DatumGetPointer(last_key))
+		pfree(DatumGetPointer(last_key));
+	store->run_length = 0;
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(store->row_context);
-	return found;
 }
 
-static bool
+/* The next block of the table's scan, which must be one of this file. */
+static FoundBlock
+next_in_table(BlockStore *store, SegmentFile file)
+{
+	/* The scan allocates what it keeps on first use. */
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+	TupleTableSlot *row = store->stored.row;
+	FoundBlock block;
+	bytea *key;
+
+	if (!blocks_scan_next(&store->stored))
+		report_damaged_index();
+	MemoryContextReset(store->row_context);
+	MemoryContextSwitchTo(store->row_context);
+	slot_getallattrs(row);
+	key = DatumGetByteaPP(row->tts_values[BLOCK_KEY - 1]);
+	block.key = (ByteReader){VARDATA_ANY(key),
+							 VARDATA_ANY(key) + VARSIZE_ANY_EXHDR(key)};
+	if (*bytes_read_span(&block.key, 1) != (char) file)
+		report_damaged_index();
+	block.data = bytes_unseal(row->tts_values[BLOCK_DATA - 1]);
+	MemoryContextSwitchTo(caller);
+	return block;
+}
+
+static FoundBlock
 find_in_scratch(BlockStore *store, SegmentFile file, BlockSeek seek,
-				const char *key, int key_length, BlockCopy *block)
+				const char *key, int key_length)
 {
 	List *blocks = store->directory[file - 'a'];
+	StringInfo data = &store->read_data;
 	ScratchBlock *found;
+	const char *key_end;
 	int first = 0;
 
 	for (int end = list_length(blocks); first < end;)
@@ -378,46 +383,38 @@ find_in_scratch(BlockStore *store, SegmentFile file, BlockSeek seek,
 			end = middle;
 	}
 	if (first == list_length(blocks))
-		return false;
+		report_damaged_index();
 
 	found = list_nth(blocks, first);
-	set_buffer(&block->key, found->bytes, found->header.key_length);
+	key_end = found->bytes + found->header.key_length;
 	if (store->file == NULL)
-	{
-		set_buffer(&block->data, found->bytes + found->header.key_length,
-				   found->header.size);
-		return true;
-	}
-	resetStringInfo(&block->data);
-	enlargeStringInfo(&block->data, found->header.size);
-	block->data.len = found->header.size;
+		return (FoundBlock){{found->bytes, key_end},
+							{key_end, key_end + found->header.size}};
+	resetStringInfo(data);
+	enlargeStringInfo(data, found->header.size);
+	data->len = found->header.size;
 	seek_scratch(store, found->file_number, found->offset, SEEK_SET);
-	read_scratch(store, block->data.data, block->data.len);
-	return true;
+	read_scratch(store, data->data, data->len);
+	return (FoundBlock){{found->bytes, key_end}, bytes_of(data)};
 }
 
 /*
- * Copy into "block" the first block of a file that "seek" allows, or return
- * false if there is none.  "key" may point into "block".  A wrong checksum is
- * an error.
+ * Find the first block of a file that "seek" allows.  A file that is read in
+ * this way ends in a key beyond all others, so finding none is damage, as is a
+ * wrong checksum.
  */
-bool
+FoundBlock
 blocks_find(BlockStore *store, int64 segment, SegmentFile file, BlockSeek seek,
-			const char *key, int key_length, BlockCopy *block)
+			const char *key, int key_length)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (block->data.data == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(store->context);
-
-		initStringInfo(&block->key);
-		initStringInfo(&block->data);
-		MemoryContextSwitchTo(caller);
-	}
-	return store->stored.table
-			   ? find_in_table(store, segment, file, seek, key, key_length,
-							   block)
-			   : find_in_scratch(store, file, seek, key, key_length, block);
+	if (store->stored.table == NULL)
+		return find_in_scratch(store, file, seek, key, key_length);
+	start_scan(store, segment, file,
+			   seek == BLOCK_SEEK_AFTER ? BTGreaterStrategyNumber
+										: BTGreaterEqualStrategyNumber,
+			   key, key_length);
+	return next_in_table(store, file);
 }
 
 /* Add a block to a file whose keys are block numbers. */
@@ -431,29 +428,46 @@ blocks_put_numbered(BlockStore *store, int64 segment, SegmentFile file,
 			   data->len);
 }
 
-static bool
-block_has_key(const BlockCopy *block, const void *key, int length)
+static FoundBlock
+numbered_in_table(BlockStore *store, int64 segment, SegmentFile file,
+				  uint32 number)
 {
-	return block->key.len == length &&
-		   memcmp(block->key.data, key, length) == 0;
+	uint32 key = pg_hton32(number);
+	uint32 run_length = segment == store->last_segment &&
+								file == store->last_file &&
+								number == store->last_number + 1
+							? store->run_length
+							: 0;
+
+	if (run_length <= MIN_RUN_LENGTH)
+		start_scan(store, segment, file,
+				   run_length < MIN_RUN_LENGTH ? BTEqualStrategyNumber
+											   : BTGreaterEqualStrategyNumber,
+				   (char *) &key, sizeof(key));
+	store->last_segment = segment;
+	store->last_file = file;
+	store->last_number = number;
+	store->run_length = run_length + 1;
+	return next_in_table(store, file);
 }
 
 /*
- * Read a numbered block, whose absence means damage.  Nothing is read if
- * "block" holds that number already, so use one BlockCopy for one file only.
+ * Read a numbered block, whose absence means damage.  It is valid until the
+ * next call on the store.
  */
-void
+ByteReader
 blocks_get_numbered(BlockStore *store, int64 segment, SegmentFile file,
-					uint32 number, BlockCopy *block)
+					uint32 number)
 {
 	uint32 key = pg_hton32(number);
+	FoundBlock block = store->stored.table
+						   ? numbered_in_table(store, segment, file, number)
+						   : blocks_find(store, segment, file, BLOCK_SEEK_FROM,
+										 (char *) &key, sizeof(key));
 
-	if (block_has_key(block, &key, sizeof(key)))
-		return;
-	if (!blocks_find(store, segment, file, BLOCK_SEEK_EXACT, (char *) &key,
-					 sizeof(key), block) ||
-		!block_has_key(block, &key, sizeof(key)))
+	if (bytes_read_fixed32(&block.key) != number)
 		report_damaged_index();
+	return block.data;
 }
 
 /*
@@ -466,7 +480,7 @@ blocks_delete(BlockStore *store, int64 segment)
 	MemoryContext caller = MemoryContextSwitchTo(store->context);
 
 	Assert(blocks_are_in_table(store));
-	start_scan(store, segment, BLOCK_SEEK_FROM, bytes_to_bytea("", 0));
+	start_scan(store, segment, FILE_BOXES, BTGreaterEqualStrategyNumber, "", 0);
 	while (blocks_scan_next(&store->stored))
 		table_writer_delete(store->stored.table, &store->stored.row->tts_tid,
 							true);

@@ -13,13 +13,16 @@
 #include "words/segment/bytes.h"
 
 /*
- * A segment consists of five "files", each a sequence of blocks in the order of
- * their keys.  The letters are stored.
+ * A segment consists of several "files", each a sequence of blocks in the order
+ * of their keys.  The letters are stored.
  */
 typedef enum SegmentFile
 {
-	FILE_BOXES = 'b',
-	FILE_KEYS = 'k',
+	FILE_BOXES = 'b', /* the first in order */
+	FILE_DOCS = 'd',
+	FILE_DOC_KEYS = 'e',
+	FILE_ROW_KEYS = 'k',
+	FILE_POSITIONS = 'o',
 	FILE_POSTINGS = 'p',
 	FILE_ROWS = 'r',
 	FILE_WORDS = 'w'
@@ -27,22 +30,17 @@ typedef enum SegmentFile
 
 typedef struct BlockStore BlockStore;
 
-/*
- * A block that has been read.  Zero the struct before its first use.  Its
- * buffers are then reused, and last as long as the store that first filled
- * them.
- */
-typedef struct BlockCopy
+/* A block that has been found, valid until the next call on its store. */
+typedef struct FoundBlock
 {
-	StringInfoData key;
-	StringInfoData data;
-} BlockCopy;
+	ByteReader key;
+	ByteReader data;
+} FoundBlock;
 
 /* Which block to read, given a key. */
 typedef enum BlockSeek
 {
-	BLOCK_SEEK_EXACT, /* a scratch store treats this as BLOCK_SEEK_FROM */
-	BLOCK_SEEK_FROM,  /* the first at or after the key */
+	BLOCK_SEEK_FROM, /* the first at or after the key */
 	BLOCK_SEEK_AFTER
 } BlockSeek;
 
@@ -72,15 +70,14 @@ extern void blocks_close(BlockStore *store);
 extern void blocks_put(BlockStore *store, int64 segment, SegmentFile file,
 					   const char *key, int key_length, const char *data,
 					   int size);
-extern bool blocks_find(BlockStore *store, int64 segment, SegmentFile file,
-						BlockSeek seek, const char *key, int key_length,
-						BlockCopy *block);
+extern FoundBlock blocks_find(BlockStore *store, int64 segment,
+							  SegmentFile file, BlockSeek seek, const char *key,
+							  int key_length);
 extern void blocks_put_numbered(BlockStore *store, int64 segment,
 								SegmentFile file, uint32 number,
 								const StringInfoData *data);
-extern void blocks_get_numbered(BlockStore *store, int64 segment,
-								SegmentFile file, uint32 number,
-								BlockCopy *block);
+extern ByteReader blocks_get_numbered(BlockStore *store, int64 segment,
+									  SegmentFile file, uint32 number);
 extern void blocks_delete(BlockStore *store, int64 segment);
 
 #endif

@@ -54,6 +54,13 @@ bytes_left(const ByteReader *reader)
 	return reader->next < reader->end;
 }
 
+/* How many bytes are left? */
+static inline int
+bytes_size(const ByteReader *reader)
+{
+	return (int) (reader->end - reader->next);
+}
+
 /* Step over "size" bytes, and return their start. */
 static inline const char *
 bytes_read_span(ByteReader *reader, uint64 size)
@@ -72,6 +79,8 @@ bytes_read_varint(ByteReader *reader)
 {
 	uint64 value = 0;
 
+	if (likely(reader->next < reader->end && (uint8) *reader->next < 0x80))
+		return (uint8) *reader->next++;
 	for (int shift = 0; shift < 64; shift += 7)
 	{
 		uint8 byte = *bytes_read_span(reader, 1);
@@ -92,6 +101,16 @@ bytes_read_bounded(ByteReader *reader, uint32 max)
 	if (unlikely(value > max))
 		report_damaged_index();
 	return (uint32) value;
+}
+
+/* Step over some bytes and their size, and return a reader of them. */
+static inline ByteReader
+bytes_read_sized(ByteReader *reader, uint32 max)
+{
+	const char *start =
+		bytes_read_span(reader, bytes_read_bounded(reader, max));
+
+	return (ByteReader){start, reader->next};
 }
 
 /* Write a varint where there is room for it, and return its end. */

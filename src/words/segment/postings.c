@@ -1,32 +1,42 @@
 /*
  * postings.c
- *		Encoding and decoding the posting lists of a segment.
+ *		Encoding and decoding the posting lists and positions of a segment.
  *
- * A word's posting list names the rows that hold it, in ascending order, in
- * blocks of POSTINGS_PER_BLOCK.  All numbers are varints.  A posting is:
+ * A word's posting list names the documents that hold it, in ascending order,
+ * in blocks of POSTINGS_PER_BLOCK.  A block is a packed table (packed.h) with
+ * these columns:
  *
- *   +----------------------------+------------------+------------------+
- *   | rows skipped * 2, plus 1   | count, unless it | the row's length |
- *   | if a count follows         | is 1             |                  |
- *   +----------------------------+------------------+------------------+
+ *   +-------------------+-----------+----------------+----------------------+
+ *   | documents skipped | count - 1 | the document's | the bytes of its     |
+ *   |                   |           | length         | positions less count |
+ *   +-------------------+-----------+----------------+----------------------+
  *
- * The length is repeated here so that scoring need not read the row's entry.  A
- * list of several blocks also has a skip entry for each, by which a search can
- * pass over the block without decoding it:
+ * The length is repeated here so that scoring need not read the document's
+ * entry.  A list of several blocks also has a skip entry for each, in varints,
+ * by which a search can pass over the block without reading it:
  *
- *   +-----------------------+--------------+-------------------------------+
- *   | its last row, less    | its size in  | sized: its impacts, as count, |
- *   | the first that it may | bytes        | length, count, length, ...    |
- *   | have                  |              |                               |
- *   +-----------------------+--------------+-------------------------------+
+ *   +----------------------+----------+--------------+-----------------------+
+ *   | its last document,   | its size | the bytes of | sized: its impacts,   |
+ *   | less the first that  | in bytes | its          | as count, length,     |
+ *   | it may have          |          | positions    | count, length, ...    |
+ *   +----------------------+----------+--------------+-----------------------+
  *
- * A list of up to MAX_INLINE_BYTES is kept in its word's entry (vocabulary.c).
- * The longer ones lie end to end in the file p, which is cut into numbered
- * chunks of CHUNK_BYTES without regard to them:
+ * A list of one block and up to MAX_INLINE_BYTES is kept in its word's entry
+ * (vocabulary.c).  The others lie end to end in the file p, which is cut into
+ * numbered chunks of CHUNK_BYTES without regard to them:
  *
  *   +---------+---------+- - -+--------------+---------------+- - -+
  *   | block 0 | block 1 | ... | skip entries | the next list | ... |
  *   +---------+---------+- - -+--------------+---------------+- - -+
+ *
+ * The positions of all postings lie end to end in the file o, which is cut
+ * likewise, so that only a search that needs them reads them.  A posting starts
+ * at offset 0 of passage 0, and each of its positions is one or two varints:
+ *
+ *   +-----------------------------------+------------------------------------+
+ *   | words skipped * 2, plus 1 if the  | passages skipped * 2, plus 1 if it |
+ *   | second follows                    | is the passage's last word         |
+ *   +-----------------------------------+------------------------------------+
  */
 #include "postgres.h"
 
@@ -34,278 +44,365 @@
 
 #include "words/segment/segment.h"
 
-#define MAX_BLOCK_BYTES (POSTINGS_PER_BLOCK * 3 * 5)
+#define MAX_POSITION_BYTES 10
+#define MAX_IMPACTS_BYTES (POSTINGS_PER_BLOCK * 2 * 5)
 
 /* Keeps "impacts" ascending in count, and so in length.  Returns how many. */
 static int
-find_impacts(const Posting *postings, int count, Impact *impacts)
+find_impacts(const PostingColumns *postings, Impact *impacts)
 {
 	int kept = 0;
 
-	for (const Posting *posting = postings; posting < postings + count;
-		 posting++)
+	for (int i = 0; i < postings->count; i++)
 	{
+		Impact impact = {postings->counts[i], postings->lengths[i]};
 		int place = 0;
 		int first_beaten;
 
-		while (place < kept && impacts[place].count < posting->count)
+		while (place < kept && impacts[place].count < impact.count)
 			place++;
-		if (place < kept && impacts[place].length <= posting->length)
+		if (place < kept && impacts[place].length <= impact.length)
 			continue;
 
 		first_beaten = place;
 		while (first_beaten > 0 &&
-			   impacts[first_beaten - 1].length >= posting->length)
+			   impacts[first_beaten - 1].length >= impact.length)
 			first_beaten--;
-		if (place < kept && impacts[place].count == posting->count)
+		if (place < kept && impacts[place].count == impact.count)
 			place++;
 		memmove(impacts + first_beaten + 1, impacts + place,
 				(kept - place) * sizeof(Impact));
-		impacts[first_beaten] = (Impact){posting->count, posting->length};
+		impacts[first_beaten] = impact;
 		kept += first_beaten + 1 - place;
 	}
 	return kept;
 }
 
 static void
-append_skip(StringInfo skips, const Posting *postings, int count,
-			uint32 first_row, int size)
+append_skip(StringInfo skips, const PostingColumns *postings, uint32 first_doc,
+			int size)
 {
 	Impact impacts[POSTINGS_PER_BLOCK];
-	int impact_count = find_impacts(postings, count, impacts);
-	char bytes[POSTINGS_PER_BLOCK * 2 * 5];
+	int impact_count = find_impacts(postings, impacts);
+	char bytes[MAX_IMPACTS_BYTES];
 	char *next = bytes;
+	uint64 position_bytes = 0;
 
 	for (int i = 0; i < impact_count; i++)
 		next = bytes_put_varint(bytes_put_varint(next, impacts[i].count),
 								impacts[i].length);
-	bytes_append_varint(skips, postings[count - 1].row - first_row);
+	for (int i = 0; i < postings->count; i++)
+		position_bytes += postings->position_bytes[i];
+	bytes_append_varint(skips, postings->docs[postings->count - 1] - first_doc);
 	bytes_append_varint(skips, size);
+	bytes_append_varint(skips, position_bytes);
 	bytes_append_sized(skips, bytes, (int) (next - bytes));
 }
 
 /*
  * Append a block of postings to "data", and its skip entry to "skips", which is
- * NULL for a list of one block.  "first_row" is the row after the previous
+ * NULL for a list of one block.  "first_doc" is the document after the previous
  * block's last, or 0.
  */
 void
 postings_encode_block(StringInfo data, StringInfo skips,
-					  const Posting *postings, int count, uint32 first_row)
+					  const PostingColumns *postings, uint32 first_doc)
 {
-	uint32 next_row = first_row;
-	char *start;
-	char *next;
+	uint32 gaps[POSTINGS_PER_BLOCK];
+	uint32 counts[POSTINGS_PER_BLOCK];
+	uint32 extra_bytes[POSTINGS_PER_BLOCK];
+	uint32 next_doc = first_doc;
+	int start = data->len;
 
-	Assert(count > 0 && count <= POSTINGS_PER_BLOCK);
-	enlargeStringInfo(data, MAX_BLOCK_BYTES);
-	next = start = data->data + data->len;
-	for (const Posting *posting = postings; posting < postings + count;
-		 posting++)
+	Assert(postings->count > 0 && postings->count <= POSTINGS_PER_BLOCK);
+	for (int i = 0; i < postings->count; i++)
 	{
-		Assert(posting->row >= next_row);
-		next = bytes_put_varint(next, (uint64) (posting->row - next_row) << 1 |
-										  (posting->count > 1));
-		if (posting->count > 1)
-			next = bytes_put_varint(next, posting->count);
-		next = bytes_put_varint(next, posting->length);
-		next_row = posting->row + 1;
+		Assert(postings->docs[i] >= next_doc);
+		gaps[i] = postings->docs[i] - next_doc;
+		counts[i] = postings->counts[i] - 1;
+		extra_bytes[i] = postings->position_bytes[i] - postings->counts[i];
+		next_doc = postings->docs[i] + 1;
 	}
-	data->len += (int) (next - start);
+	packed_append(
+		data, (const uint32 *[]){gaps, counts, postings->lengths, extra_bytes},
+		POSTING_COLUMNS, postings->count);
 	if (skips)
-		append_skip(skips, postings, count, first_row, (int) (next - start));
+		append_skip(skips, postings, first_doc, data->len - start);
 }
 
-static void
-read_postings_file(PostingCursor *cursor, uint64 offset, char *to, uint32 size)
+/* Replace the contents of "data" by the positions of a posting, which ascend.
+ */
+void
+postings_encode_positions(StringInfo data, const WordPosition *positions,
+						  uint32 count)
 {
-	Segment *segment = cursor->segment;
+	uint32 passage = 0;
+	uint32 offset = 0;
 
-	while (size > 0)
+	data->len = 0;
+	for (uint32 i = 0; i < count; i++)
 	{
-		uint32 skipped = offset % CHUNK_BYTES;
-		uint32 part = Min(size, CHUNK_BYTES - skipped);
-		ByteReader chunk;
+		uint64 extra = (uint64) (position_passage(positions[i]) - passage)
+						   << 1 |
+					   position_is_last(positions[i]);
+		uint32 skipped =
+			position_offset(positions[i]) - (extra > 1 ? 0 : offset);
+		char *next;
 
-		blocks_get_numbered(segment->store, segment->id, FILE_POSTINGS,
-							(uint32) (offset / CHUNK_BYTES), &cursor->chunk);
-		chunk = bytes_of(&cursor->chunk.data);
-		bytes_read_span(&chunk, skipped);
-		memcpy(to, bytes_read_span(&chunk, part), part);
-		to += part;
-		offset += part;
-		size -= part;
+		if (unlikely(data->maxlen - data->len <= MAX_POSITION_BYTES))
+			enlargeStringInfo(data, MAX_POSITION_BYTES);
+		next = bytes_put_varint(data->data + data->len,
+								skipped << 1 | (extra > 0));
+		if (extra > 0)
+			next = bytes_put_varint(next, extra);
+		data->len = (int) (next - data->data);
+		passage = position_passage(positions[i]);
+		offset = position_offset(positions[i]);
 	}
 }
 
 /*
- * Put a cursor before the first block of a list.  A cursor starts out zeroed,
- * and may be reused within one segment.  Its buffers are in the segment's
- * memory context.
+ * Put a cursor before the first block of a list, which need not last.  A cursor
+ * starts out zeroed, and may be reused for any segments that have the same
+ * memory context, where its buffers are.
  */
 void
 postings_open(PostingCursor *cursor, Segment *segment, const PostingList *list)
 {
-	MemoryContext caller = MemoryContextSwitchTo(segment->context);
-	int capacity = (int) Min(list->rows, POSTINGS_PER_BLOCK);
-
 	CHECK_FOR_INTERRUPTS();
-	Assert(cursor->segment == NULL || cursor->segment == segment);
 	cursor->segment = segment;
-	cursor->list = *list;
-	cursor->remaining = list->rows;
-	cursor->start = cursor->size = cursor->count = 0;
-	if (capacity > cursor->capacity)
-	{
-		cursor->capacity = cursor->capacity ? POSTINGS_PER_BLOCK : capacity;
-		cursor->postings = palloc(cursor->capacity * sizeof(Posting));
-	}
+	cursor->remaining = list->docs;
+	cursor->next_positions = list->positions;
+	cursor->block = (PostingBlock){.offset = list->offset};
+	cursor->has_skips = list->docs > POSTINGS_PER_BLOCK;
+	cursor->has_bytes = list_is_inline(list);
 
-	if (list->rows > POSTINGS_PER_BLOCK)
+	if (cursor->has_bytes)
+		memcpy(cursor->bytes, list->bytes, list->size);
+	if (cursor->has_skips)
 	{
+		MemoryContext caller = MemoryContextSwitchTo(segment->context);
+		ByteReader skips =
+			segment_read(segment, FILE_POSTINGS, list->offset + list->size,
+						 list->skips_size);
+
 		if (cursor->skips.data == NULL)
 			initStringInfo(&cursor->skips);
 		resetStringInfo(&cursor->skips);
-		enlargeStringInfo(&cursor->skips, (int) list->skips_size);
-		cursor->skips.len = (int) list->skips_size;
-		read_postings_file(cursor, list->offset + list->size,
-						   cursor->skips.data, list->skips_size);
+		appendBinaryStringInfo(&cursor->skips, skips.next, bytes_size(&skips));
 		cursor->next_skip = bytes_of(&cursor->skips);
+		MemoryContextSwitchTo(caller);
 	}
-	MemoryContextSwitchTo(caller);
+	else
+		cursor->block.size = (uint32) Min(list->size, MAX_BLOCK_BYTES);
 }
 
-/* Step to the next block without decoding it, or return false at the end. */
+/* Step to the next block without reading it, or return false at the end. */
 bool
 postings_next_block(PostingCursor *cursor)
 {
-	uint32 row_count = cursor->segment->row_count;
-	ByteReader *skip = &cursor->next_skip;
+	PostingBlock *block = &cursor->block;
+	uint32 doc_count = cursor->segment->doc_count;
 
 	if (cursor->remaining == 0)
 		return false;
-	cursor->first_row = cursor->count == 0 ? 0 : cursor->last_row + 1;
-	cursor->count = (int) Min(cursor->remaining, POSTINGS_PER_BLOCK);
-	cursor->remaining -= cursor->count;
-	cursor->start += cursor->size;
-	cursor->is_decoded = false;
+	block->first_doc = block->count == 0 ? 0 : block->last_doc + 1;
+	block->last_doc = doc_count - 1;
+	block->count = Min(cursor->remaining, POSTINGS_PER_BLOCK);
+	block->positions = cursor->next_positions;
+	cursor->remaining -= block->count;
+	cursor->has_docs = cursor->has_position_starts = false;
 
-	if (cursor->list.rows <= POSTINGS_PER_BLOCK)
+	if (cursor->has_skips)
 	{
-		cursor->last_row = row_count - 1;
-		cursor->size = (uint32) Min(cursor->list.size, MAX_BLOCK_BYTES);
-	}
-	else
-	{
-		uint32 impact_bytes;
+		ByteReader skip = cursor->next_skip;
 
-		cursor->last_row =
-			cursor->first_row + bytes_read_bounded(skip, row_count);
-		cursor->size = bytes_read_bounded(skip, MAX_BLOCK_BYTES);
-		impact_bytes = bytes_read_bounded(skip, MAX_BLOCK_BYTES);
-		cursor->impacts.next = bytes_read_span(skip, impact_bytes);
-		cursor->impacts.end = skip->next;
+		block->offset += block->size;
+		block->last_doc =
+			block->first_doc + bytes_read_bounded(&skip, doc_count);
+		block->size = bytes_read_bounded(&skip, MAX_BLOCK_BYTES);
+		cursor->next_positions += bytes_read_varint(&skip);
+		cursor->impacts = bytes_read_sized(&skip, MAX_IMPACTS_BYTES);
+		cursor->next_skip = skip;
+		cursor->has_bytes = false;
 	}
-	if (cursor->last_row >= row_count)
+	if (block->last_doc >= doc_count)
 		report_damaged_index();
 	return true;
 }
 
-/*
- * Go back to the first block, once the cursor has reached the last.  A list of
- * one block stays decoded.
- */
+/* Put a cursor back on a block of a list that has skip entries. */
 void
-postings_rewind(PostingCursor *cursor)
+postings_open_block(PostingCursor *cursor, Segment *segment,
+					const PostingBlock *block)
 {
-	Assert(cursor->remaining == 0);
-	if (cursor->list.rows <= POSTINGS_PER_BLOCK)
-		return;
-	cursor->remaining = cursor->list.rows;
-	cursor->start = cursor->size = cursor->count = 0;
-	cursor->next_skip = bytes_of(&cursor->skips);
-	postings_next_block(cursor);
+	cursor->segment = segment;
+	cursor->block = *block;
+	cursor->remaining = 0;
+	cursor->has_bytes = cursor->has_docs = cursor->has_position_starts = false;
 }
 
 /*
- * The current block's postings, those of dead rows included.  There are
- * cursor->count of them, valid until the cursor moves.  Their rows ascend and
- * are within the segment, even if the bytes are damaged.
+ * Read the current block, and return its documents, dead ones included.  They
+ * are valid until the cursor moves.  They ascend and are within the block's
+ * bounds, even if the bytes are damaged.
  */
-const Posting *
-postings_decode(PostingCursor *cursor)
+const uint32 *
+postings_docs(PostingCursor *cursor)
 {
-	char bytes[MAX_BLOCK_BYTES];
-	ByteReader reader = {bytes, bytes + cursor->size};
-	uint64 next_row = cursor->first_row;
+	const PostingBlock *block = &cursor->block;
+	uint32 count = block->count;
+	uint64 next_doc = block->first_doc;
+	PackedColumn gaps;
 
-	Assert(cursor->count > 0 && cursor->count <= cursor->capacity);
-	Assert(cursor->size <= sizeof(bytes));
-	if (cursor->is_decoded)
-		return cursor->postings;
-	if (cursor->list.size <= MAX_INLINE_BYTES)
-		reader = (ByteReader){cursor->list.bytes,
-							  cursor->list.bytes + cursor->list.size};
-	else
-		read_postings_file(cursor, cursor->list.offset + cursor->start, bytes,
-						   cursor->size);
+	Assert(count > 0 && block->size <= MAX_BLOCK_BYTES);
+	if (cursor->has_docs)
+		return cursor->docs;
+	if (!cursor->has_bytes)
+		memcpy(cursor->bytes,
+			   segment_read(cursor->segment, FILE_POSTINGS, block->offset,
+							block->size)
+				   .next,
+			   block->size);
+	packed_read(&(ByteReader){cursor->bytes, cursor->bytes + block->size},
+				cursor->columns, POSTING_COLUMNS, (int) count);
 
-	for (int i = 0; i < cursor->count; i++)
+	gaps = cursor->columns[POSTING_GAP];
+	for (uint32 i = 0; i < count; i++)
 	{
-		Posting *posting = &cursor->postings[i];
+		next_doc += packed_get(&gaps, i);
+		cursor->docs[i] = (uint32) next_doc++;
+	}
+	if (next_doc - 1 > block->last_doc)
+		report_damaged_index();
+	cursor->has_docs = true;
+	return cursor->docs;
+}
+
+/*
+ * The stored positions of a posting of the current block, valid until more of
+ * the segment's postings or positions are read.  Call postings_docs() first.
+ */
+ByteReader
+postings_position_bytes(PostingCursor *cursor, uint32 place)
+{
+	uint64 *starts = cursor->position_starts;
+
+	Assert(cursor->has_docs && place < cursor->block.count);
+	if (!cursor->has_position_starts)
+	{
+		PackedColumn counts = cursor->columns[POSTING_COUNT];
+		PackedColumn extra_bytes = cursor->columns[POSTING_EXTRA_BYTES];
+		uint64 start = starts[0] = cursor->block.positions;
+
+		for (uint32 i = 0; i < cursor->block.count; i++)
+		{
+			start += (uint64) packed_get(&counts, i) + 1 +
+					 packed_get(&extra_bytes, i);
+			starts[i + 1] = start;
+		}
+		cursor->has_position_starts = true;
+	}
+	return segment_read(cursor->segment, FILE_POSITIONS, starts[place],
+						starts[place + 1] - starts[place]);
+}
+
+/* Drop the positions in dead spans, and close up the passages' numbers. */
+static uint32
+drop_dead_positions(WordPosition *positions, uint32 count,
+					const DeadSpan *spans, int span_count)
+{
+	uint32 kept = 0;
+	int passed = 0; /* the spans that start at or before the position */
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		uint32 passage = position_passage(positions[i]);
+		const DeadSpan *span;
+
+		for (int end = span_count; passed < end;)
+		{
+			int middle = passed + (end - passed) / 2;
+
+			if (spans[middle].first_passage <= passage)
+				passed = middle + 1;
+			else
+				end = middle;
+		}
+		span = passed > 0 ? &spans[passed - 1] : NULL;
+		if (span == NULL)
+			positions[kept++] = positions[i];
+		else if (passage - span->first_passage >= span->passages)
+			positions[kept++] =
+				positions[i] - make_position(span->dead_through, 0, 0);
+	}
+	return kept;
+}
+
+/*
+ * The positions of a live document's posting, as if its dead rows had never
+ * been there.  They are valid until the next call.  Call postings_docs() first.
+ */
+const WordPosition *
+postings_positions(PostingCursor *cursor, uint32 place, uint32 *count)
+{
+	Segment *segment = cursor->segment;
+	ByteReader reader = postings_position_bytes(cursor, place);
+	WordPosition *next;
+	uint32 passage = 0;
+	uint32 offset = 0;
+
+	/* Each position takes at least a byte. */
+	if ((uint32) bytes_size(&reader) > cursor->position_capacity)
+	{
+		if (cursor->positions)
+			pfree(cursor->positions);
+		cursor->position_capacity = Max(2 * (uint32) bytes_size(&reader), 64);
+		cursor->positions = MemoryContextAllocHuge(
+			segment->context, cursor->position_capacity * sizeof(WordPosition));
+	}
+	for (next = cursor->positions; bytes_left(&reader); next++)
+	{
 		uint64 head = bytes_read_varint(&reader);
+		uint64 extra = head & 1 ? bytes_read_varint(&reader) : 0;
 
-		next_row += head >> 1;
-		if (unlikely(next_row > cursor->last_row))
-			report_damaged_index();
-		posting->row = (uint32) next_row++;
-		posting->count = (head & 1) ? (uint32) bytes_read_varint(&reader) : 1;
-		posting->length = (uint32) bytes_read_varint(&reader);
+		passage += (uint32) (extra >> 1);
+		offset = (extra > 1 ? 0 : offset) + (uint32) (head >> 1);
+		*next = make_position(passage, offset, extra & 1);
 	}
-	cursor->is_decoded = true;
-	return cursor->postings;
-}
+	*count = (uint32) (next - cursor->positions);
 
-/*
- * Put the current block's impacts in an array that has room for
- * POSTINGS_PER_BLOCK, and return their number.
- */
-int
-postings_impacts(PostingCursor *cursor, Impact *impacts)
-{
-	ByteReader reader = cursor->impacts;
-	int count = 0;
-
-	if (cursor->list.rows <= POSTINGS_PER_BLOCK)
-		return find_impacts(postings_decode(cursor), cursor->count, impacts);
-
-	for (; bytes_left(&reader) && count < POSTINGS_PER_BLOCK; count++)
+	if (segment->span_count > 0)
 	{
-		impacts[count].count = (uint32) bytes_read_varint(&reader);
-		impacts[count].length = (uint32) bytes_read_varint(&reader);
+		int span_count;
+		const DeadSpan *spans =
+			segment_dead_spans(segment, cursor->docs[place], &span_count);
+
+		*count =
+			drop_dead_positions(cursor->positions, *count, spans, span_count);
 	}
-	return count;
+	return cursor->positions;
 }
 
 /*
- * Add the number of a list's live postings to *rows, and the sum of their
+ * Add the number of a list's live postings to *docs, and the sum of their
  * counts to *total.  Only if the segment has dead rows is the list read, with
  * "cursor", which is as for postings_open().
  */
 void
 postings_count_live(PostingCursor *cursor, Segment *segment,
-					const PostingList *list, int64 *rows, int64 *total)
+					const PostingList *list, int64 *docs, int64 *total)
 {
-	if (segment->dead == NULL)
+	if (segment->dead_rows == NULL)
 	{
-		*rows += list->rows;
+		*docs += list->docs;
 		*total += (int64) list->total;
 		return;
 	}
 	postings_open(cursor, segment, list);
 	foreach_live_posting(posting, cursor)
 	{
-		*rows += 1;
-		*total += posting->count;
+		*docs += 1;
+		*total += posting.count;
 	}
 }

@@ -4,14 +4,16 @@
  *
  * A row entry is the same in a segment and in the pending table:
  *
- *   +-----------------------+---------+------------------+----------+
- *   | length * 3 + box kind | row key | 0, 2 or 4 floats | document |
- *   | varint                | fixed64 | fixed32 each     | sized    |
- *   +-----------------------+---------+------------------+----------+
+ *   +-----------------+--------------------+---------+---------+-----------+
+ *   | length * 3 plus | passages * 2, plus | first   | row key | 0, 2 or 4 |
+ *   | the kind of box | 1 if the first     | passage |         | floats    |
+ *   |                 | follows            |         |         |           |
+ *   | varint          | varint             | varint  | fixed64 | fixed32   |
+ *   +-----------------+--------------------+---------+---------+-----------+
  *
- * The length is in words.  The floats are xmin, ymin, xmax and ymax, of which a
- * point's box needs only the first two. doc_type.c describes the bytes of the
- * document.
+ * The length is in words.  The first passage is left out if it is 0.  The
+ *floats are xmin, ymin, xmax and ymax, of which a point's box needs only the
+ *first two.
  */
 #include "postgres.h"
 
@@ -113,6 +115,10 @@ row_entry_append(StringInfo buffer, const RowEntry *row)
 	int kind = kind_of_box(&row->box);
 
 	bytes_append_varint(buffer, (uint64) row->length * BOX_KINDS + kind);
+	bytes_append_varint(buffer,
+						(uint64) row->passages << 1 | (row->first_passage > 0));
+	if (row->first_passage > 0)
+		bytes_append_varint(buffer, row->first_passage);
 	bytes_append_fixed64(buffer, row->key);
 	if (kind == FULL_BOX)
 		row_box_append(buffer, &row->box);
@@ -121,19 +127,20 @@ row_entry_append(StringInfo buffer, const RowEntry *row)
 		append_float(buffer, row->box.xmin);
 		append_float(buffer, row->box.ymin);
 	}
-	bytes_append_sized(buffer, row->doc, (int) row->doc_size);
 }
 
-/* Read a row's entry.  Its document points into the reader's bytes. */
+/* Read a row's entry. */
 RowEntry
 row_entry_read(ByteReader *reader)
 {
 	uint64 head = bytes_read_varint(reader);
-	RowEntry row = {.length = (uint32) (head / BOX_KINDS)};
+	uint64 passages = bytes_read_varint(reader);
+	RowEntry row = {.length = (uint32) (head / BOX_KINDS),
+					.passages = (uint32) (passages >> 1)};
 
+	if (passages & 1)
+		row.first_passage = bytes_read_bounded(reader, PG_UINT32_MAX);
 	row.key = bytes_read_fixed64(reader);
 	row.box = read_box(reader, (int) (head % BOX_KINDS));
-	row.doc_size = bytes_read_bounded(reader, PG_INT32_MAX);
-	row.doc = bytes_read_span(reader, row.doc_size);
 	return row;
 }

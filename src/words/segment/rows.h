@@ -11,11 +11,11 @@
 /* What a segment knows of one row of the source. */
 typedef struct RowEntry
 {
-	uint64 key;	   /* a hash of the document, the texts and the box */
-	uint32 length; /* in words */
-	Rect box;	   /* in floats, so a little wide; empty if there is none */
-	const char *doc;
-	uint32 doc_size;
+	uint64 key;			  /* a hash of the document, the texts and the box */
+	uint32 length;		  /* in words */
+	uint32 first_passage; /* among its document's; see WordPosition */
+	uint32 passages;
+	Rect box; /* in floats, so a little wide; empty if there is none */
 } RowEntry;
 
 extern Rect row_box_around(const Rect *box);

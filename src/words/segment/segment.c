@@ -1,65 +1,233 @@
 /*
  * segment.c
- *		Reading and deleting the rows of a segment.
+ *		Reading the documents and rows of a segment.
  *
- * Three of a segment's files describe its rows:
+ * Three of a segment's files describe them:
+ *
+ *   d  Block n has DOCS_PER_BLOCK documents.
+ *      +-------------------+--------------+-------+-------+- - -+
+ *      | first row: varint | packed table | bytes | bytes | ... |
+ *      +-------------------+--------------+-------+-------+- - -+
+ *      The table gives each its length, where its bytes (doc_type.c) end, and
+ *      how many more rows than documents the block has up to its end.
  *
  *   r  Block n has the entries (rows.c) of ROWS_PER_BLOCK rows.
  *      +-------+-------+- - -+
  *      | entry | entry | ... |
  *      +-------+-------+- - -+
  *
- *   b  Block n has BOXES_PER_BLOCK boxes, each around ROWS_PER_BOX rows.
+ *   b  Block n has BOXES_PER_BLOCK boxes, each around DOCS_PER_BOX documents.
  *      +------+------+------+------+- - -+
  *      | xmin | ymin | xmax | ymax | ... |    floats, as fixed32
  *      +------+------+------+------+- - -+
  *
- *   k  Pairs sorted by row key.  A block's key is its last pair.
- *      +------------------+---------------------+- - -+
- *      | row key: fixed64 | row number: fixed32 | ... |
- *      +------------------+---------------------+- - -+
- *
- * New rows are put in Hilbert order, and a merge keeps their order, so the rows
- * of a box lie close together.
+ * New documents are put in Hilbert order, and a merge keeps their order, so
+ * those of a box lie close together.
  */
 #include "postgres.h"
 
-#include "words/segment/segment.h"
+#include "miscadmin.h"
 
-/* The block of the file of keys in which the last search for a key ended. */
-typedef struct FoundKey
+#include "words/segment/lookup.h"
+
+#define CACHED_CHUNKS 8
+
+enum
 {
-	uint64 key;
-	char block[sizeof(uint64) + sizeof(uint32)];
-	char status;
-} FoundKey;
+	DOC_LENGTH,
+	DOC_BYTES_END,
+	DOC_EXTRA_ROWS,
+	DOC_COLUMNS
+};
 
-#define SH_PREFIX found_keys
-#define SH_ELEMENT_TYPE FoundKey
-#define SH_KEY_TYPE uint64
-#define SH_KEY key
-#define SH_HASH_KEY(table, key) ((uint32) (key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
+typedef struct CachedBlock
+{
+	uint32 number;
+	int size;
+	int capacity;
+
+	/* A block of documents, once it has been opened */
+	ByteReader docs;
+	uint32 first_row;
+	PackedColumn columns[DOC_COLUMNS];
+
+	char bytes[FLEXIBLE_ARRAY_MEMBER];
+} CachedBlock;
 
 /*
  * Make the struct for a segment in a store, with no dead rows and totals of
  * zero.  What it caches later also goes in the current memory context.
  */
 Segment *
-segment_new(BlockStore *store, int64 id, uint32 row_count)
+segment_new(BlockStore *store, DocType *doc_type, int64 id, uint32 doc_count,
+			uint32 row_count)
 {
 	Segment *segment = palloc0(sizeof(Segment));
 
 	segment->id = id;
+	segment->doc_count = doc_count;
 	segment->row_count = row_count;
+	segment->doc_type = doc_type;
 	segment->store = store;
 	segment->context = CurrentMemoryContext;
 	segment->first_row = PG_UINT32_MAX;
 	return segment;
+}
+
+/*
+ * How much a segment may keep of a file that is read at random.  Few segments
+ * are large enough to take it all.
+ */
+Size
+segment_cache_bytes(void)
+{
+	return (Size) work_mem * 1024 / 4;
+}
+
+static pg_noinline CachedBlock *
+fill_slot(Segment *segment, SegmentFile file, BlockCache *cache, uint32 number)
+{
+	ByteReader data =
+		blocks_get_numbered(segment->store, segment->id, file, number);
+	CachedBlock **slot;
+
+	if (cache->slots == NULL)
+	{
+		Size slots = file != FILE_DOCS || !blocks_are_in_table(segment->store)
+						 ? CACHED_CHUNKS
+						 : Min(segment_cache_bytes() / 2048,
+							   2 * (segment->doc_count / DOCS_PER_BLOCK + 1));
+
+		cache->mask = pg_prevpower2_32((uint32) slots) - 1;
+		cache->slots = MemoryContextAllocZero(
+			segment->context, (cache->mask + 1) * sizeof(CachedBlock *));
+	}
+	slot = &cache->slots[number & cache->mask];
+	if (*slot == NULL || (*slot)->capacity < bytes_size(&data))
+	{
+		if (*slot)
+			pfree(*slot);
+		*slot = MemoryContextAlloc(segment->context,
+								   offsetof(CachedBlock, bytes) +
+									   bytes_size(&data) + PACKED_SLACK);
+		(*slot)->capacity = bytes_size(&data);
+	}
+	(*slot)->number = number;
+	(*slot)->size = bytes_size(&data);
+	(*slot)->docs.next = NULL;
+	memcpy((*slot)->bytes, data.next, bytes_size(&data));
+	return *slot;
+}
+
+static inline CachedBlock *
+cached_block(Segment *segment, SegmentFile file, BlockCache *cache,
+			 uint32 number)
+{
+	CachedBlock *block =
+		cache->slots ? cache->slots[number & cache->mask] : NULL;
+
+	return block && block->number == number
+			   ? block
+			   : fill_slot(segment, file, cache, number);
+}
+
+/* As many of the wanted bytes as lie in the chunk of the first. */
+static inline ByteReader
+read_in_chunk(Segment *segment, SegmentFile file, uint64 offset, uint64 size)
+{
+	CachedBlock *chunk =
+		cached_block(segment, file,
+					 file == FILE_POSTINGS ? &segment->posting_chunks
+										   : &segment->position_chunks,
+					 (uint32) (offset / CHUNK_BYTES));
+	uint32 start = offset % CHUNK_BYTES;
+	uint32 end = start + (uint32) Min(size, CHUNK_BYTES - start);
+
+	if (unlikely(end > (uint32) chunk->size))
+		report_damaged_index();
+	return (ByteReader){chunk->bytes + start, chunk->bytes + end};
+}
+
+static pg_noinline ByteReader
+splice_chunks(Segment *segment, SegmentFile file, uint64 offset, uint64 size)
+{
+	StringInfo spliced = &segment->spliced;
+
+	if (spliced->data == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(segment->context);
+
+		initStringInfo(spliced);
+		MemoryContextSwitchTo(caller);
+	}
+	for (resetStringInfo(spliced); (uint64) spliced->len < size;)
+	{
+		ByteReader part = read_in_chunk(segment, file, offset + spliced->len,
+										size - spliced->len);
+
+		appendBinaryStringInfo(spliced, part.next, bytes_size(&part));
+	}
+	return bytes_of(spliced);
+}
+
+/*
+ * Read bytes of the file of postings or of positions.  They are valid until the
+ * next call for this segment.
+ */
+ByteReader
+segment_read(Segment *segment, SegmentFile file, uint64 offset, uint64 size)
+{
+	Assert(file == FILE_POSTINGS || file == FILE_POSITIONS);
+	return size <= CHUNK_BYTES - offset % CHUNK_BYTES
+			   ? read_in_chunk(segment, file, offset, size)
+			   : splice_chunks(segment, file, offset, size);
+}
+
+/*
+ * The entry of a document, live or dead, whose bytes are valid until the next
+ * call for this segment.  Its rows are within the segment, even if the bytes
+ * are damaged, and a document beyond the end is reported as damage.
+ */
+DocEntry
+segment_doc(Segment *segment, uint32 doc)
+{
+	uint32 place = doc % DOCS_PER_BLOCK;
+	CachedBlock *block;
+	uint32 start = 0;
+	uint32 end;
+	uint64 first_row;
+	uint64 end_row;
+
+	if (doc >= segment->doc_count)
+		report_damaged_index();
+	block = cached_block(segment, FILE_DOCS, &segment->doc_blocks,
+						 doc / DOCS_PER_BLOCK);
+	if (block->docs.next == NULL)
+	{
+		ByteReader reader = {block->bytes, block->bytes + block->size};
+
+		block->first_row = bytes_read_bounded(&reader, segment->row_count);
+		packed_read(
+			&reader, block->columns, DOC_COLUMNS,
+			(int) Min(segment->doc_count - (doc - place), DOCS_PER_BLOCK));
+		block->docs = reader;
+	}
+
+	first_row = (uint64) block->first_row + place;
+	end_row =
+		first_row + 1 + packed_get(&block->columns[DOC_EXTRA_ROWS], place);
+	end = packed_get(&block->columns[DOC_BYTES_END], place);
+	if (place > 0)
+	{
+		first_row += packed_get(&block->columns[DOC_EXTRA_ROWS], place - 1);
+		start = packed_get(&block->columns[DOC_BYTES_END], place - 1);
+	}
+	if (start > end || end > (uint32) bytes_size(&block->docs) ||
+		first_row >= end_row || end_row > segment->row_count)
+		report_damaged_index();
+	return (DocEntry){block->docs.next + start, end - start,
+					  packed_get(&block->columns[DOC_LENGTH], place),
+					  (uint32) first_row, (uint32) (end_row - first_row)};
 }
 
 /*
@@ -78,11 +246,9 @@ segment_row(Segment *segment, uint32 row)
 										   ROWS_PER_BLOCK * sizeof(RowEntry));
 	if (segment->first_row != first)
 	{
-		ByteReader reader;
+		ByteReader reader = blocks_get_numbered(
+			segment->store, segment->id, FILE_ROWS, row / ROWS_PER_BLOCK);
 
-		blocks_get_numbered(segment->store, segment->id, FILE_ROWS,
-							row / ROWS_PER_BLOCK, &segment->row_block);
-		reader = bytes_of(&segment->row_block.data);
 		for (uint32 i = 0; i < Min(segment->row_count - first, ROWS_PER_BLOCK);
 			 i++)
 			segment->rows[i] = row_entry_read(&reader);
@@ -92,124 +258,52 @@ segment_row(Segment *segment, uint32 row)
 }
 
 /*
- * Set the bit of a live row in the bitmap of dead rows, in memory.  The caller
- * has checked the row's number, and looks after the totals.
- */
-void
-segment_mark_dead(Segment *segment, uint32 row)
-{
-	Assert(row < segment->row_count);
-	Assert(!row_is_dead(segment, row));
-	if (segment->dead == NULL)
-		segment->dead = MemoryContextAllocZero(
-			segment->context,
-			bitmap_words(segment->row_count) * sizeof(uint64));
-	set_bit(segment->dead, row);
-	segment->dead_count++;
-}
-
-/*
- * Mark a row of this length dead, in memory, and take it out of the totals.
- * Returns false if it was dead.
+ * Find a document, live or dead, by its stored form and the doc_key() of that.
+ * The bytes are not looked at if the type is its own key.
  */
 bool
-segment_delete_row(Segment *segment, uint32 row, uint32 length)
+segment_find_doc(Segment *segment, uint64 key, const char *bytes, uint32 size,
+				 uint32 *doc)
 {
-	if (row >= segment->row_count)
-		report_damaged_index();
-	if (row_is_dead(segment, row))
-		return false;
-	segment_mark_dead(segment, row);
-	segment->total_length -= length;
-	segment->nonempty_rows -= length > 0;
-	return true;
-}
+	LookupEntry found = {.key = key};
 
-/* Go on to the next block of keys, and remember it for the next search. */
-static bool
-next_key_block(Segment *segment, uint64 key)
-{
-	BlockCopy *block = &segment->key_block;
-	FoundKey *resume;
-	bool found;
-
-	if (!blocks_find(segment->store, segment->id, FILE_KEYS, BLOCK_SEEK_AFTER,
-					 block->key.data, block->key.len, block))
-		return false;
-	if (block->key.len != sizeof(resume->block))
-		report_damaged_index();
-	if (segment->found_keys == NULL)
-		segment->found_keys = found_keys_create(segment->context, 8, NULL);
-	resume = found_keys_insert(segment->found_keys, key, &found);
-	memcpy(resume->block, block->key.data, sizeof(resume->block));
-	return true;
-}
-
-/*
- * Find a live row with this key.  The segment must be in a table, since a
- * scratch one has no file of keys.  Where equal rows fill several blocks, each
- * search starts in the block of the last, so deleting them all is linear.
- */
-bool
-segment_find_key(Segment *segment, uint64 key, uint32 *row)
-{
-	BlockCopy *block = &segment->key_block;
-	FoundKey *resume = segment->found_keys
-						   ? found_keys_lookup(segment->found_keys, key)
-						   : NULL;
-	uint64 key_bytes = pg_hton64(key);
-
-	Assert(blocks_are_in_table(segment->store));
-	for (bool more = blocks_find(
-			 segment->store, segment->id, FILE_KEYS, BLOCK_SEEK_FROM,
-			 resume ? resume->block : (char *) &key_bytes,
-			 resume ? sizeof(resume->block) : sizeof(key_bytes), block);
-		 more; more = next_key_block(segment, key))
+	for (bool more = lookup_seek(segment, FILE_DOC_KEYS, &found);
+		 more && found.key == key;
+		 more = lookup_next(segment, FILE_DOC_KEYS, &found))
 	{
-		for (ByteReader reader = bytes_of(&block->data); bytes_left(&reader);)
-		{
-			uint64 found = bytes_read_fixed64(&reader);
+		DocEntry entry;
 
-			*row = bytes_read_fixed32(&reader);
-			if (found > key)
-				return false;
-			if (found < key)
-				continue;
-			if (*row >= segment->row_count)
-				report_damaged_index();
-			if (!row_is_dead(segment, *row))
-				return true;
-		}
+		*doc = found.doc;
+		if (segment->doc_type->is_own_key)
+			return true;
+		entry = segment_doc(segment, found.doc);
+		if (doc_bytes_equal(segment->doc_type, bytes, size, entry.bytes,
+							entry.size))
+			return true;
 	}
 	return false;
 }
 
 /*
- * A palloc'd bitmap of the rows, live or dead, whose group's box meets a
- * window.  No other row can intersect the window.
+ * Set the bits of the documents, live or dead, whose group's box meets a
+ * window. No other can intersect it.  The bitmap has a bit for each document.
  */
-uint64 *
-segment_rows_near(Segment *segment, const Rect *window)
+void
+segment_mark_docs_near(Segment *segment, const Rect *window, uint64 *near)
 {
-	uint32 groups = (segment->row_count + ROWS_PER_BOX - 1) / ROWS_PER_BOX;
-	char *near = palloc0((Size) groups * ROWS_PER_BOX / BITS_PER_BYTE);
-	BlockCopy block = {0};
 	ByteReader reader = {0};
 
-	for (uint32 group = 0; group < groups; group++)
+	for (uint32 doc = 0; doc < segment->doc_count; doc += DOCS_PER_BOX)
 	{
+		uint32 group = doc / DOCS_PER_BOX;
 		Rect box;
 
 		if (group % BOXES_PER_BLOCK == 0)
-		{
-			blocks_get_numbered(segment->store, segment->id, FILE_BOXES,
-								group / BOXES_PER_BLOCK, &block);
-			reader = bytes_of(&block.data);
-		}
+			reader = blocks_get_numbered(segment->store, segment->id,
+										 FILE_BOXES, group / BOXES_PER_BLOCK);
 		box = row_box_read(&reader);
 		if (rects_intersect(&box, window))
-			memset(near + (Size) group * ROWS_PER_BOX / BITS_PER_BYTE, 0xff,
-				   ROWS_PER_BOX / BITS_PER_BYTE);
+			memset(near + doc / 64, 0xff,
+				   bitmap_bytes(Min(segment->doc_count - doc, DOCS_PER_BOX)));
 	}
-	return (uint64 *) near;
 }

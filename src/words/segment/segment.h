@@ -2,19 +2,24 @@
  * segment.h
  *		A segment: an immutable inverted index over some rows of the source.
  *
- * A segment numbers its rows from 0, and keeps five files of blocks (blocks.c).
- * Each format is drawn in the source file that reads it:
+ * A segment numbers its documents from 0, and has each of them once, with all
+ * of its rows that are in the segment.  The rows are numbered in the same
+ * order.  They are kept in eight files of blocks (blocks.c), whose formats are
+ * drawn in the source files that read them:
  *
+ *   d  the documents                              segment.c
  *   r  the row entries                            segment.c, rows.c
- *   b  a bounding box for each group of rows      segment.c
- *   k  row numbers by row key, for deletions      segment.c
+ *   b  a box for each group of documents          segment.c
+ *   e  documents by their keys                    lookup.c
+ *   k  rows by their keys, for deletions          lookup.c
  *   w  the vocabulary, with short posting lists   vocabulary.c
  *   p  the long posting lists                     postings.c
+ *   o  the positions of words                     postings.c
  *
- * Only the bitmap of its deleted ("dead") rows and its totals ever change.
- * This layer keeps them in memory, and index/segment_table.c stores them.  It
- * takes no snapshot itself: a segment is read through its store, which must
- * stay open.
+ * Only the record of its deleted ("dead") rows and its totals ever change
+ * (deletion.c).  This layer keeps them in memory, and index/segment_table.c
+ * stores them.  It takes no snapshot itself: a segment is read through its
+ * store, which must stay open.
  */
 #ifndef GRIDINDEX_SEGMENT_H
 #define GRIDINDEX_SEGMENT_H
@@ -22,16 +27,20 @@
 #include "nodes/pg_list.h"
 #include "storage/itemptr.h"
 
+#include "words/segment/bitmap.h"
 #include "words/segment/blocks.h"
+#include "words/segment/doc_type.h"
+#include "words/segment/packed.h"
 #include "words/segment/rows.h"
 #include "words/text/tokenizer.h"
 
 /* Changing any of these changes the stored format. */
 #define POSTINGS_PER_BLOCK 128
+#define DOCS_PER_BLOCK 128
 #define ROWS_PER_BLOCK 64
-#define ROWS_PER_BOX 256
+#define DOCS_PER_BOX 256
 #define BOXES_PER_BLOCK 120
-#define CHUNK_BYTES 1960 /* of the postings file; four fill a page */
+#define CHUNK_BYTES 1960 /* of postings or positions; four fill a page */
 #define MAX_INLINE_BYTES 96
 
 /* The last block of words has a key of so many 0xff, beyond any word. */
@@ -39,30 +48,58 @@
 
 #define MAX_SEGMENT_ROWS (1 << 30)
 
-/* One row's occurrences of one word. */
-typedef struct Posting
-{
-	uint32 row;
-	uint32 count;
-	uint32 length; /* the row's */
-} Posting;
+/*
+ * Where a word stands in a document: in which passage, how many words after
+ * the passage's first, and whether it is the last.  They sort in that order.
+ *
+ * A passage is what no phrase leaves: one text column of one row, or one value
+ * of an array or of JSON there.  Passages are numbered through a document's
+ * rows, and numbers are skipped so that the remainder of one, divided by the
+ * number of text columns, is its column.
+ */
+typedef uint64 WordPosition;
 
-/* One word's postings in one segment, dead rows included. */
-typedef struct PostingList
+#define make_position(passage, offset, is_last)                                \
+	((uint64) (passage) << 32 | (uint32) (offset) << 1 | (is_last))
+#define position_passage(position) ((uint32) ((position) >> 32))
+#define position_offset(position) ((uint32) (position) >> 1)
+#define position_is_last(position) (((position) &1) != 0)
+
+/* What a segment knows of one document, dead rows included. */
+typedef struct DocEntry
 {
-	uint32 rows;
-	uint64 total; /* the sum of their counts */
-	uint64 size;  /* in bytes, without the skip entries that follow */
-	uint32 skips_size;
-	uint64 offset;				  /* in the postings file, for a long list */
-	char bytes[MAX_INLINE_BYTES]; /* a short one */
-} PostingList;
+	const char *bytes; /* see doc_type.c */
+	uint32 size;
+	uint32 length; /* in words */
+	uint32 first_row;
+	uint32 row_count;
+} DocEntry;
+
+/* The passages of a dead row whose document has live ones. */
+typedef struct DeadSpan
+{
+	uint32 doc;
+	uint32 first_passage;
+	uint32 passages;
+	uint32 length;
+	uint32
+		dead_through; /* the document's dead passages, up to this one's end */
+} DeadSpan;
+
+/* The numbered blocks of one file that were read last. */
+typedef struct BlockCache
+{
+	struct CachedBlock **slots;
+	uint32 mask;
+} BlockCache;
 
 /* An open segment. */
 typedef struct Segment
 {
 	int64 id;
+	uint32 doc_count;
 	uint32 row_count;
+	DocType *doc_type;
 	BlockStore *store;
 
 	/* What a merger knows of its row in the segments table */
@@ -70,37 +107,95 @@ typedef struct Segment
 	bool is_shared;			   /* another transaction wrote that row */
 	bool is_held;			   /* another transaction has claimed it */
 
-	/* These change as rows die. */
-	uint64 *dead; /* a bitmap; NULL if none has */
-	uint32 dead_count;
-	uint32 nonempty_rows; /* live ones that have a word */
-	int64 total_length;	  /* of the live ones */
+	/* These change as rows die.  A document is dead when all its rows are. */
+	uint64 *dead_rows; /* bitmaps; both are NULL if no row is dead */
+	uint64 *dead_docs;
+	uint32 dead_count; /* of rows */
+	DeadSpan *spans;   /* see segment_dead_spans() */
+	int span_count;
+	int span_capacity;
+	bool spans_are_unsorted;
+	uint32 nonempty_docs; /* not dead, and stored with a length above 0 */
+	int64 total_length;	  /* of the live rows */
 
-	/* The blocks that were read last */
+	/* What was read last */
 	MemoryContext context;
-	BlockCopy row_block;
-	RowEntry *rows; /* those of row_block */
+	BlockCache doc_blocks;
+	BlockCache posting_chunks;
+	BlockCache position_chunks;
+	List *doc_key_blocks; /* see lookup.c */
+	List *row_key_blocks;
+	RowEntry *rows; /* one block of them */
 	uint32 first_row;
-	BlockCopy key_block;
-	struct found_keys_hash *found_keys; /* see segment_find_key() */
+	StringInfoData spliced;				/* bytes that lay in several chunks */
+	struct found_keys_hash *found_keys; /* see segment_find_row() */
 } Segment;
 
-#define bitmap_words(bits) (((Size) (bits) + 63) / 64)
-#define bit_is_set(map, bit) (((map)[(bit) / 64] >> ((bit) % 64) & 1) != 0)
-#define set_bit(map, bit) ((map)[(bit) / 64] |= UINT64CONST(1) << ((bit) % 64))
 #define row_is_dead(segment, row)                                              \
-	((segment)->dead && bit_is_set((segment)->dead, row))
+	((segment)->dead_rows && bit_is_set((segment)->dead_rows, row))
+#define doc_is_dead(segment, doc)                                              \
+	((segment)->dead_docs && bit_is_set((segment)->dead_docs, doc))
 #define live_rows(segment) ((segment)->row_count - (segment)->dead_count)
 
 /* segment.c */
-extern Segment *segment_new(BlockStore *store, int64 id, uint32 row_count);
+extern Segment *segment_new(BlockStore *store, DocType *doc_type, int64 id,
+							uint32 doc_count, uint32 row_count);
+extern Size segment_cache_bytes(void);
+extern ByteReader segment_read(Segment *segment, SegmentFile file,
+							   uint64 offset, uint64 size);
+extern DocEntry segment_doc(Segment *segment, uint32 doc);
 extern const RowEntry *segment_row(Segment *segment, uint32 row);
-extern void segment_mark_dead(Segment *segment, uint32 row);
-extern bool segment_delete_row(Segment *segment, uint32 row, uint32 length);
-extern bool segment_find_key(Segment *segment, uint64 key, uint32 *row);
-extern uint64 *segment_rows_near(Segment *segment, const Rect *window);
+extern bool segment_find_doc(Segment *segment, uint64 key, const char *bytes,
+							 uint32 size, uint32 *doc);
+extern void segment_mark_docs_near(Segment *segment, const Rect *window,
+								   uint64 *near);
+
+/* deletion.c */
+
+/* All that deleting a row needs to know, so that it reads nothing. */
+typedef struct RowPlace
+{
+	uint32 row;
+	uint32 doc_first_row;
+	uint32 doc_rows;
+	uint32 doc_length;
+	DeadSpan span;
+} RowPlace;
+
+extern bool segment_find_row(Segment *segment, uint64 key, RowPlace *place);
+extern bool segment_delete_row(Segment *segment, const RowPlace *place);
+extern const DeadSpan *segment_dead_spans(Segment *segment, uint32 doc,
+										  int *count);
+extern void segment_sort_spans(Segment *segment);
+extern void row_place_append(StringInfo buffer, const RowPlace *place);
+extern RowPlace row_place_read(ByteReader *reader);
+extern void segment_append_deaths(StringInfo buffer, Segment *segment);
+extern void segment_read_deaths(ByteReader reader, Segment *segment);
 
 /* postings.c */
+
+/* One document's occurrences of one word. */
+typedef struct Posting
+{
+	uint32 doc;
+	uint32 count;
+	uint32 length; /* the document's, dead rows included */
+} Posting;
+
+/* One word's postings in one segment, dead ones included. */
+typedef struct PostingList
+{
+	uint32 docs;
+	uint32 skips_size; /* in bytes; they follow a long list */
+	uint64 total;	   /* the sum of the counts */
+	uint64 size;	   /* in bytes */
+	uint64 offset;	   /* of a long list, in the file of postings */
+	uint64 positions;  /* in the file of positions */
+	const char *bytes; /* a short list, in its word's entry */
+} PostingList;
+
+#define list_is_inline(list)                                                   \
+	((list)->size <= MAX_INLINE_BYTES && (list)->docs <= POSTINGS_PER_BLOCK)
 
 /*
  * A count and a length that no other posting of a block beats in both.  The
@@ -113,49 +208,125 @@ typedef struct Impact
 	uint32 length;
 } Impact;
 
+/* Where a block of a list is. */
+typedef struct PostingBlock
+{
+	uint32 first_doc; /* bounds, which its documents need not reach */
+	uint32 last_doc;
+	uint32 count;
+	uint32 size;
+	uint64 offset;
+	uint64 positions;
+} PostingBlock;
+
+/* The columns of a block of postings */
+enum
+{
+	POSTING_GAP,
+	POSTING_COUNT,
+	POSTING_LENGTH,
+	POSTING_EXTRA_BYTES,
+	POSTING_COLUMNS
+};
+
+#define MAX_BLOCK_BYTES packed_max_bytes(POSTING_COLUMNS, POSTINGS_PER_BLOCK)
+
 /* Steps through a list block by block, and decodes only on demand. */
 typedef struct PostingCursor
 {
 	Segment *segment;
-	PostingList list;
 	uint32 remaining; /* postings after the current block */
+	bool has_skips;
 	StringInfoData skips;
 	ByteReader next_skip;
-	BlockCopy chunk;
-	Posting *postings;
-	int capacity;
+	uint64 next_positions;
+	WordPosition *positions; /* the last that were decoded */
+	uint32 position_capacity;
 
 	/* The current block */
-	int count;
-	uint32 first_row; /* bounds, which its rows need not reach */
-	uint32 last_row;
-	uint64 start;
-	uint32 size;
-	ByteReader impacts;
-	bool is_decoded;
+	PostingBlock block;
+	ByteReader impacts; /* only if the list has skip entries */
+	bool has_bytes;
+	bool has_docs;
+	bool has_position_starts;
+	PackedColumn columns[POSTING_COLUMNS];
+	uint32 docs[POSTINGS_PER_BLOCK];
+	uint64 position_starts[POSTINGS_PER_BLOCK + 1];
+	char bytes[MAX_BLOCK_BYTES + PACKED_SLACK];
 } PostingCursor;
 
+/* The postings of a block that is being written, by column. */
+typedef struct PostingColumns
+{
+	int count;
+	uint32 docs[POSTINGS_PER_BLOCK];
+	uint32 counts[POSTINGS_PER_BLOCK];
+	uint32 lengths[POSTINGS_PER_BLOCK];
+	uint32 position_bytes[POSTINGS_PER_BLOCK];
+} PostingColumns;
+
 extern void postings_encode_block(StringInfo data, StringInfo skips,
-								  const Posting *postings, int count,
-								  uint32 first_row);
+								  const PostingColumns *postings,
+								  uint32 first_doc);
+extern void postings_encode_positions(StringInfo data,
+									  const WordPosition *positions,
+									  uint32 count);
 extern void postings_open(PostingCursor *cursor, Segment *segment,
 						  const PostingList *list);
-extern void postings_rewind(PostingCursor *cursor);
 extern bool postings_next_block(PostingCursor *cursor);
-extern const Posting *postings_decode(PostingCursor *cursor);
-extern int postings_impacts(PostingCursor *cursor, Impact *impacts);
+extern void postings_open_block(PostingCursor *cursor, Segment *segment,
+								const PostingBlock *block);
+extern const uint32 *postings_docs(PostingCursor *cursor);
+extern ByteReader postings_position_bytes(PostingCursor *cursor, uint32 place);
+extern const WordPosition *postings_positions(PostingCursor *cursor,
+											  uint32 place, uint32 *count);
 extern void postings_count_live(PostingCursor *cursor, Segment *segment,
-								const PostingList *list, int64 *rows,
+								const PostingList *list, int64 *docs,
 								int64 *total);
+
+/* A posting of the current block as it is stored.  Call postings_docs() first.
+ */
+static inline Posting
+postings_get(const PostingCursor *cursor, uint32 place)
+{
+	return (Posting){cursor->docs[place],
+					 packed_get(&cursor->columns[POSTING_COUNT], place) + 1,
+					 packed_get(&cursor->columns[POSTING_LENGTH], place)};
+}
+
+/* The same with the count in live rows alone, which may be 0. */
+static inline Posting
+postings_get_live(PostingCursor *cursor, uint32 place)
+{
+	Posting posting = postings_get(cursor, place);
+	int spans = 0;
+
+	if (doc_is_dead(cursor->segment, posting.doc))
+		posting.count = 0;
+	else if (cursor->segment->span_count > 0)
+		segment_dead_spans(cursor->segment, posting.doc, &spans);
+	if (spans > 0)
+		postings_positions(cursor, place, &posting.count);
+	return posting;
+}
+
+/* Read the next of a cursor's "impacts". */
+static inline Impact
+postings_read_impact(ByteReader *impacts)
+{
+	uint32 count = (uint32) bytes_read_varint(impacts);
+
+	return (Impact){count, (uint32) bytes_read_varint(impacts)};
+}
 
 /* Visit each live posting of the list that a cursor has just opened. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared */
 #define foreach_live_posting(posting, cursor)                                  \
-	while (postings_next_block(cursor))                                        \
-		for (const Posting *posting = postings_decode(cursor),                 \
-						   *posting##_end = posting + (cursor)->count;         \
-			 posting < posting##_end; posting++)                               \
-			if (!row_is_dead((cursor)->segment, posting->row))
+	while (postings_next_block(cursor) && postings_docs(cursor))               \
+		for (uint32 posting##_place = 0;                                       \
+			 posting##_place < (cursor)->block.count; posting##_place++)       \
+			for (Posting posting = postings_get_live(cursor, posting##_place); \
+				 posting.count > 0; posting.count = 0)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* vocabulary.c */
@@ -164,14 +335,16 @@ extern void postings_count_live(PostingCursor *cursor, Segment *segment,
 typedef struct WordCursor
 {
 	Segment *segment;
-	BlockCopy block;
+	StringInfoData block_key;
+	StringInfoData block;
 	ByteReader next;
+	uint64 next_offset;
+	uint64 next_positions;
 	bool at_end;
 	bool has_word; /* it is at the scan's current word */
-	char word[MAX_WORD_BYTES];
 	int length;
-	PostingList list;
-	PostingCursor postings; /* for the caller's use */
+	PostingList list; /* valid until the scan moves */
+	char word[MAX_WORD_BYTES];
 } WordCursor;
 
 /* Steps through the words of several segments together, in byte order. */
@@ -179,6 +352,7 @@ typedef struct VocabularyScan
 {
 	const char *word;
 	int length;
+	PostingCursor postings; /* for the caller's use */
 	int count;
 	WordCursor cursors[FLEXIBLE_ARRAY_MEMBER];
 } VocabularyScan;
@@ -200,9 +374,12 @@ extern int64 vocabulary_count_live(VocabularyScan *scan, int64 *total);
 /* segment_writer.c */
 typedef struct SegmentWriter SegmentWriter;
 
-extern SegmentWriter *segment_write_begin(BlockStore *store);
+extern SegmentWriter *segment_write_begin(BlockStore *store, DocType *doc_type);
 extern void segment_write_row(SegmentWriter *writer, const RowEntry *row);
-extern void segment_write_posting(SegmentWriter *writer, Posting posting);
+extern uint32 segment_write_doc(SegmentWriter *writer, const char *bytes,
+								uint32 size);
+extern void segment_write_posting(SegmentWriter *writer, Posting posting,
+								  ByteReader positions);
 extern void segment_write_word(SegmentWriter *writer, const char *word,
 							   int length);
 extern Segment *segment_write_end(SegmentWriter *writer);
@@ -213,9 +390,13 @@ extern Segment *segment_merge(List *segments, BlockStore *store);
 /* inverter.c */
 typedef struct Inverter Inverter;
 
-extern Inverter *inverter_create(void);
-extern void inverter_add_word(const char *bytes, int length, void *arg);
-extern void inverter_end_row(Inverter *inverter, const RowEntry *entry);
+extern Inverter *inverter_create(DocType *doc_type, int column_count);
+extern void inverter_add_word(const char *bytes, int length, uint32 position,
+							  void *arg);
+extern void inverter_skip_word(Inverter *inverter, uint32 position);
+extern void inverter_end_column(Inverter *inverter);
+extern void inverter_end_row(Inverter *inverter, const RowEntry *entry,
+							 ByteReader doc);
 extern Size inverter_memory(const Inverter *inverter);
 extern Segment *inverter_flush(Inverter *inverter, BlockStore *store);
 extern uint32 inverter_row_count(const Inverter *inverter);

@@ -1,89 +1,214 @@
 /*
  * segment_merge.c
  *		Making one segment of the live rows of several.
+ *
+ * Most documents keep their order, so boxes stay small and posting lists
+ * sorted, and their positions are copied as they are.  The joint documents
+ * (documents.h) come after them.  Their parts' positions are renumbered, and
+ * sorted for each word.
  */
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "words/segment/segment.h"
+#include "build/sorter.h"
+#include "words/segment/documents.h"
 
-/*
- * Write a segment's live rows, which get the numbers from "next" on.  Returns
- * an array that has, for every 64 old rows, the new number of the first.
- */
-static uint32 *
-copy_live_rows(SegmentWriter *writer, Segment *segment, uint32 next)
+typedef struct SegmentMerge
 {
-	uint32 *numbers = palloc(bitmap_words(segment->row_count) * sizeof(uint32));
+	SegmentWriter *writer;
+	DocumentMap *map;
+	uint32 *numbers;		/* for each 64 old numbers, the first's new one */
+	uint32 plain_count;		/* how many documents are not joint */
+	uint32 *first_passages; /* by part, in its joint document */
 
-	for (uint32 row = 0; row < segment->row_count; row++)
+	/* The current word's positions in joint documents */
+	Sorter *later; /* NULL if there are none */
+	StringInfoData positions;
+	StringInfoData encoded;
+} SegmentMerge;
+
+/* Write the live rows that have a number, and return how many passages. */
+static uint32
+copy_rows(SegmentMerge *merge, uint32 number)
+{
+	Segment *segment =
+		merge->map->segments[documents_segment_of(merge->map, number)];
+	DocEntry doc = documents_entry(merge->map, number);
+	uint32 passages = 0;
+
+	for (uint32 row = doc.first_row; row < doc.first_row + doc.row_count; row++)
 	{
-		if (row % 64 == 0)
-			numbers[row / 64] = next;
+		const RowEntry *entry;
+
 		if (row_is_dead(segment, row))
 			continue;
-		segment_write_row(writer, segment_row(segment, row));
-		next++;
+		entry = segment_row(segment, row);
+		segment_write_row(merge->writer, entry);
+		passages += entry->passages;
 	}
-	return numbers;
+	return passages;
 }
 
-/* The number that a live row has in the merged segment. */
-static inline uint32
-renumber(const Segment *segment, const uint32 *numbers, uint32 row)
+static void
+end_document(SegmentMerge *merge, uint32 number)
 {
-	uint32 number = numbers[row / 64] + row % 64;
+	DocEntry doc = documents_entry(merge->map, number);
 
-	Assert(!row_is_dead(segment, row));
-	if (segment->dead)
-		number -= pg_popcount64(segment->dead[row / 64] &
-								((UINT64CONST(1) << row % 64) - 1));
-	return number;
+	segment_write_doc(merge->writer, doc.bytes, doc.size);
+}
+
+static void
+copy_documents(SegmentMerge *merge)
+{
+	const DocumentMap *map = merge->map;
+
+	for (int i = 0; i < map->segment_count; i++)
+	{
+		for (uint32 doc = 0; doc < map->segments[i]->doc_count; doc++)
+		{
+			uint32 number = map->firsts[i] + doc;
+
+			if (number % 64 == 0)
+				merge->numbers[number / 64] = merge->plain_count;
+			if (documents_resolve(map, number) != number)
+				continue;
+			copy_rows(merge, number);
+			end_document(merge, number);
+			merge->plain_count++;
+		}
+	}
+
+	for (uint32 i = 0; i < map->joint_count; i++)
+	{
+		uint32 passages = 0;
+
+		for (uint32 part = map->joints[i].first_part; part != NO_DOCUMENT;
+			 part = map->parts[part].next)
+		{
+			merge->first_passages[part] = passages;
+			passages += copy_rows(merge, map->parts[part].number);
+		}
+		end_document(merge, first_joint(map) + i);
+	}
+}
+
+/* Keep the positions of a part's posting until all segments have been read. */
+static void
+put_off_posting(SegmentMerge *merge, PostingCursor *cursor, uint32 place,
+				uint32 number)
+{
+	uint32 part = documents_part_at(merge->map, number);
+	uint32 count;
+	WordPosition *positions =
+		unconstify(WordPosition *, postings_positions(cursor, place, &count));
+
+	if (count == 0)
+		return;
+	for (uint32 i = 0; i < count; i++)
+		positions[i] += make_position(merge->first_passages[part], 0, 0);
+	if (merge->later == NULL)
+		merge->later = sorter_begin((Size) maintenance_work_mem * 1024 / 4);
+	sorter_add(merge->later, merge->map->parts[part].joint, positions,
+			   count * sizeof(WordPosition));
+}
+
+static void
+copy_list(SegmentMerge *merge, PostingCursor *cursor, uint32 first)
+{
+	const DocumentMap *map = merge->map;
+
+	while (postings_next_block(cursor))
+	{
+		const uint32 *docs = postings_docs(cursor);
+
+		for (uint32 i = 0; i < cursor->block.count; i++)
+		{
+			uint32 number = first + docs[i];
+			uint32 document = documents_resolve(map, number);
+			Posting posting = postings_get(cursor, i);
+
+			if (document == number)
+			{
+				posting.doc =
+					merge->numbers[number / 64] +
+					(map->live ? bitmap_rank_in_word(map->live, number)
+							   : number % 64);
+				segment_write_posting(merge->writer, posting,
+									  postings_position_bytes(cursor, i));
+			}
+			else if (document != NO_DOCUMENT)
+				put_off_posting(merge, cursor, i, number);
+		}
+	}
+}
+
+/* The sort is stable, so a document's parts come in order. */
+static void
+write_joint_postings(SegmentMerge *merge)
+{
+	StringInfo positions = &merge->positions;
+	SortedItem item;
+
+	sorter_sort(merge->later);
+	for (bool more = sorter_next(merge->later, &item); more;)
+	{
+		uint32 joint = (uint32) item.key;
+		Posting posting = {.doc = merge->plain_count + joint,
+						   .length = merge->map->joints[joint].length};
+
+		resetStringInfo(positions);
+		for (; more && item.key == joint;
+			 more = sorter_next(merge->later, &item))
+			appendBinaryStringInfo(positions, item.data, (int) item.size);
+		posting.count = positions->len / sizeof(WordPosition);
+		postings_encode_positions(
+			&merge->encoded, (WordPosition *) positions->data, posting.count);
+		segment_write_posting(merge->writer, posting,
+							  bytes_of(&merge->encoded));
+	}
+	sorter_end(merge->later);
+	merge->later = NULL;
 }
 
 /*
- * Write the live rows of some segments to "store" as a new one, which may be
- * empty, and return it in the current memory context.  The old segments stay as
- * they are.  Rows keep their order, so boxes stay small and posting lists
- * sorted.
+ * Write the live rows of one or more segments to "store" as a new one, which
+ * may be empty, and return it in the current memory context.  The old segments
+ * stay as they are.
  */
 Segment *
 segment_merge(List *segments, BlockStore *store)
 {
-	SegmentWriter *writer = segment_write_begin(store);
+	SegmentMerge merge = {
+		.writer = segment_write_begin(
+			store, ((Segment *) linitial(segments))->doc_type)};
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex merge", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	VocabularyScan *scan = vocabulary_begin(segments);
-	uint32 **numbers = palloc(scan->count * sizeof(uint32 *));
-	uint32 rows = 0;
 
-	for (int i = 0; i < scan->count; i++)
-	{
-		numbers[i] = copy_live_rows(writer, scan->cursors[i].segment, rows);
-		rows += live_rows(scan->cursors[i].segment);
-	}
+	merge.map = documents_map(segments, true, NULL);
+	merge.numbers = palloc(bitmap_words(merge.map->end) * sizeof(uint32));
+	merge.first_passages = palloc_extended(
+		merge.map->part_count * sizeof(uint32), MCXT_ALLOC_HUGE);
+	initStringInfo(&merge.positions);
+	initStringInfo(&merge.encoded);
+	copy_documents(&merge);
 
 	for (vocabulary_seek(scan, "", 0); vocabulary_next(scan);)
 	{
 		foreach_word_cursor(cursor, scan)
 		{
-			postings_open(&cursor->postings, cursor->segment, &cursor->list);
-			foreach_live_posting(posting, &cursor->postings)
-			{
-				uint32 row =
-					renumber(cursor->segment, numbers[cursor - scan->cursors],
-							 posting->row);
-
-				segment_write_posting(
-					writer, (Posting){row, posting->count, posting->length});
-			}
+			postings_open(&scan->postings, cursor->segment, &cursor->list);
+			copy_list(&merge, &scan->postings,
+					  merge.map->firsts[cursor - scan->cursors]);
 		}
-		segment_write_word(writer, scan->word, scan->length);
+		if (merge.later)
+			write_joint_postings(&merge);
+		segment_write_word(merge.writer, scan->word, scan->length);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
-	return segment_write_end(writer);
+	return segment_write_end(merge.writer);
 }

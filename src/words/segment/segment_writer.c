@@ -2,9 +2,10 @@
  * segment_writer.c
  *		Writing a segment.
  *
- * The caller first gives all the rows.  Then, for each word in byte order, it
- * gives the word's postings and then the word.  Blocks go to the store as they
- * fill. segment.h says where each file's format is drawn.
+ * The caller first gives, for each document, its rows and then the document.
+ * Then, for each word in byte order, it gives the word's postings and then the
+ * word.  Blocks go to the store as they fill.  segment.h says where each file's
+ * format is drawn.
  */
 #include "postgres.h"
 
@@ -12,33 +13,48 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "build/sorter.h"
-#include "words/segment/segment.h"
+#include "words/segment/lookup.h"
 
 #define WORD_BLOCK_BYTES 900
-#define KEY_BLOCK_BYTES 1920
-#define KEY_ENTRY_BYTES ((int) (sizeof(uint64) + sizeof(uint32)))
+
+/* A file that is cut into chunks. */
+typedef struct ChunkWriter
+{
+	SegmentFile file;
+	uint64 size;
+	char tail[CHUNK_BYTES]; /* its unwritten end */
+} ChunkWriter;
 
 struct SegmentWriter
 {
 	MemoryContext context;
 	Segment *segment;
+	Sorter *doc_keys;
+	Sorter *row_keys; /* NULL in a scratch store, where no row is deleted */
 
+	/* The document that comes next */
+	uint64 doc_length;
+	uint32 doc_passages;
+
+	/* The unwritten blocks of documents, rows and boxes */
+	uint32 first_row;
+	uint32 doc_lengths[DOCS_PER_BLOCK];
+	uint32 doc_ends[DOCS_PER_BLOCK];
+	uint32 extra_rows[DOCS_PER_BLOCK];
+	StringInfoData docs;
 	StringInfoData rows;
 	StringInfoData boxes;
 	Rect group_box;
-	Sorter *keys; /* NULL in a scratch store, where no row is ever deleted */
 
 	/* The list of the word that comes next */
 	PostingList list;
-	Posting postings[POSTINGS_PER_BLOCK];
-	int posting_count;
-	uint32 first_row;
+	PostingColumns postings;
+	uint32 first_doc;
 	StringInfoData data;
 	StringInfoData skips;
 
-	StringInfoData chunk; /* the unwritten end of the postings file */
-	uint32 chunk_number;
+	ChunkWriter posting_file;
+	ChunkWriter position_file;
 
 	StringInfoData words;
 	char last_word[MAX_WORD_BYTES];
@@ -49,32 +65,36 @@ static void begin_word_block(SegmentWriter *writer);
 
 /*
  * Start a segment in a store.  The Segment is allocated in the current memory
- * context, and the writer in a child of it.  For a table, sorting the row keys
- * takes up to an eighth of maintenance_work_mem.
+ * context, and the writer in a child of it.  Sorting the keys takes up to an
+ * eighth of maintenance_work_mem.
  */
 SegmentWriter *
-segment_write_begin(BlockStore *store)
+segment_write_begin(BlockStore *store, DocType *doc_type)
 {
 	/* A random id needs no counter that writers would share. */
-	Segment *segment =
-		segment_new(store, pg_prng_int64(&pg_global_prng_state), 0);
+	Segment *segment = segment_new(store, doc_type,
+								   pg_prng_int64(&pg_global_prng_state), 0, 0);
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex segment", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	SegmentWriter *writer = palloc0(sizeof(SegmentWriter));
+	Size sort_memory = (Size) maintenance_work_mem * 1024 / 16;
 
 	writer->context = context;
 	writer->segment = segment;
 	writer->group_box = EMPTY_RECT;
+	writer->posting_file.file = FILE_POSTINGS;
+	writer->position_file.file = FILE_POSITIONS;
+	initStringInfo(&writer->docs);
 	initStringInfo(&writer->rows);
 	initStringInfo(&writer->boxes);
 	initStringInfo(&writer->data);
 	initStringInfo(&writer->skips);
-	initStringInfo(&writer->chunk);
 	initStringInfo(&writer->words);
 	begin_word_block(writer);
+	writer->doc_keys = sorter_begin(sort_memory);
 	if (blocks_are_in_table(store))
-		writer->keys = sorter_begin((Size) maintenance_work_mem * 1024 / 8);
+		writer->row_keys = sorter_begin(sort_memory);
 	MemoryContextSwitchTo(caller);
 	return writer;
 }
@@ -89,87 +109,165 @@ put_numbered(SegmentWriter *writer, SegmentFile file, uint32 number,
 	resetStringInfo(data);
 }
 
-/* Write out the groups that the last row completes, or at the end all. */
 static void
-end_row_groups(SegmentWriter *writer, bool at_end)
+end_row_block(SegmentWriter *writer)
 {
-	uint32 count = writer->segment->row_count;
-
-	if (at_end || count % ROWS_PER_BLOCK == 0)
-		put_numbered(writer, FILE_ROWS, (count - 1) / ROWS_PER_BLOCK,
-					 &writer->rows);
-	if (at_end != (count % ROWS_PER_BOX == 0))
-	{
-		row_box_append(&writer->boxes, &writer->group_box);
-		writer->group_box = EMPTY_RECT;
-	}
-	if (at_end || count % (ROWS_PER_BOX * BOXES_PER_BLOCK) == 0)
-		put_numbered(writer, FILE_BOXES,
-					 (count - 1) / (ROWS_PER_BOX * BOXES_PER_BLOCK),
-					 &writer->boxes);
+	put_numbered(writer, FILE_ROWS,
+				 (writer->segment->row_count - 1) / ROWS_PER_BLOCK,
+				 &writer->rows);
 }
 
-/* Add a row, before any posting.  Rows are numbered from 0, as they come. */
+/*
+ * Add a row of the document that comes next, before any posting.  Its passages
+ * follow those of the document's earlier rows, whatever its entry says.
+ */
 void
 segment_write_row(SegmentWriter *writer, const RowEntry *row)
 {
 	Segment *segment = writer->segment;
+	RowEntry entry = *row;
 
-	Assert(writer->list.rows == 0 && writer->last_length == 0);
+	Assert(writer->list.docs == 0 && writer->last_length == 0);
 	if (segment->row_count == MAX_SEGMENT_ROWS)
 		elog(ERROR, "too many rows for one segment");
-	row_entry_append(&writer->rows, row);
+	entry.first_passage = writer->doc_passages;
+	row_entry_append(&writer->rows, &entry);
 	rect_extend(&writer->group_box, &row->box);
-	if (writer->keys)
-		sorter_add(writer->keys, row->key, &segment->row_count, sizeof(uint32));
-	segment->row_count++;
-	segment->nonempty_rows += row->length > 0;
-	segment->total_length += row->length;
-	end_row_groups(writer, false);
+	if (writer->row_keys)
+		lookup_add(writer->row_keys,
+				   (LookupEntry){row_lookup_key(row->key), segment->row_count,
+								 segment->doc_count});
+	writer->doc_passages += row->passages;
+	writer->doc_length += row->length;
+	if (++segment->row_count % ROWS_PER_BLOCK == 0)
+		end_row_block(writer);
+}
+
+/* Write out the groups that the last document completes, or at the end all. */
+static void
+end_doc_groups(SegmentWriter *writer, bool at_end)
+{
+	uint32 count = writer->segment->doc_count;
+
+	if (at_end != (count % DOCS_PER_BLOCK == 0))
+	{
+		bytes_append_varint(&writer->data, writer->first_row);
+		packed_append(&writer->data,
+					  (const uint32 *[]){writer->doc_lengths, writer->doc_ends,
+										 writer->extra_rows},
+					  3, (int) ((count - 1) % DOCS_PER_BLOCK) + 1);
+		appendBinaryStringInfo(&writer->data, writer->docs.data,
+							   writer->docs.len);
+		put_numbered(writer, FILE_DOCS, (count - 1) / DOCS_PER_BLOCK,
+					 &writer->data);
+		resetStringInfo(&writer->docs);
+		writer->first_row = writer->segment->row_count;
+	}
+	if (at_end != (count % DOCS_PER_BOX == 0))
+	{
+		row_box_append(&writer->boxes, &writer->group_box);
+		writer->group_box = EMPTY_RECT;
+	}
+	if (at_end || count % (DOCS_PER_BOX * BOXES_PER_BLOCK) == 0)
+		put_numbered(writer, FILE_BOXES,
+					 (count - 1) / (DOCS_PER_BOX * BOXES_PER_BLOCK),
+					 &writer->boxes);
+}
+
+/*
+ * End a document's rows by giving its stored form, and return its length.
+ * Documents are numbered from 0, as they come, and no two may be equal.
+ */
+uint32
+segment_write_doc(SegmentWriter *writer, const char *bytes, uint32 size)
+{
+	Segment *segment = writer->segment;
+	uint32 place = segment->doc_count % DOCS_PER_BLOCK;
+	uint32 length = (uint32) Min(writer->doc_length, PG_UINT32_MAX);
+
+	appendBinaryStringInfo(&writer->docs, bytes, (int) size);
+	writer->doc_lengths[place] = length;
+	writer->doc_ends[place] = writer->docs.len;
+	writer->extra_rows[place] =
+		segment->row_count - writer->first_row - (place + 1);
+	lookup_add(writer->doc_keys,
+			   (LookupEntry){doc_key(segment->doc_type, bytes, size),
+							 segment->doc_count, segment->doc_count});
+	segment->doc_count++;
+	segment->nonempty_docs += length > 0;
+	segment->total_length += (int64) writer->doc_length;
+	writer->doc_length = writer->doc_passages = 0;
+	end_doc_groups(writer, false);
+	return length;
+}
+
+/* Write the chunk that has the file's last byte. */
+static void
+end_chunk(SegmentWriter *writer, ChunkWriter *file)
+{
+	put_numbered(
+		writer, file->file, (uint32) ((file->size - 1) / CHUNK_BYTES),
+		&(StringInfoData){.data = file->tail,
+						  .len = (int) ((file->size - 1) % CHUNK_BYTES) + 1,
+						  .maxlen = CHUNK_BYTES});
+}
+
+static inline void
+append_to_file(SegmentWriter *writer, ChunkWriter *file, ByteReader bytes)
+{
+	while (bytes_left(&bytes))
+	{
+		int used = (int) (file->size % CHUNK_BYTES);
+		int part = Min(bytes_size(&bytes), CHUNK_BYTES - used);
+
+		memcpy(file->tail + used, bytes_read_span(&bytes, part), part);
+		file->size += part;
+		if (used + part == CHUNK_BYTES)
+			end_chunk(writer, file);
+	}
 }
 
 static void
-move_to_postings_file(SegmentWriter *writer, StringInfo bytes)
+move_to_posting_file(SegmentWriter *writer, StringInfo bytes)
 {
-	for (int done = 0, part; done < bytes->len; done += part)
-	{
-		part = Min(bytes->len - done, CHUNK_BYTES - writer->chunk.len);
-		appendBinaryStringInfo(&writer->chunk, bytes->data + done, part);
-		if (writer->chunk.len == CHUNK_BYTES)
-			put_numbered(writer, FILE_POSTINGS, writer->chunk_number++,
-						 &writer->chunk);
-	}
+	append_to_file(writer, &writer->posting_file, bytes_of(bytes));
 	resetStringInfo(bytes);
 }
 
 static void
 end_posting_block(SegmentWriter *writer, bool has_skips)
 {
-	PostingList *list = &writer->list;
+	PostingColumns *postings = &writer->postings;
 
-	if (list->size == 0)
-		list->offset =
-			(uint64) writer->chunk_number * CHUNK_BYTES + writer->chunk.len;
 	postings_encode_block(&writer->data, has_skips ? &writer->skips : NULL,
-						  writer->postings, writer->posting_count,
-						  writer->first_row);
-	list->size += writer->data.len;
-	if (list->size > MAX_INLINE_BYTES)
-		move_to_postings_file(writer, &writer->data);
-	writer->first_row = writer->postings[writer->posting_count - 1].row + 1;
-	writer->posting_count = 0;
+						  postings, writer->first_doc);
+	writer->list.size += writer->data.len;
+	if (!list_is_inline(&writer->list))
+		move_to_posting_file(writer, &writer->data);
+	writer->first_doc = postings->docs[postings->count - 1] + 1;
+	postings->count = 0;
 }
 
-/* Add a posting to the list of the word that comes next, by ascending row. */
+/*
+ * Add a posting to the list of the word that comes next, by ascending document.
+ * Its positions are as postings_encode_positions() makes them.
+ */
 void
-segment_write_posting(SegmentWriter *writer, Posting posting)
+segment_write_posting(SegmentWriter *writer, Posting posting,
+					  ByteReader positions)
 {
-	Assert(posting.row < writer->segment->row_count);
-	if (writer->posting_count == POSTINGS_PER_BLOCK)
-		end_posting_block(writer, true);
-	writer->postings[writer->posting_count++] = posting;
-	writer->list.rows++;
+	PostingColumns *postings = &writer->postings;
+
+	Assert(posting.doc < writer->segment->doc_count);
+	writer->list.docs++;
 	writer->list.total += posting.count;
+	if (postings->count == POSTINGS_PER_BLOCK)
+		end_posting_block(writer, true);
+	postings->docs[postings->count] = posting.doc;
+	postings->counts[postings->count] = posting.count;
+	postings->lengths[postings->count] = posting.length;
+	postings->position_bytes[postings->count++] = bytes_size(&positions);
+	append_to_file(writer, &writer->position_file, positions);
 }
 
 static void
@@ -177,6 +275,8 @@ begin_word_block(SegmentWriter *writer)
 {
 	resetStringInfo(&writer->words);
 	bytes_append_sized(&writer->words, writer->last_word, writer->last_length);
+	bytes_append_varint(&writer->words, writer->posting_file.size);
+	bytes_append_varint(&writer->words, writer->position_file.size);
 }
 
 static void
@@ -210,62 +310,30 @@ segment_write_word(SegmentWriter *writer, const char *word, int length)
 {
 	PostingList *list = &writer->list;
 	StringInfo words = &writer->words;
-	bool has_skips = list->rows > POSTINGS_PER_BLOCK;
 
 	Assert(length <= MAX_WORD_BYTES);
-	if (list->rows == 0)
+	if (list->docs == 0)
 		return;
-	end_posting_block(writer, has_skips);
+	end_posting_block(writer, list->docs > POSTINGS_PER_BLOCK);
 
 	append_word(writer, word, length);
-	bytes_append_varint(words, list->rows);
-	bytes_append_varint(words, list->total - list->rows);
+	bytes_append_varint(words, list->docs);
+	bytes_append_varint(words, list->total - list->docs);
+	bytes_append_varint(words, writer->position_file.size - list->positions);
 	bytes_append_varint(words, list->size);
-	if (list->size <= MAX_INLINE_BYTES)
+	if (list_is_inline(list))
 		appendBinaryStringInfo(words, writer->data.data, writer->data.len);
 	else
-		bytes_append_varint(words, list->offset);
-	if (has_skips)
 	{
 		bytes_append_varint(words, writer->skips.len);
-		move_to_postings_file(writer, &writer->skips);
+		move_to_posting_file(writer, &writer->skips);
 	}
 	if (words->len >= WORD_BLOCK_BYTES)
 		end_word_block(writer, word, length);
 
 	resetStringInfo(&writer->data);
-	list->total = list->size = list->rows = writer->first_row = 0;
-}
-
-/* A block's key is its last entry. */
-static void
-end_key_block(SegmentWriter *writer, StringInfo entries)
-{
-	if (entries->len > 0)
-		blocks_put(writer->segment->store, writer->segment->id, FILE_KEYS,
-				   entries->data + entries->len - KEY_ENTRY_BYTES,
-				   KEY_ENTRY_BYTES, entries->data, entries->len);
-	resetStringInfo(entries);
-}
-
-static void
-write_keys(SegmentWriter *writer)
-{
-	StringInfo entries = &writer->data;
-	SortedItem item;
-
-	for (sorter_sort(writer->keys); sorter_next(writer->keys, &item);)
-	{
-		uint32 row;
-
-		memcpy(&row, item.data, sizeof(row));
-		bytes_append_fixed64(entries, item.key);
-		bytes_append_fixed32(entries, row);
-		if (entries->len >= KEY_BLOCK_BYTES)
-			end_key_block(writer, entries);
-	}
-	end_key_block(writer, entries);
-	sorter_end(writer->keys);
+	*list = (PostingList){.positions = writer->position_file.size};
+	writer->first_doc = 0;
 }
 
 /*
@@ -278,14 +346,19 @@ segment_write_end(SegmentWriter *writer)
 	Segment *segment = writer->segment;
 	char last_key[LAST_WORD_KEY_BYTES];
 
-	Assert(writer->list.rows == 0);
-	end_row_groups(writer, true);
-	put_numbered(writer, FILE_POSTINGS, writer->chunk_number, &writer->chunk);
-	if (segment->row_count > 0)
+	Assert(writer->list.docs == 0 && writer->doc_length == 0);
+	end_row_block(writer);
+	end_doc_groups(writer, true);
+	if (writer->posting_file.size % CHUNK_BYTES != 0)
+		end_chunk(writer, &writer->posting_file);
+	if (writer->position_file.size % CHUNK_BYTES != 0)
+		end_chunk(writer, &writer->position_file);
+	if (segment->doc_count > 0)
 		end_word_block(writer, memset(last_key, 0xff, sizeof(last_key)),
 					   sizeof(last_key));
-	if (writer->keys)
-		write_keys(writer);
+	lookup_write(writer->doc_keys, segment, FILE_DOC_KEYS);
+	if (writer->row_keys)
+		lookup_write(writer->row_keys, segment, FILE_ROW_KEYS);
 	MemoryContextDelete(writer->context);
 	return segment;
 }

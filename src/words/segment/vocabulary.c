@@ -6,80 +6,107 @@
  * word, except that the key of the final block lies beyond all words.  A block
  * starts with the last word of the one before, so a missing block is noticed.
  *
- *   +----------------------+-------+-------+- - -+
- *   | sized: previous word | entry | entry | ... |
- *   +----------------------+-------+-------+- - -+
+ *   +----------------------+-------------+-------------+-------+-------+- - -+
+ *   | sized: previous word | offset in p | offset in o | entry | entry | ... |
+ *   +----------------------+-------------+-------------+-------+-------+- - -+
+ *
+ * The offsets say where the block's first long posting list and its first
+ * positions are (postings.c).  The others follow them, end to end.
  *
  * Words are front-coded.  An entry has these fields, all numbers being varints:
  *
- *   +--------+-------------+------+--------------+------+--------+-------+
- *   | shared | sized: rest | rows | total - rows | size | list   | skips |
- *   +--------+-------------+------+--------------+------+--------+-------+
+ *   +--------+-------------+------+--------------+-----------+------+------+
+ *   | shared | sized: rest | docs | total - docs | positions | size | list |
+ *   +--------+-------------+------+--------------+-----------+------+------+
  *
- *   shared   how many bytes the word shares with the one before
- *   rows     the number of its postings, and "total" the sum of their counts
- *   size     the bytes of its posting list (postings.c)
- *   list     that list if size <= MAX_INLINE_BYTES, or else its offset in p
- *   skips    the bytes of its skip entries; only if rows > POSTINGS_PER_BLOCK
+ *   shared     how many bytes the word shares with the one before
+ *   docs       the number of its postings, and "total" the sum of their counts
+ *   positions  the bytes of its positions
+ *   size       the bytes of its posting list
+ *   list       that list if it is short, or else the bytes of its skip entries
  */
 #include "postgres.h"
 
 #include "words/segment/segment.h"
 
-static void
+static inline void
 read_entry(WordCursor *cursor)
 {
-	ByteReader *reader = &cursor->next;
+	ByteReader reader = cursor->next;
 	PostingList *list = &cursor->list;
-	uint32 shared = bytes_read_bounded(reader, cursor->length);
-	uint32 rest = bytes_read_bounded(reader, MAX_WORD_BYTES - shared);
+	uint32 shared = bytes_read_bounded(&reader, cursor->length);
+	ByteReader rest = bytes_read_sized(&reader, MAX_WORD_BYTES - shared);
 
-	memcpy(cursor->word + shared, bytes_read_span(reader, rest), rest);
-	cursor->length = (int) (shared + rest);
+	cursor->length = (int) shared + bytes_size(&rest);
+	for (char *to = cursor->word + shared; bytes_left(&rest);)
+		*to++ = *rest.next++;
 
-	list->rows = bytes_read_bounded(reader, cursor->segment->row_count);
-	list->total = list->rows + (bytes_read_varint(reader) & PG_INT64_MAX >> 16);
-	list->size = bytes_read_varint(reader);
-	if (list->size <= MAX_INLINE_BYTES)
-		memcpy(list->bytes, bytes_read_span(reader, list->size), list->size);
+	list->docs = bytes_read_bounded(&reader, cursor->segment->doc_count);
+	list->total =
+		list->docs + (bytes_read_varint(&reader) & PG_INT64_MAX >> 16);
+	list->positions = cursor->next_positions;
+	cursor->next_positions += bytes_read_varint(&reader);
+	list->size = bytes_read_varint(&reader);
+	if (list_is_inline(list))
+		list->bytes = bytes_read_span(&reader, list->size);
 	else
-		list->offset = bytes_read_varint(reader);
-	list->skips_size =
-		list->rows > POSTINGS_PER_BLOCK
-			? bytes_read_bounded(
-				  reader, (uint32) Min((uint64) list->rows * 16, PG_INT32_MAX))
-			: 0;
+	{
+		list->skips_size = bytes_read_bounded(&reader, PG_INT32_MAX);
+		list->offset = cursor->next_offset;
+		cursor->next_offset += list->size + list->skips_size;
+	}
+	cursor->next = reader;
 }
 
-/* Read a block of words, and return the previous word that it starts with. */
-static ByteReader
+static void
+copy_bytes(StringInfo buffer, ByteReader bytes)
+{
+	resetStringInfo(buffer);
+	appendBinaryStringInfo(buffer, bytes.next, bytes_size(&bytes));
+}
+
+static void
 load_block(WordCursor *cursor, BlockSeek seek, const char *key, int key_length)
 {
-	uint32 length;
-	const char *previous;
+	FoundBlock block = blocks_find(cursor->segment->store, cursor->segment->id,
+								   FILE_WORDS, seek, key, key_length);
 
-	if (!blocks_find(cursor->segment->store, cursor->segment->id, FILE_WORDS,
-					 seek, key, key_length, &cursor->block))
-		report_damaged_index();
-	cursor->next = bytes_of(&cursor->block.data);
-	length = bytes_read_bounded(&cursor->next, MAX_WORD_BYTES);
-	previous = bytes_read_span(&cursor->next, length);
-	return (ByteReader){previous, previous + length};
+	copy_bytes(&cursor->block_key, block.key);
+	copy_bytes(&cursor->block, block.data);
+}
+
+/* Go to the block's first entry, and return the word before it. */
+static ByteReader
+enter_block(WordCursor *cursor)
+{
+	ByteReader previous;
+
+	cursor->next = bytes_of(&cursor->block);
+	previous = bytes_read_sized(&cursor->next, MAX_WORD_BYTES);
+	cursor->next_offset = bytes_read_varint(&cursor->next);
+	cursor->next_positions = bytes_read_varint(&cursor->next);
+	return previous;
+}
+
+static bool
+is_in_last_block(const WordCursor *cursor)
+{
+	return cursor->block_key.len == LAST_WORD_KEY_BYTES &&
+		   has_ff_prefix(cursor->block_key.data, cursor->block_key.len);
 }
 
 static void
 advance(WordCursor *cursor)
 {
-	const StringInfoData *key = &cursor->block.key;
-
-	if (!bytes_left(&cursor->next) && !(key->len == LAST_WORD_KEY_BYTES &&
-										has_ff_prefix(key->data, key->len)))
+	if (!bytes_left(&cursor->next) && !is_in_last_block(cursor))
 	{
-		ByteReader previous =
-			load_block(cursor, BLOCK_SEEK_AFTER, key->data, key->len);
+		ByteReader previous;
 
-		if (bytes_compare(previous.next, (int) (previous.end - previous.next),
-						  cursor->word, cursor->length) != 0)
+		load_block(cursor, BLOCK_SEEK_AFTER, cursor->block_key.data,
+				   cursor->block_key.len);
+		previous = enter_block(cursor);
+		if (bytes_compare(previous.next, bytes_size(&previous), cursor->word,
+						  cursor->length) != 0)
 			report_damaged_index();
 	}
 	cursor->at_end = !bytes_left(&cursor->next);
@@ -87,20 +114,46 @@ advance(WordCursor *cursor)
 		read_entry(cursor);
 }
 
-/* Go to the start of the block that would hold a word. */
-static void
-seek_block(WordCursor *cursor, const char *word, int length)
+/* Go to the start of the loaded block, if the word before it is a lesser one.
+ */
+static bool
+start_before(WordCursor *cursor, const char *word, int length)
 {
-	ByteReader previous =
-		load_block(cursor, BLOCK_SEEK_FROM, word,
-				   has_ff_prefix(word, length) ? MAX_FF_PREFIX_BYTES : length);
+	ByteReader previous = enter_block(cursor);
 
-	cursor->has_word = cursor->at_end = false;
-	cursor->length = (int) (previous.end - previous.next);
+	cursor->length = bytes_size(&previous);
 	memcpy(cursor->word, previous.next, cursor->length);
-	if (cursor->length > 0 &&
-		bytes_compare(cursor->word, cursor->length, word, length) >= 0)
-		report_damaged_index();
+	return cursor->length == 0 ||
+		   bytes_compare(cursor->word, cursor->length, word, length) < 0;
+}
+
+/*
+ * Put a cursor at the first word at or after this one.  "is_forward" says that
+ * all the words that it has passed are lesser ones.
+ */
+static void
+seek_cursor(WordCursor *cursor, const char *word, int length, bool is_forward)
+{
+	int key_length = has_ff_prefix(word, length) ? MAX_FF_PREFIX_BYTES : length;
+	bool is_beyond_block =
+		cursor->block.len == 0 ||
+		bytes_compare(cursor->block_key.data, cursor->block_key.len, word,
+					  key_length) < 0;
+
+	cursor->has_word = false;
+	if (is_beyond_block || !is_forward)
+	{
+		if (is_beyond_block || !start_before(cursor, word, length))
+		{
+			load_block(cursor, BLOCK_SEEK_FROM, word, key_length);
+			if (!start_before(cursor, word, length))
+				report_damaged_index();
+		}
+		advance(cursor);
+	}
+	while (!cursor->at_end &&
+		   bytes_compare(cursor->word, cursor->length, word, length) < 0)
+		advance(cursor);
 }
 
 /*
@@ -115,7 +168,11 @@ vocabulary_begin(List *segments)
 
 	scan->count = list_length(segments);
 	for (int i = 0; i < scan->count; i++)
+	{
 		scan->cursors[i].segment = list_nth(segments, i);
+		initStringInfo(&scan->cursors[i].block_key);
+		initStringInfo(&scan->cursors[i].block);
+	}
 	return scan;
 }
 
@@ -124,17 +181,7 @@ void
 vocabulary_seek(VocabularyScan *scan, const char *word, int length)
 {
 	for (int i = 0; i < scan->count; i++)
-	{
-		WordCursor *cursor = &scan->cursors[i];
-
-		seek_block(cursor, word, length);
-		while (!cursor->at_end)
-		{
-			advance(cursor);
-			if (bytes_compare(cursor->word, cursor->length, word, length) >= 0)
-				break;
-		}
-	}
+		seek_cursor(&scan->cursors[i], word, length, false);
 }
 
 /*
@@ -147,20 +194,9 @@ vocabulary_skip(VocabularyScan *scan, const char *word, int length)
 	for (WordCursor *cursor = scan->cursors;
 		 cursor < scan->cursors + scan->count; cursor++)
 	{
-		const StringInfoData *key = &cursor->block.key;
-
-		if (!cursor->at_end && !has_ff_prefix(key->data, key->len) &&
-			bytes_compare(key->data, key->len, word, length) < 0)
-		{
-			seek_block(cursor, word, length);
-			advance(cursor);
-		}
-		while (!cursor->at_end &&
-			   bytes_compare(cursor->word, cursor->length, word, length) < 0)
-		{
-			cursor->has_word = false;
-			advance(cursor);
-		}
+		if (!cursor->at_end &&
+			bytes_compare(cursor->word, cursor->length, word, length) < 0)
+			seek_cursor(cursor, word, length, true);
 	}
 }
 
@@ -200,16 +236,16 @@ vocabulary_next(VocabularyScan *scan)
 }
 
 /*
- * Return how many live rows hold the current word, and add the number of its
- * occurrences in them to *total.
+ * Return how many live postings there are of the current word, and add the sum
+ * of their counts to *total.
  */
 int64
 vocabulary_count_live(VocabularyScan *scan, int64 *total)
 {
-	int64 rows = 0;
+	int64 docs = 0;
 
 	foreach_word_cursor(cursor, scan)
-		postings_count_live(&cursor->postings, cursor->segment, &cursor->list,
-							&rows, total);
-	return rows;
+		postings_count_live(&scan->postings, cursor->segment, &cursor->list,
+							&docs, total);
+	return docs;
 }

@@ -2,15 +2,15 @@
  * posting_reader.c
  *		Reading the postings of one word after another, with their documents.
  *
- * A posting names its row by number, and the row's document is in a block of
- * entries elsewhere.  The first words of a scan look their documents up,
+ * A posting names its document by number, and the document is in a block
+ * elsewhere.  The first words of a scan look their documents up,
  * through a cache that lasts across rescans.  A long scan would read each
  * block again and again once the cache is full, so it goes on in batches of
- * words.  A batch's postings are put in bins of rows, get their documents bin
- * by bin, and are put back in bins of words.
+ * words.  A batch's postings are put in bins of numbers, get their documents
+ *bin by bin, and are put back in bins of words.
  *
- * Batches grow, so the first rows come soon and the passes are few.  The cache
- * takes up to work_mem, and the two sets of bins half of it each.
+ * Batches grow, so the first results come soon and the passes are few.  The
+ *cache takes up to work_mem, and the two sets of bins half of it each.
  */
 #include "postgres.h"
 
@@ -32,7 +32,7 @@
 /* Larger allocations would make the cache seem full too soon. */
 #define CACHE_BLOCK_BYTES ((Size) 64 * 1024)
 
-#define ROWS_PER_BIN 4096
+#define DOCS_PER_BIN 4096
 
 /* About what the words of a bin take in memory, unless one alone needs more. */
 #define WORD_BIN_BYTES 65536
@@ -44,11 +44,11 @@ struct PostingReader
 	MemoryContext context;
 	int64 postings_read; /* since the scan started, dead ones included */
 
-	/* Documents by segment, block of rows and row, as they were needed */
+	/* Documents by segment, block and number, as they were needed */
 	MemoryContext cache_context;
 	Datum ***cache;
 
-	/* By segment and one more: the number of its first bin of rows */
+	/* By segment and one more: the number of its first bin of numbers */
 	uint32 *first_bins;
 
 	/* The current batch, or NULL, and its first records that are not loaded */
@@ -62,14 +62,14 @@ struct PostingReader
 	int next_loaded;
 };
 
-/* A posting in a bin of rows. */
-typedef struct RowRecord
+/* A posting in a bin of numbers. */
+typedef struct NumberRecord
 {
 	uint32 word_bin;
-	uint16 word; /* its place in that bin */
-	uint16 row;	 /* likewise */
+	uint16 word;   /* its place in that bin */
+	uint16 number; /* likewise */
 	uint32 count;
-} RowRecord;
+} NumberRecord;
 
 /*
  * What precedes "size" bytes in a bin of words.  A word's first record has the
@@ -109,7 +109,7 @@ posting_reader_create(DocType *type, VocabularyScan *words)
 	for (int i = 0; i < words->count; i++)
 		reader->first_bins[i + 1] =
 			reader->first_bins[i] +
-			words->cursors[i].segment->row_count / ROWS_PER_BIN + 1;
+			words->cursors[i].segment->doc_count / DOCS_PER_BIN + 1;
 	return reader;
 }
 
@@ -120,41 +120,41 @@ cache_exceeds(const PostingReader *reader, Size bytes)
 }
 
 static Datum
-read_doc(PostingReader *reader, Segment *segment, uint32 row)
+read_doc(PostingReader *reader, Segment *segment, uint32 number)
 {
-	const RowEntry *entry = segment_row(segment, row);
+	DocEntry entry = segment_doc(segment, number);
 
-	return doc_from_bytes(reader->type, entry->doc, entry->doc_size);
+	return doc_from_bytes(reader->type, entry.bytes, entry.size);
 }
 
-/* A row's document, from the cache or else in the current memory context. */
+/* A document, from the cache or else in the current memory context. */
 static Datum
-look_up_doc(PostingReader *reader, WordCursor *cursor, uint32 row)
+look_up_doc(PostingReader *reader, WordCursor *cursor, uint32 number)
 {
 	Segment *segment = cursor->segment;
-	uint32 first = row - row % ROWS_PER_BLOCK;
+	uint32 first = number - number % DOCS_PER_BLOCK;
 	Datum ***blocks = &reader->cache[cursor - reader->words->cursors];
 	Datum **block;
 
 	if (*blocks == NULL)
 		*blocks = MemoryContextAllocZero(
 			reader->cache_context,
-			(segment->row_count / ROWS_PER_BLOCK + 1) * sizeof(Datum *));
-	block = &(*blocks)[row / ROWS_PER_BLOCK];
+			(segment->doc_count / DOCS_PER_BLOCK + 1) * sizeof(Datum *));
+	block = &(*blocks)[number / DOCS_PER_BLOCK];
 	if (*block == NULL)
 	{
 		MemoryContext caller;
 
 		if (cache_exceeds(reader, (Size) work_mem * 1024))
-			return read_doc(reader, segment, row);
+			return read_doc(reader, segment, number);
 		caller = MemoryContextSwitchTo(reader->cache_context);
-		*block = palloc(ROWS_PER_BLOCK * sizeof(Datum));
-		for (uint32 i = 0; i < Min(segment->row_count - first, ROWS_PER_BLOCK);
+		*block = palloc(DOCS_PER_BLOCK * sizeof(Datum));
+		for (uint32 i = 0; i < Min(segment->doc_count - first, DOCS_PER_BLOCK);
 			 i++)
 			(*block)[i] = read_doc(reader, segment, first + i);
 		MemoryContextSwitchTo(caller);
 	}
-	return (*block)[row - first];
+	return (*block)[number - first];
 }
 
 /* Add a word to the loaded ones, with room for so many postings. */
@@ -175,27 +175,27 @@ load_word(PostingReader *reader, const char *word, int length, int64 room)
 static int64
 stored_postings(VocabularyScan *words)
 {
-	int64 rows = 0;
+	int64 count = 0;
 
 	foreach_word_cursor(cursor, words)
-		rows += cursor->list.rows;
-	return rows;
+		count += cursor->list.docs;
+	return count;
 }
 
 static void
 look_up_word(PostingReader *reader)
 {
 	VocabularyScan *words = reader->words;
-	int64 rows = stored_postings(words);
-	WordPostings *result = load_word(reader, words->word, words->length, rows);
+	int64 count = stored_postings(words);
+	WordPostings *result = load_word(reader, words->word, words->length, count);
 
-	reader->postings_read += rows;
+	reader->postings_read += count;
 	foreach_word_cursor(cursor, words)
 	{
-		postings_open(&cursor->postings, cursor->segment, &cursor->list);
-		foreach_live_posting(posting, &cursor->postings)
+		postings_open(&reader->words->postings, cursor->segment, &cursor->list);
+		foreach_live_posting(posting, &reader->words->postings)
 			result->postings[result->count++] = (DocCount){
-				look_up_doc(reader, cursor, posting->row), posting->count};
+				look_up_doc(reader, cursor, posting.doc), posting.count};
 	}
 }
 
@@ -210,27 +210,29 @@ append_word_record(PostingReader *reader, uint32 bin, WordRecord record,
 	memcpy(room + sizeof(record), bytes, record.size);
 }
 
-/* Put the current word's postings in the bins of rows. */
+/* Put the current word's postings in the bins of numbers. */
 static void
-bin_by_row(PostingReader *reader, Bins *by_row, uint32 word_bin, uint16 place)
+bin_by_number(PostingReader *reader, Bins *by_number, uint32 word_bin,
+			  uint16 place)
 {
 	foreach_word_cursor(cursor, reader->words)
 	{
 		uint32 first_bin = reader->first_bins[cursor - reader->words->cursors];
 
-		postings_open(&cursor->postings, cursor->segment, &cursor->list);
-		foreach_live_posting(posting, &cursor->postings)
-			memcpy(bins_append(by_row, first_bin + posting->row / ROWS_PER_BIN,
-							   sizeof(RowRecord)),
-				   &(RowRecord){word_bin, place, posting->row % ROWS_PER_BIN,
-								posting->count},
-				   sizeof(RowRecord));
+		postings_open(&reader->words->postings, cursor->segment, &cursor->list);
+		foreach_live_posting(posting, &reader->words->postings)
+			memcpy(bins_append(by_number,
+							   first_bin + posting.doc / DOCS_PER_BIN,
+							   sizeof(NumberRecord)),
+				   &(NumberRecord){word_bin, place, posting.doc % DOCS_PER_BIN,
+								   posting.count},
+				   sizeof(NumberRecord));
 	}
 }
 
 /* Put a batch of words in bins, from the current one on. */
 static void
-add_words(PostingReader *reader, WordRange *range, Bins *by_row)
+add_words(PostingReader *reader, WordRange *range, Bins *by_number)
 {
 	VocabularyScan *words = reader->words;
 	int64 goal = reader->postings_read * (BATCH_GROWTH + 1);
@@ -240,14 +242,15 @@ add_words(PostingReader *reader, WordRange *range, Bins *by_row)
 
 	do
 	{
-		int64 rows = stored_postings(words);
+		int64 count = stored_postings(words);
 
-		append_word_record(
-			reader, bin, (WordRecord){rows, place, words->length}, words->word);
-		bin_by_row(reader, by_row, bin, place++);
-		reader->postings_read += rows;
+		append_word_record(reader, bin,
+						   (WordRecord){count, place, words->length},
+						   words->word);
+		bin_by_number(reader, by_number, bin, place++);
+		reader->postings_read += count;
 		bin_bytes +=
-			sizeof(WordPostings) + words->length + rows * sizeof(DocCount);
+			sizeof(WordPostings) + words->length + count * sizeof(DocCount);
 		if (bin_bytes >= WORD_BIN_BYTES)
 		{
 			bin++;
@@ -257,27 +260,27 @@ add_words(PostingReader *reader, WordRange *range, Bins *by_row)
 	} while (reader->postings_read < goal && word_range_next(range, words));
 }
 
-/* Move some postings of one bin of rows to the bins of words. */
+/* Move some postings of one bin of numbers to the bins of words. */
 static void
 bin_by_word(PostingReader *reader, const SortedItem *records)
 {
 	const DocType *type = reader->type;
 	int segment = 0;
-	uint32 first_row;
+	uint32 first_number;
 
 	while (records->key >= reader->first_bins[segment + 1])
 		segment++;
-	first_row = (records->key - reader->first_bins[segment]) * ROWS_PER_BIN;
+	first_number = (records->key - reader->first_bins[segment]) * DOCS_PER_BIN;
 
-	for (uint32 at = 0; at < records->size; at += sizeof(RowRecord))
+	for (uint32 at = 0; at < records->size; at += sizeof(NumberRecord))
 	{
-		RowRecord posting;
+		NumberRecord posting;
 		Datum doc;
 		Size size;
 
 		memcpy(&posting, records->data + at, sizeof(posting));
 		doc = look_up_doc(reader, &reader->words->cursors[segment],
-						  first_row + posting.row);
+						  first_number + posting.number);
 		size = type->by_value ? sizeof(doc)
 							  : datumGetSize(doc, false, type->length);
 		append_word_record(
@@ -289,16 +292,16 @@ bin_by_word(PostingReader *reader, const SortedItem *records)
 
 /* Give each posting its document.  Nothing is loaded meanwhile. */
 static void
-add_documents(PostingReader *reader, Bins *by_row)
+add_documents(PostingReader *reader, Bins *by_number)
 {
 	MemoryContext caller = MemoryContextSwitchTo(reader->loaded_context);
 	uint64 bin = PG_UINT64_MAX;
 	SortedItem records;
 
 	Assert(reader->loaded == NIL);
-	while (bins_next(by_row, &records))
+	while (bins_next(by_number, &records))
 	{
-		/* The cache must have room for the rows of a new bin. */
+		/* The cache must have room for the documents of a new bin. */
 		if (records.key != bin &&
 			cache_exceeds(reader, (Size) work_mem * 1024 / 2))
 		{
@@ -326,14 +329,14 @@ static void
 read_batch(PostingReader *reader, WordRange *range)
 {
 	MemoryContext caller = MemoryContextSwitchTo(reader->context);
-	Bins *by_row = bins_begin((Size) work_mem * 1024 / 2);
+	Bins *by_number = bins_begin((Size) work_mem * 1024 / 2);
 
 	end_batch(reader);
 	reader->by_word = bins_begin((Size) work_mem * 1024 / 2);
-	add_words(reader, range, by_row);
-	bins_finish(by_row);
-	add_documents(reader, by_row);
-	bins_end(by_row);
+	add_words(reader, range, by_number);
+	bins_finish(by_number);
+	add_documents(reader, by_number);
+	bins_end(by_number);
 	bins_finish(reader->by_word);
 	reader->has_records = bins_next(reader->by_word, &reader->records);
 	MemoryContextSwitchTo(caller);

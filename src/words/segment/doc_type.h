@@ -14,6 +14,8 @@ typedef struct DocType
 {
 	Oid type; /* not a domain */
 	bool is_text;
+	bool is_bytewise; /* only values with the same stored form are equal */
+	bool is_own_key;  /* only equal values have the same doc_key() */
 	int16 length;
 	bool by_value;
 	Oid less_than; /* the operator, used with collation "C" */
@@ -21,6 +23,7 @@ typedef struct DocType
 	FmgrInfo send;
 	FmgrInfo receive;
 	FmgrInfo output;
+	FmgrInfo hash; /* unless it is bytewise */
 	SortSupportData order;
 } DocType;
 
@@ -28,6 +31,9 @@ extern bool doc_type_is_supported(Oid type);
 extern DocType *doc_type_for(Oid type);
 extern void doc_to_bytes(DocType *type, Datum doc, StringInfo bytes);
 extern Datum doc_from_bytes(DocType *type, const char *bytes, uint32 size);
+extern uint64 doc_key(DocType *type, const char *bytes, uint32 size);
+extern bool doc_bytes_equal(DocType *type, const char *a, uint32 a_size,
+							const char *b, uint32 b_size);
 
 /* Compare two documents that are not null.  Text compares by its bytes. */
 static inline int

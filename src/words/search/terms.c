@@ -1,0 +1,557 @@
+/*
+ * terms.c
+ *		Turning a word of a query into a term: its documents, with weights.
+ *
+ * Mostly the word stands for one indexed word, whose stored blocks serve as
+ *they are.  Only their skip entries are read at first, for the block-max of
+ *each.
+ *
+ * Otherwise a document's count is a sum: over the words of a set, over columns
+ * with weights, or over the parts of a joint document.  The addends are sorted
+ * by document, and the sums go to the spool in blocks.  So a set of any size
+ * takes bounded memory, and is one term to the rest of the search.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "words/search/engine.h"
+#include "words/search/expand.h"
+
+/* A Sorter keeps a buffer for each run, so very short runs save nothing. */
+#define MIN_SORTER_BYTES ((Size) 256 * 1024)
+
+/* What one posting adds to a document. */
+typedef struct TermAddend
+{
+	double count;
+	uint32 length; /* the document's */
+	int distance;
+} TermAddend;
+
+/* A block's contents, as the spool has them: the documents follow the weights.
+ */
+typedef struct BlockBuffer
+{
+	double weights[POSTINGS_PER_BLOCK];
+	uint32 docs[POSTINGS_PER_BLOCK];
+} BlockBuffer;
+
+struct TermBuilder
+{
+	WordSearch *search;
+	SearchTerm *term;
+	int capacity;	 /* of its blocks */
+	Sorter *addends; /* NULL until there is one */
+	int nearest;	 /* the least distance among them */
+	bool has_one_word;
+
+	/* The block that is being worked out */
+	int count;
+	BlockBuffer block;
+};
+
+typedef struct WordLister
+{
+	WordSearch *search;
+	WordSet *set;
+	uint32 used;
+	char page[WORD_PAGE_BYTES];
+} WordLister;
+
+static uint32
+listed_bytes(const PostingList *list)
+{
+	return sizeof(ListedWord) + (list_is_inline(list) ? list->size : 0);
+}
+
+static void
+end_page(WordLister *lister)
+{
+	SpoolItem *page = palloc(sizeof(SpoolItem));
+
+	*page = spool_put(&lister->search->spool, lister->page, lister->used);
+	lister->set->pages = lappend(lister->set->pages, page);
+	lister->used = 0;
+}
+
+/* An ExpansionVisitor. */
+static bool
+list_word(VocabularyScan *scan, int distance, void *arg)
+{
+	WordLister *lister = arg;
+
+	lister->set->words++;
+	foreach_word_cursor(cursor, scan)
+	{
+		ListedWord word = {cursor->list, (int) (cursor - scan->cursors),
+						   distance};
+		uint32 size = listed_bytes(&word.list);
+
+		if (lister->used + size > WORD_PAGE_BYTES)
+			end_page(lister);
+		memcpy(lister->page + lister->used, &word, sizeof(word));
+		if (list_is_inline(&word.list))
+			memcpy(lister->page + lister->used + sizeof(word), word.list.bytes,
+				   word.list.size);
+		lister->used += size;
+		lister->set->postings += word.list.docs;
+	}
+	return true;
+}
+
+/* The set that a word of the query stands for.  The vocabulary is walked once.
+ */
+const WordSet *
+word_set_of(WordSearch *search, const QueryNode *word)
+{
+	WordSet **set = &search->sets[word->pattern_number];
+	WordLister lister;
+
+	if (*set)
+		return *set;
+	lister.search = search;
+	lister.set = palloc0(sizeof(WordSet));
+	lister.used = 0;
+	expand_pattern(word->pattern, search->vocabulary, list_word, &lister);
+	if (lister.used > 0)
+		end_page(&lister);
+	return *set = lister.set;
+}
+
+/* Step to a set's next list, or return false.  They come word by word. */
+bool
+word_set_next(WordSearch *search, WordSetReader *reader)
+{
+	PostingList *list = &reader->word.list;
+
+	if (!bytes_left(&reader->page))
+	{
+		const SpoolItem *page;
+
+		if (reader->next_page == list_length(reader->set->pages))
+			return false;
+		page = list_nth(reader->set->pages, reader->next_page++);
+		reader->page.next = spool_get(&search->spool, *page, reader->buffer);
+		reader->page.end = reader->page.next + page->size;
+	}
+	memcpy(&reader->word, reader->page.next, sizeof(ListedWord));
+	list->bytes = reader->page.next + sizeof(ListedWord);
+	reader->page.next += listed_bytes(list);
+	return true;
+}
+
+/*
+ * BM25's weight of a term in a document, before the IDF.  It rises with the
+ * count and falls with the length, which is what makes impacts bound it.
+ */
+static inline double
+bm25_weight(const WordSearch *search, double count, double length)
+{
+	return count * (search->request.k1 + 1) /
+		   (count + search->fixed_norm + search->norm_per_word * length);
+}
+
+/* Start a term.  term_end() must follow. */
+TermBuilder *
+term_begin(WordSearch *search)
+{
+	TermBuilder *builder = palloc(sizeof(TermBuilder));
+
+	builder->search = search;
+	builder->term = palloc(sizeof(SearchTerm));
+	*builder->term = (SearchTerm){
+		.blocks = palloc(sizeof(TermBlock)), .other_scale = 1, .docs = -1};
+	builder->capacity = 1;
+	builder->addends = NULL;
+	builder->nearest = MAX_DISTANCE;
+	builder->has_one_word = false;
+	builder->count = 0;
+	return builder;
+}
+
+static void
+append_block(TermBuilder *builder, const TermBlock *block)
+{
+	SearchTerm *term = builder->term;
+
+	if (term->block_count == builder->capacity)
+	{
+		builder->capacity *= 2;
+		term->blocks =
+			repalloc_huge(term->blocks, builder->capacity * sizeof(TermBlock));
+	}
+	term->blocks[term->block_count++] = *block;
+}
+
+static uint32
+spooled_bytes(int count)
+{
+	return count * (sizeof(double) + sizeof(uint32));
+}
+
+/* Put the documents that have been worked out in the spool, as a block. */
+static void
+end_block(TermBuilder *builder)
+{
+	BlockBuffer *buffer = &builder->block;
+	int count = builder->count;
+	TermBlock block = {.segment = -1, .count = (uint16) count};
+	SpoolItem item;
+
+	if (count == 0)
+		return;
+	block.first = buffer->docs[0];
+	block.last = buffer->docs[count - 1];
+	for (int i = 0; i < count; i++)
+	{
+		block.best = Max(block.best, buffer->weights[i]);
+		block.best_other = Max(block.best_other, -buffer->weights[i]);
+	}
+	memmove((char *) buffer + count * sizeof(double), buffer->docs,
+			count * sizeof(uint32));
+	item = spool_put(&builder->search->spool, buffer, spooled_bytes(count));
+	block.offset = item.offset;
+	block.weights = (const double *) item.memory;
+	block.docs = item.memory ? (const uint32 *) (block.weights + count) : NULL;
+	append_block(builder, &block);
+	builder->count = 0;
+}
+
+/* Add a document after all that the term has. */
+static inline void
+append_doc(TermBuilder *builder, uint32 doc, double weight)
+{
+	builder->block.docs[builder->count] = doc;
+	builder->block.weights[builder->count] = weight;
+	if (++builder->count == POSTINGS_PER_BLOCK)
+		end_block(builder);
+}
+
+static void
+add_addend(TermBuilder *builder, uint32 doc, TermAddend addend)
+{
+	if (builder->addends == NULL)
+		builder->addends =
+			sorter_begin(Max((Size) work_mem * 1024 / 2, MIN_SORTER_BYTES));
+	builder->nearest = Min(builder->nearest, addend.distance);
+	sorter_add(builder->addends, doc, &addend, sizeof(addend));
+}
+
+/* Add a document with a weight of 1, in any order and any number of times. */
+void
+term_add_match(TermBuilder *builder, uint32 doc)
+{
+	add_addend(builder, doc, (TermAddend){0});
+}
+
+/*
+ * Add up each document's addends.  One whose nearest word is farther from what
+ * was typed than another's loses in proportion.  Such documents are then scaled
+ * down together, if need be, until they come after all the nearest.
+ */
+static void
+sum_addends(TermBuilder *builder)
+{
+	double least_nearest = INFINITY;
+	double best_other = 0;
+	SortedItem item;
+
+	sorter_sort(builder->addends);
+	for (bool more = sorter_next(builder->addends, &item); more;)
+	{
+		uint32 doc = (uint32) item.key;
+		TermAddend sum = {.distance = MAX_DISTANCE};
+		double weight;
+
+		for (; more && item.key == doc;
+			 more = sorter_next(builder->addends, &item))
+		{
+			TermAddend addend;
+
+			CHECK_FOR_INTERRUPTS();
+			memcpy(&addend, item.data, sizeof(addend));
+			sum = (TermAddend){sum.count + addend.count, addend.length,
+							   Min(sum.distance, addend.distance)};
+		}
+		weight = sum.count > 0
+					 ? bm25_weight(builder->search, sum.count, sum.length)
+					 : 1;
+		if (sum.distance == builder->nearest)
+			least_nearest = Min(least_nearest, weight);
+		else
+		{
+			best_other = Max(best_other, weight);
+			weight *= -(1.0 + builder->nearest) / (1.0 + sum.distance);
+		}
+		append_doc(builder, doc, weight);
+	}
+	if (best_other > least_nearest)
+		builder->term->other_scale = least_nearest / best_other;
+	sorter_end(builder->addends);
+}
+
+/* Complete a term, and free its builder. */
+SearchTerm *
+term_end(TermBuilder *builder)
+{
+	SearchTerm *term = builder->term;
+
+	if (builder->addends)
+		sum_addends(builder);
+	end_block(builder);
+	pfree(builder);
+	return term;
+}
+
+/* A posting's count in live rows and in the term's column, with the weights. */
+static double
+count_by_column(const TermBuilder *builder, PostingCursor *cursor, uint32 place)
+{
+	const WordIndex *index = builder->search->request.index;
+	int wanted = builder->term->column;
+	uint32 count;
+	const WordPosition *positions = postings_positions(cursor, place, &count);
+	double sum = 0;
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		int column = (int) (position_passage(positions[i]) %
+							(uint32) list_length(index->text_columns));
+
+		if (wanted == ANY_COLUMN || wanted == column)
+			sum += index->weights ? index->weights[column] : 1;
+	}
+	return sum;
+}
+
+static bool
+needs_columns(const TermBuilder *builder)
+{
+	return builder->term->column != ANY_COLUMN ||
+		   builder->search->request.index->weights != NULL;
+}
+
+/* Add the postings of the cursor's block whose documents are from "from" on. */
+static void
+add_postings(TermBuilder *builder, const ListedWord *word, uint32 from)
+{
+	WordSearch *search = builder->search;
+	const DocumentMap *map = search->map;
+	PostingCursor *cursor = &search->vocabulary->postings;
+	const uint32 *docs = postings_docs(cursor);
+	bool by_column = needs_columns(builder);
+
+	for (uint32 i = 0; i < cursor->block.count; i++)
+	{
+		uint32 number = map->firsts[word->segment] + docs[i];
+		uint32 doc = search_resolve(search, search->counted, number);
+		Posting posting;
+		double count;
+
+		if (doc == NO_DOCUMENT || doc < from)
+			continue;
+		posting = doc == number ? postings_get(cursor, i)
+								: postings_get_live(cursor, i);
+		if (doc != number)
+			posting.length = map->joints[doc - first_joint(map)].length;
+		count = by_column ? count_by_column(builder, cursor, i) : posting.count;
+		if (count == 0)
+			continue;
+
+		/* The documents of a single word come in order, but for the joint ones.
+		 */
+		if (builder->has_one_word && doc == number)
+			append_doc(builder, doc,
+					   bm25_weight(search, count, posting.length));
+		else
+			add_addend(builder, doc,
+					   (TermAddend){count, posting.length, word->distance});
+	}
+}
+
+/* Make the cursor's block one of the term's, without reading it. */
+static void
+add_stored_block(TermBuilder *builder, int segment)
+{
+	const WordSearch *search = builder->search;
+	const PostingCursor *cursor = &search->vocabulary->postings;
+	uint32 first = search->map->firsts[segment];
+	TermBlock block = {.first = first + cursor->block.first_doc,
+					   .last = first + cursor->block.last_doc,
+					   .offset = cursor->block.offset,
+					   .segment = segment,
+					   .size = (uint16) cursor->block.size,
+					   .count = (uint16) cursor->block.count};
+
+	for (ByteReader impacts = cursor->impacts; bytes_left(&impacts);)
+	{
+		Impact impact = postings_read_impact(&impacts);
+		double weight = bm25_weight(search, impact.count, impact.length);
+
+		block.best = Max(block.best, weight);
+	}
+	end_block(builder);
+	append_block(builder, &block);
+}
+
+static void
+add_list(TermBuilder *builder, const ListedWord *word)
+{
+	const DocumentMap *map = builder->search->map;
+	PostingCursor *cursor = &builder->search->vocabulary->postings;
+	uint32 first = map->firsts[word->segment];
+
+	postings_open(cursor, map->segments[word->segment], &word->list);
+	while (postings_next_block(cursor))
+	{
+		if (!builder->has_one_word || !cursor->has_skips ||
+			needs_columns(builder))
+		{
+			add_postings(builder, word, 0);
+			continue;
+		}
+		add_stored_block(builder, word->segment);
+		if (map->is_part &&
+			bitmap_has_any(map->is_part, first + cursor->block.first_doc,
+						   first + cursor->block.last_doc))
+			add_postings(builder, word, first_joint(map));
+	}
+}
+
+/* The term of a word of the query.  Equal words in the same column share one.
+ */
+SearchTerm *
+term_of_word(WordSearch *search, const QueryNode *word)
+{
+	uint64 buffer[WORD_PAGE_BYTES / sizeof(uint64)];
+	WordSet *set = unconstify(WordSet *, word_set_of(search, word));
+	WordSetReader reader = {.set = set, .buffer = buffer};
+	TermBuilder *builder;
+	ListCell *cell;
+
+	foreach(cell, set->terms)
+		if (((SearchTerm *) lfirst(cell))->column == word->column)
+			return lfirst(cell);
+
+	builder = term_begin(search);
+	builder->term->column = word->column;
+	builder->has_one_word = set->words == 1;
+	while (word_set_next(search, &reader))
+		add_list(builder, &reader.word);
+	set->terms = lappend(set->terms, term_end(builder));
+	return llast(set->terms);
+}
+
+/* Have a stored block under the search's cursor, or another in its buffer. */
+static void
+open_block(WordSearch *search, const TermBlock *block)
+{
+	uint32 first;
+
+	if (search->open_block == block)
+		return;
+	if (search->cursor == NULL)
+	{
+		search->cursor = palloc0(sizeof(PostingCursor));
+		search->buffer = palloc(sizeof(BlockBuffer));
+	}
+	search->open_block = block;
+	if (block->segment < 0)
+	{
+		spool_get(&search->spool,
+				  (SpoolItem){NULL, block->offset, spooled_bytes(block->count)},
+				  search->buffer);
+		return;
+	}
+
+	first = search->map->firsts[block->segment];
+	postings_open_block(search->cursor, search->map->segments[block->segment],
+						&(PostingBlock){.first_doc = block->first - first,
+										.last_doc = block->last - first,
+										.count = block->count,
+										.size = block->size,
+										.offset = block->offset});
+	postings_docs(search->cursor);
+}
+
+/*
+ * A block's documents.  They are kept while the spool has memory, and are
+ * otherwise valid until another block is read.
+ */
+const uint32 *
+term_read_docs(WordSearch *search, TermBlock *block)
+{
+	uint32 *docs;
+	uint32 first;
+
+	if (block->docs)
+		return block->docs;
+	open_block(search, block);
+	if (block->segment < 0)
+		return (uint32 *) ((char *) search->buffer +
+						   block->count * sizeof(double));
+
+	block->docs = docs =
+		spool_allocate(&search->spool, block->count * sizeof(uint32));
+	if (docs == NULL)
+		docs = search->buffer->docs;
+	first = search->map->firsts[block->segment];
+	for (int i = 0; i < block->count; i++)
+		docs[i] = first + search->cursor->docs[i];
+	return docs;
+}
+
+/* The same for their weights. */
+const double *
+term_read_weights(WordSearch *search, TermBlock *block)
+{
+	double *weights;
+
+	if (block->weights)
+		return block->weights;
+	open_block(search, block);
+	if (block->segment < 0)
+		return search->buffer->weights;
+
+	block->weights = weights =
+		spool_allocate(&search->spool, block->count * sizeof(double));
+	if (weights == NULL)
+		weights = search->buffer->weights;
+	for (int i = 0; i < block->count; i++)
+	{
+		Posting posting = postings_get(search->cursor, i);
+
+		weights[i] = bm25_weight(search, posting.count, posting.length);
+	}
+	return weights;
+}
+
+/*
+ * A term's document frequency.  Only those stored blocks are read among which
+ * some documents count and others do not.
+ */
+int64
+term_count_docs(WordSearch *search, SearchTerm *term)
+{
+	const uint64 *counted = search->counted;
+	int64 count = 0;
+
+	if (term->docs >= 0)
+		return term->docs;
+	for (TermBlock *block = term->blocks;
+		 block < term->blocks + term->block_count; block++)
+	{
+		if (block->segment < 0 || counted == NULL ||
+			bitmap_has_all(counted, block->first, block->last))
+			count += block->count;
+		else if (bitmap_has_any(counted, block->first, block->last))
+		{
+			const uint32 *docs = term_read_docs(search, block);
+
+			for (int i = 0; i < block->count; i++)
+				count += bit_is_set(counted, docs[i]);
+		}
+	}
+	return term->docs = count;
+}
