@@ -82,7 +82,7 @@ CREATE FUNCTION gridindex_internal.upgrade() RETURNS void
 COMMENT ON FUNCTION gridindex_internal.upgrade IS 'Brings every grid and word index to the present format';
 
 CREATE FUNCTION gridindex_internal.loader_support(internal) RETURNS internal
-  AS 'MODULE_PATHNAME', 'gridindex_loader_support' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+  AS 'MODULE_PATHNAME', 'gridindex_cell_key_support' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION gridindex_internal.loader_support IS 'Makes the planner load the library';
 
 CREATE FUNCTION gridindex_internal.load_library() RETURNS boolean

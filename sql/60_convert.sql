@@ -16,13 +16,9 @@ CREATE FUNCTION grid_revert(target regclass) RETURNS void
   AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
 COMMENT ON FUNCTION grid_revert IS 'Make a converted table a plain one again';
 
-CREATE FUNCTION gridindex_internal.cell_key_support(internal) RETURNS internal
-  AS 'MODULE_PATHNAME', 'gridindex_cell_key_support' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION gridindex_internal.cell_key_support IS 'Makes the planner load the library';
-
 CREATE FUNCTION gridindex_internal.cell_key(
     geom geometry, x1 float8, y1 float8, x2 float8, y2 float8, margin float8)
   RETURNS bigint
   AS 'MODULE_PATHNAME', 'gridindex_cell_key' LANGUAGE c IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE
-  SUPPORT gridindex_internal.cell_key_support;
+  SUPPORT gridindex_internal.loader_support;
 COMMENT ON FUNCTION gridindex_internal.cell_key IS 'The partition key of a converted table';

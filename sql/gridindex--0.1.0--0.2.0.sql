@@ -281,9 +281,7 @@ AS $$
   ORDER BY 1
 $$;
 
-CREATE FUNCTION gridindex_internal.loader_support(internal) RETURNS internal
-  AS 'MODULE_PATHNAME', 'gridindex_loader_support' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION gridindex_internal.loader_support IS 'Makes the planner load the library';
+ALTER FUNCTION gridindex_internal.cell_key_support RENAME TO loader_support;
 
 CREATE FUNCTION gridindex_internal.load_library() RETURNS boolean
   AS 'MODULE_PATHNAME', 'gridindex_load' LANGUAGE c STABLE PARALLEL SAFE

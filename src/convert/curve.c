@@ -170,14 +170,6 @@ gridindex_cell_key(PG_FUNCTION_ARGS)
 		curve_key_of(&curve, PG_GETARG_DATUM(0), PG_ARGISNULL(0), &box));
 }
 
-/* Having this makes the planner load the library with the partition key. */
-PG_FUNCTION_INFO_V1(gridindex_cell_key_support);
-Datum
-gridindex_cell_key_support(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_POINTER(NULL);
-}
-
 /* Cut at quantiles.  Too few distinct keys give fewer cells. */
 KeyRanges
 curve_cut(const Curve *curve, const Sample *sample, int32 cell_count)

@@ -28,10 +28,14 @@
 #define LOADER_ROLE "preload"
 #define LOADER_FUNCTION "load_library"
 
-/* The support function, which has done its work by being looked up. */
-PG_FUNCTION_INFO_V1(gridindex_loader_support);
+/*
+ * The support function, which has done its work by being looked up.  A
+ * converted table's partition key has it too, and gave the symbol its name in
+ * 0.1.0.
+ */
+PG_FUNCTION_INFO_V1(gridindex_cell_key_support);
 Datum
-gridindex_loader_support(PG_FUNCTION_ARGS)
+gridindex_cell_key_support(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_POINTER(NULL);
 }
