@@ -14,6 +14,7 @@
 #include "catalog/pg_proc.h"
 #include "commands/comment.h"
 #include "executor/executor.h"
+#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
@@ -208,6 +209,65 @@ swap_view(Derived *derived, Oid old_view, const char *options,
 	return view;
 }
 
+/* Returns the view, which is a new one if it could not be changed in place. */
+static Oid
+replace_view(Derived *derived, Oid view, const char *options, const char *query,
+			 const RowFunction *function)
+{
+	char *comment;
+
+	if (keeps_columns(derived, view, query))
+	{
+		run_sql("CREATE OR REPLACE VIEW %s %s AS %s", relation_sql_name(view),
+				options, query);
+		return view;
+	}
+	comment = GetComment(view, RelationRelationId, 0);
+	view = swap_view(derived, view, options, query, function);
+	CreateComments(view, RelationRelationId, 0, comment);
+	return view;
+}
+
+/*
+ * Is a source's view as it would be made now?  Replacing it would stop its
+ * readers, whom a refresh leaves alone.
+ */
+static bool
+is_current_source_view(const Derived *derived, Oid view)
+{
+	Oid main_part = derived_main_part(derived);
+	const Query *query;
+	TupleDesc columns;
+	List *names;
+	ListCell *cell;
+
+	if (view != derived_source_view(derived) || derived->is_upgrading ||
+		(OidIsValid(main_part) &&
+		 !list_member_oid(dependent_views(main_part, 0), view)))
+		return false;
+	query = stored_query(view);
+	columns = relation_columns(derived->source);
+	names = column_names(view);
+	if (list_length(names) != list_length(query->targetList) ||
+		list_length(names) != list_length(column_names(derived->source)))
+		return false;
+	foreach(cell, query->targetList)
+	{
+		const Var *shown = (Var *) lfirst_node(TargetEntry, cell)->expr;
+		Form_pg_attribute column =
+			find_column(columns, list_nth(names, foreach_current_index(cell)));
+
+		if (column == NULL || !IsA(shown, Var) ||
+			rt_fetch(shown->varno, query->rtable)->relid != derived->source ||
+			shown->varattno != column->attnum ||
+			shown->vartype != column->atttypid ||
+			shown->vartypmod != column->atttypmod ||
+			shown->varcollid != column->attcollation)
+			return false;
+	}
+	return true;
+}
+
 /*
  * Create or replace the view of a role, and a function that returns its rows
  * unless that is NULL.  The Derived is new or locked for a change.  The caller
@@ -234,15 +294,8 @@ publish_view_with_function(Derived *derived, const char *role,
 		view = public_part_relid(derived, role);
 		CreateComments(view, RelationRelationId, 0, comment);
 	}
-	else if (keeps_columns(derived, view, query))
-		run_sql("CREATE OR REPLACE VIEW %s %s AS %s", relation_sql_name(view),
-				options, query);
-	else
-	{
-		comment = GetComment(view, RelationRelationId, 0);
-		view = swap_view(derived, view, options, query, function);
-		CreateComments(view, RelationRelationId, 0, comment);
-	}
+	else if (!is_current_source_view(derived, view))
+		view = replace_view(derived, view, options, query, function);
 	derived_set_part(derived, role, RelationRelationId, view);
 	if (function)
 		publish_row_function(derived, function, view);

@@ -164,6 +164,8 @@ watch_table(WatchedCommand *watch, const RangeVar *name, LOCKMODE mode,
 
 	if (OidIsValid(relid) && derived_concerning(relid) != NIL)
 		wait_for_concurrent_refresh(relid);
+	if (OidIsValid(relid) && mode == AccessExclusiveLock)
+		lock_with_source_views(relid);
 	if (OidIsValid(relid))
 		relid = RangeVarGetRelid(name, mode, true);
 	if (!OidIsValid(relid))

@@ -128,7 +128,10 @@ watch_derived(WatchedCommand *watch, const DropReach *reach,
 	}
 	/* In the order in which ALTER TABLE takes these locks. */
 	if (reach_includes(reach, RelationRelationId, derived->source))
+	{
+		lock_with_source_views(derived->source);
 		LockRelationOid(derived->source, AccessExclusiveLock);
+	}
 	watch->reached = stock_take(watch->reached, derived, true);
 	if (list_length(watch->reached) > known)
 		derived_loosen(((Stock *) llast(watch->reached))->derived);

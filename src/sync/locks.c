@@ -10,6 +10,7 @@
 
 #include "base/maintenance.h"
 #include "derived/successor.h"
+#include "derived/views.h"
 #include "sync/backlog.h"
 #include "sync/locks.h"
 
@@ -91,8 +92,32 @@ wait_for_concurrent_refresh(Oid relid)
 }
 
 /*
+ * Take AccessExclusiveLock on a relation and on the views that are its second
+ * names, if it has any.  Their readers lock a view first and then the table, so
+ * a command that has only the table would deadlock if it went on to a view.
+ */
+void
+lock_with_source_views(Oid relid)
+{
+	List *all = derived_from_source(relid);
+	List *locks = NIL;
+	ListCell *cell;
+
+	foreach(cell, all)
+	{
+		Oid view = derived_source_view(lfirst(cell));
+
+		if (OidIsValid(view))
+			locks = want(locks, view, AccessExclusiveLock);
+	}
+	if (locks != NIL)
+		lock_all(want(locks, relid, AccessExclusiveLock));
+}
+
+/*
  * Keep out everyone who uses the Derived, and lock a live source and its
- * partitions in the given mode.  Returns a private, current copy of the
+ * partitions in the given mode.  The source's view stays as readable as the
+ * source.  Returns a private, current copy of the
  * Derived, which the caller may change, or NULL if it has been dropped.  What
  * an interrupted concurrent refresh has left is cleared away.
  */
@@ -115,7 +140,9 @@ derived_lock_if_exists(const Derived *derived, LOCKMODE source_mode)
 	{
 		ObjectAddress *part = &((Part *) lfirst(cell))->object;
 
-		if (part->classId != RelationRelationId)
+		if (part->classId != RelationRelationId ||
+			(part->objectId == derived_source_view(derived) &&
+			 source_mode != AccessExclusiveLock))
 			continue;
 		if (get_rel_relkind(part->objectId) == RELKIND_VIEW)
 			locks = want(locks, part->objectId, AccessExclusiveLock);

@@ -8,6 +8,7 @@
 #include "derived/derived.h"
 
 extern void wait_for_concurrent_refresh(Oid relid);
+extern void lock_with_source_views(Oid relid);
 extern Derived *derived_lock_if_exists(const Derived *derived,
 									   LOCKMODE source_mode);
 extern Derived *derived_lock_for_change(const Derived *derived,
