@@ -83,10 +83,10 @@ def tile_races(layer: str, zoom: int, count: int) -> list[Race]:
     return [
         Race(f"Martin's tiles of {layer} at zoom {zoom}",
              lambda centre: f"EXECUTE tile({tile_at(centre, zoom)})",
-             count, 0.95, MARTIN),
+             count, 0.9, MARTIN),
         Race(f"pg_tileserv's tiles of {layer} at zoom {zoom}",
              lambda centre: TILESERV.replace("{tile}", tile_at(centre, zoom)),
-             count, 0.95)]
+             count, 0.9)]
 
 
 def centres(db: Database, table: str, count: int, turn: int) -> list[Centre]:
@@ -202,7 +202,7 @@ def points(bench: Bench) -> None:
         Race("Windows of 1.2 degrees", window(1.2), 200, 3),
         Race("Windows of 12 degrees", window(12), 20, 5),
         Race("Circles of 4 degrees", circle, 40, 3),
-        *tile_races("points", 8, 30), *tile_races("points", 13, 300)])
+        *tile_races("points", 8, 30), *tile_races("points", 13, 1000)])
     if bench.wants("Join to admin1"):
         join(bench, layer)
     if bench.wants("Pages"):
@@ -226,7 +226,7 @@ def points(bench: Bench) -> None:
 def lines(bench: Bench) -> None:
     layer = bench.layers.shorelines()
     races = [Race("Windows of 12 degrees on lines", window(12), 30, 2),
-             *tile_races("lines", 7, 30), *tile_races("lines", 12, 300)]
+             *tile_races("lines", 7, 30), *tile_races("lines", 12, 1000)]
     if any(bench.wants(race.title) for race in races):
         make_sides(bench.db, layer)
         bench.db.execute("SELECT grid_partition(%s, replace => true)", layer)
