@@ -325,3 +325,18 @@ hide_from_decoding(Oid relid, bool is_hidden)
 	}
 	heap_freetuple(tuple);
 }
+
+/* The size of an open table's TOAST table, or 0. */
+double
+relation_toast_bytes(Relation table)
+{
+	Relation toast;
+	double bytes;
+
+	if (!OidIsValid(table->rd_rel->reltoastrelid))
+		return 0;
+	toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
+	bytes = (double) RelationGetNumberOfBlocks(toast) * BLCKSZ;
+	table_close(toast, AccessShareLock);
+	return bytes;
+}

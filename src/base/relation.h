@@ -7,6 +7,7 @@
 
 #include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
+#include "utils/relcache.h"
 
 extern Oid relation_owner(Oid relid);
 extern char *relation_sql_name(Oid relid);
@@ -28,5 +29,6 @@ extern Query *stored_query(Oid view);
 extern bool relation_exists(Oid relid);
 extern List *add_ancestors(List *relids, Oid child);
 extern void hide_from_decoding(Oid relid, bool is_hidden);
+extern double relation_toast_bytes(Relation table);
 
 #endif

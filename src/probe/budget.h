@@ -28,6 +28,8 @@
 #define NS_TO_MEASURE 200
 #define NS_TO_RANK_GIST_ENTRY 60
 #define NS_SAVED_BY_BOXES 80
+#define NS_TO_FETCH_TOAST 1500
+#define NS_TO_DECOMPRESS_BYTE 3
 
 /* If no probe follows a load, the query loses this share of its time. */
 #define SHARE_AT_RISK 0.125
@@ -49,6 +51,7 @@ typedef struct ProbeEstimates
 	double scan_ns;	 /* the least that it takes to reach its end */
 	double load_ns;
 	double source_rows;
+	double argument_ns;	   /* to compute the probe, if it is an expression */
 	double certain_probes; /* 0 unless the query shows how many will come */
 } ProbeEstimates;
 
@@ -62,6 +65,7 @@ typedef struct ProbeBudget
 
 	/* Of the probes that the own plan has answered */
 	double probes;
+	double fruitless_probes; /* for which it had no row, so none was read */
 	double spent_ns;
 	double saved_ns; /* against PostGIS, by the kernels */
 	double rows;	 /* of the current one */
@@ -137,6 +141,22 @@ budget_favours_store(ProbeBudget *budget)
 {
 	budget->lead_ns += budget->spent_ns / budget->probes;
 	return budget->lead_ns > -budget_total_ns(budget) * SHARE_AT_RISK / 4;
+}
+
+/*
+ * Note that the store needs this long to read a probe.  The own plan reads one
+ * only once a row has passed its index and the cheap conditions.  Returns false
+ * if that is so rare that the own plan should answer this probe.
+ */
+static inline bool
+budget_allows_reading(ProbeBudget *budget, double reading_ns)
+{
+	double wasted_ns = reading_ns * budget->fruitless_probes / budget->probes;
+
+	if (wasted_ns > budget->spent_ns / budget->probes / 2)
+		return false;
+	budget->lead_ns -= wasted_ns;
+	return true;
 }
 
 /* The own plan must answer that probe after all. */

@@ -16,6 +16,9 @@
 /* PostGIS soon settles a pair of shapes that have no more bytes than this. */
 #define MAX_QUICK_PAIR 16384
 
+/* A shape of so many bytes has a dozen vertices. */
+#define MAX_SMALL_SHAPE 256
+
 /* Like kernel_read_shape(), but a toasted value stays so if its box will do. */
 static bool
 read_probe(GridProbeState *scan, Datum value)
@@ -36,23 +39,20 @@ read_probe(GridProbeState *scan, Datum value)
 	return header.can_match;
 }
 
-/* Evaluate the probe's arguments, unless they are unchanged. */
-void
-probe_evaluate(GridProbeState *scan)
+/* Evaluate the probe's arguments, and return its shape unread. */
+static inline Datum
+evaluate_arguments(GridProbeState *scan)
 {
 	Probe *probe = &scan->probe;
 	ExprContext *context = scan->node.ss.ps.ps_ExprContext;
 	MemoryContext caller;
 	Datum shape;
 
-	if (probe->is_evaluated)
-		return;
 	if (probe->memory.context == NULL)
 		probe->memory.context =
 			AllocSetContextCreate(scan->node.ss.ps.state->es_query_cxt,
 								  "gridindex probe", ALLOCSET_DEFAULT_SIZES);
-	else if (!probe->memory.context->isReset)
-		MemoryContextReset(probe->memory.context);
+	reset_if_used(probe->memory.context);
 	probe->memory.spare = probe->raster_limit;
 
 	caller = MemoryContextSwitchTo(probe->memory.context);
@@ -64,9 +64,80 @@ probe_evaluate(GridProbeState *scan)
 
 		probe->distance = probe->is_null ? 0 : DatumGetFloat8(distance);
 	}
-	probe->can_match = !probe->is_null && read_probe(scan, shape);
 	MemoryContextSwitchTo(caller);
+	return shape;
+}
+
+/* Read the value that evaluate_arguments() has returned. */
+static inline void
+finish_evaluation(GridProbeState *scan, Datum shape)
+{
+	Probe *probe = &scan->probe;
+	MemoryContext caller = MemoryContextSwitchTo(probe->memory.context);
+
+	probe->can_match = !probe->is_null && read_probe(scan, shape);
 	probe->is_evaluated = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Evaluate the probe's arguments, unless they are unchanged. */
+void
+probe_evaluate(GridProbeState *scan)
+{
+	if (!scan->probe.is_evaluated)
+		finish_evaluation(scan, evaluate_arguments(scan));
+}
+
+static inline bool
+is_small(Datum value)
+{
+	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+
+	return !VARATT_IS_EXTERNAL(stored) && !VARATT_IS_COMPRESSED(stored) &&
+		   VARSIZE_ANY(stored) <= MAX_SMALL_SHAPE;
+}
+
+/* About how long read_probe() takes. */
+static double
+ns_to_read(const GridProbeState *scan, Datum value)
+{
+	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+	double bytes = scan->predicate->compares_boxes
+					   ? 0
+					   : (double) toast_raw_datum_size(value);
+	double ns = bytes * ns_to_load_byte(scan->predicate) / 4;
+
+	if (VARATT_IS_EXTERNAL(stored))
+		ns += NS_TO_FETCH_TOAST;
+	if ((double) toast_datum_size(value) + VARHDRSZ < bytes)
+		ns += bytes * NS_TO_DECOMPRESS_BYTE;
+	return ns;
+}
+
+/*
+ * Like probe_evaluate(), for a search of the store.  Returns false, and leaves
+ * the probe to the own plan, if that is likely to be done before it is read.
+ */
+bool
+probe_evaluate_for_store(GridProbeState *scan)
+{
+	ProbeBudget *budget = &scan->budget;
+	Datum shape;
+
+	if (scan->probe.is_evaluated)
+		return true;
+	shape = evaluate_arguments(scan);
+	if (scan->options.estimates.argument_ns > 0)
+		budget->lead_ns -= scan->options.estimates.argument_ns *
+						   budget->fruitless_probes / budget->probes;
+	if (!scan->probe.is_null && !is_small(shape) &&
+		!budget_allows_reading(budget, ns_to_read(scan, shape)))
+	{
+		budget_take_back_probe(budget);
+		return false;
+	}
+	finish_evaluation(scan, shape);
+	return true;
 }
 
 /* Would PostGIS refuse to compare the probe with a shape of this SRID? */
@@ -85,6 +156,13 @@ ask_postgis(GridProbeState *scan, Datum row, double distance)
 	return scan->options.row_is_left
 			   ? predicate_call(&scan->call, row, probe, distance)
 			   : predicate_call(&scan->call, probe, row, distance);
+}
+
+/* Does every row match whose box meets the probe's? */
+static inline bool
+boxes_decide(const GridProbeState *scan)
+{
+	return scan->predicate->kernel == KERNEL_BOXES_MEET && enable_join_kernels;
 }
 
 /* The refine step, for a row whose box meets the probe's. */
@@ -120,6 +198,29 @@ boxes_meet(const FloatBox *a, const FloatBox *b)
 }
 
 /*
+ * Would PostGIS measure from the probe to a row's value sooner than we can
+ * outline that?  It would from a few vertices.  And it stops at once if the two
+ * are the same, which is likely if they have the same size.
+ */
+static inline bool
+is_quick_to_measure(const GridProbeState *scan, Datum value)
+{
+	Datum probe = scan->probe.shape.value;
+
+	return scan->predicate->takes_distance &&
+		   scan->predicate->surface == SURFACE_PLANE && scan->probe.can_match &&
+		   (is_small(probe) ||
+			toast_raw_datum_size(value) == toast_raw_datum_size(probe));
+}
+
+/* Is a value too large for a point of two dimensions? */
+static inline bool
+exceeds_point(Datum value)
+{
+	return toast_raw_datum_size(value) > sizeof(PlainPoint);
+}
+
+/*
  * Test a row of an input, whose arguments are not null.  Its shape is seen only
  * once, so what is made of it goes to the current memory context.
  */
@@ -133,10 +234,13 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 	ShapeMemory memory = {.context = CurrentMemoryContext};
 	RowShape row;
 
+	/* Outlining a shape for one point would take longer than PostGIS does. */
+	bool spares_outline =
+		probe->shape.kind == SHAPE_POINT || is_quick_to_measure(scan, value);
+
 	/* An index has compared the boxes, and PostGIS will get this pair. */
-	if (probe->shape.kind == SHAPE_POINT && scan->options.has_spatial_index &&
-		scan->mode == PROBE_OWN_PLAN &&
-		toast_raw_datum_size(value) > sizeof(PlainPoint))
+	if (spares_outline && scan->options.has_spatial_index &&
+		scan->mode == PROBE_OWN_PLAN && exceeds_point(value))
 		row.is_read = false;
 	else
 	{
@@ -150,13 +254,16 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 			budget->saved_ns += NS_SAVED_BY_BOXES;
 			return false;
 		}
+		if (boxes_decide(scan))
+		{
+			budget->saved_ns += NS_SAVED_BY_BOXES;
+			scan->pairs_tested++;
+			return true;
+		}
 	}
 
 	scan->pairs_tested++;
-
-	/* Outlining a shape for one point would take longer than PostGIS does. */
-	if (probe->shape.kind == SHAPE_POINT &&
-		!(row.is_read && row.shape.kind == SHAPE_POINT))
+	if (spares_outline && !(row.is_read && row.shape.kind == SHAPE_POINT))
 	{
 		budget->spent_ns +=
 			NS_TO_ASK_POSTGIS + (double) toast_raw_datum_size(value) *
@@ -166,8 +273,7 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 	}
 
 	/* A query that has just one candidate should not pay for two outlines. */
-	if (unlikely(scan->pairs_tested == 1) && !scan->options.may_store &&
-		!scan->predicate->compares_boxes &&
+	if (unlikely(scan->pairs_tested == 1) && !scan->predicate->compares_boxes &&
 		toast_raw_datum_size(value) +
 				VARSIZE_ANY(DatumGetPointer(probe->shape.value)) <=
 			MAX_QUICK_PAIR)
@@ -222,6 +328,8 @@ next_from_input(GridProbeState *scan, PlanState *input, ExprState *conditions)
 		}
 	}
 
+	budget->fruitless_probes += !scan->probe.is_evaluated;
+
 	/* The rows that the input's own conditions removed took time too. */
 	budget->spent_ns +=
 		Max(0, estimates->scan_ns - budget->rows * estimates->row_ns);
@@ -236,6 +344,8 @@ uncached_row_matches(GridProbeState *scan, Datum value, double distance)
 	JoinShape shape;
 	FloatBox box;
 
+	if (is_quick_to_measure(scan, value) && exceeds_point(value))
+		return ask_postgis(scan, value, distance);
 	kernel_read_shape(&shape, &box, value, scan->predicate, 0);
 	return shapes_match(scan, (KernelOperand){&shape, &memory}, distance);
 }
@@ -252,10 +362,11 @@ stored_row_matches(GridProbeState *scan, uint32 id)
 		row = probe_stored_operand(scan, id);
 	if (!ExecQual(scan->early_conditions, scan->node.ss.ps.ps_ExprContext))
 		return false;
+	scan->pairs_tested++;
+	if (!scan->passes_on_shape && boxes_decide(scan))
+		return true;
 	if (!scan->conditions_need_shape)
 		row = probe_stored_operand(scan, id);
-
-	scan->pairs_tested++;
 	return row.shape
 			   ? shapes_match(scan, row, distance_for(scan, slot))
 			   : uncached_row_matches(scan, slot->tts_values[SHAPE_COLUMN],
@@ -326,8 +437,8 @@ search_store(GridProbeState *scan)
 
 	if (store->has_srid)
 	{
-		probe_evaluate(scan);
-		if (!probe->is_null && depends_on_plan(scan))
+		if (!probe_evaluate_for_store(scan) ||
+			(!probe->is_null && depends_on_plan(scan)))
 			return false;
 		if (scan->leaves_choice && probe->can_match &&
 			has_several_matches(scan))

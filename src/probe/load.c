@@ -5,15 +5,14 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "access/table.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "storage/bufmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "base/relation.h"
 #include "geometry/geography.h"
 #include "probe/probe.h"
 
@@ -228,28 +227,13 @@ read_source(GridProbeState *scan, PlanState *source)
 	return LOAD_TOO_LONG;
 }
 
-/* The size of a table's TOAST table, or 0. */
-static double
-toast_size(Relation table)
-{
-	Relation toast;
-	double bytes;
-
-	if (!OidIsValid(table->rd_rel->reltoastrelid))
-		return 0;
-	toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
-	bytes = (double) RelationGetNumberOfBlocks(toast) * BLCKSZ;
-	table_close(toast, AccessShareLock);
-	return bytes;
-}
-
 static bool
 add_toast_sizes(PlanState *node, void *bytes)
 {
 	if (IsA(node, SeqScanState) || IsA(node, IndexScanState) ||
 		IsA(node, BitmapHeapScanState))
 		*(double *) bytes +=
-			toast_size(((ScanState *) node)->ss_currentRelation);
+			relation_toast_bytes(((ScanState *) node)->ss_currentRelation);
 	return planstate_tree_walker(node, add_toast_sizes, bytes);
 }
 
@@ -260,7 +244,7 @@ toasted_bytes(GridProbeState *scan)
 	double bytes = 0;
 
 	if (scan->options.scans_table)
-		return toast_size(probe_scanned_table(scan->own_plan));
+		return relation_toast_bytes(probe_scanned_table(scan->own_plan));
 	if (scan->own_plan != scan->source)
 		add_toast_sizes(scan->own_plan, &bytes);
 	return bytes;

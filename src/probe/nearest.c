@@ -9,9 +9,7 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "executor/executor.h"
-#include "optimizer/optimizer.h"
 
 #include "base/compat.h"
 #include "join/join.h"
@@ -21,16 +19,6 @@
 
 /* Conditions of one distance may differ by this much, in metres. */
 #define METRES_OF_DOUBT 1
-
-static bool
-uses_shape(List *expressions)
-{
-	Bitmapset *columns = NULL;
-
-	pull_varattnos((Node *) expressions, INDEX_VAR, &columns);
-	return bms_is_member(SHAPE_COLUMN + 1 - FirstLowInvalidHeapAttributeNumber,
-						 columns);
-}
 
 /* Prepare the distance and the conditions. */
 void
@@ -51,13 +39,13 @@ nearest_begin(GridProbeState *scan)
 	scan->early_conditions =
 		ExecInitQual(list_nth(expressions, NEAREST_EARLY), node);
 	scan->conditions_need_shape =
-		uses_shape(list_nth(expressions, NEAREST_EARLY));
+		probe_uses_shape(list_nth(expressions, NEAREST_EARLY));
 	nearest->limit = ExecInitQual(list_nth(expressions, NEAREST_LIMIT), node);
 	nearest->late_conditions =
 		ExecInitQual(list_nth(expressions, NEAREST_LATE), node);
 	nearest->counts =
 		ExecInitExprList(list_nth(expressions, NEAREST_COUNTS), node);
-	nearest->returns_shape = uses_shape(node->plan->targetlist);
+	scan->passes_on_shape = probe_uses_shape(node->plan->targetlist);
 	if (!options->own_plan_is_ordered)
 		nearest->sorted_row = ExecInitExtraTupleSlot(
 			node->state, scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor,
@@ -139,7 +127,11 @@ measure_row(GridProbeState *scan, NearRow *row)
 		probe_value =
 			measure_nearest_edges(probe, shape->point, row->entry.range);
 	nearest_measure(scan, value, probe_value);
-	scan->budget.lead_ns -= NS_TO_MEASURE;
+
+	/* This must count as it does for the own plan. */
+	scan->budget.lead_ns -= scan->options.nearest.own_plan_is_ordered
+								? NS_TO_MEASURE
+								: nearest_ns_to_measure(scan, value);
 
 	distance = DatumGetFloat8(slot->tts_values[DISTANCE_COLUMN]);
 	if (slot->tts_isnull[DISTANCE_COLUMN] || isnan(distance))
@@ -193,7 +185,7 @@ is_next(GridProbeState *scan, NearRow *row)
 
 	is_near_enough = entry->range.high < nearest->near_enough;
 	get_columns(scan, row);
-	if (nearest->returns_shape || nearest->late_conditions || !is_near_enough)
+	if (scan->passes_on_shape || nearest->late_conditions || !is_near_enough)
 		get_shape(scan, row);
 	slot->tts_values[DISTANCE_COLUMN] = Float8GetDatum(entry->range.low);
 	slot->tts_isnull[DISTANCE_COLUMN] = entry->stage != RANK_MEASURED;
@@ -300,9 +292,8 @@ search_store(GridProbeState *scan)
 	if (store->count > 0)
 	{
 		/* The own plan knows PostGIS's errors, and the order of NULLs. */
-		probe_evaluate(scan);
-		if (!probe->can_match || probe->shape.srid != store->srid ||
-			!(probe->distance >= 0) ||
+		if (!probe_evaluate_for_store(scan) || !probe->can_match ||
+			probe->shape.srid != store->srid || !(probe->distance >= 0) ||
 			!kernel_box_bounds_distance(&probe->shape) || !aim_ranking(scan))
 			return false;
 		ranking_start(&nearest->ranking);

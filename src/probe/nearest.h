@@ -5,6 +5,7 @@
 #ifndef GRIDINDEX_PROBE_NEAREST_H
 #define GRIDINDEX_PROBE_NEAREST_H
 
+#include "access/detoast.h"
 #include "utils/tuplesort.h"
 
 #include "probe/probe.h"
@@ -26,7 +27,6 @@ typedef struct NearestScan
 	ExprState *limit;
 	ExprState *late_conditions;
 	List *counts;
-	bool returns_shape;
 
 	/* Of the current probe, while the store answers it */
 	Ranking ranking;
@@ -53,6 +53,14 @@ extern TupleTableSlot *nearest_next(CustomScanState *node);
 extern void nearest_open_own_plan(GridProbeState *scan);
 extern bool nearest_from_own_plan(GridProbeState *scan);
 extern void nearest_end_sort(NearestScan *nearest);
+
+/* What PostGIS takes to measure to a row's shape. */
+static inline double
+nearest_ns_to_measure(const GridProbeState *scan, Datum row)
+{
+	return NS_TO_MEASURE + (double) toast_raw_datum_size(row) *
+							   ns_to_test_byte(scan->predicate);
+}
 
 /* Have PostGIS put the distance of two values in the scan tuple. */
 static inline void

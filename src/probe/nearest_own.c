@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "catalog/pg_operator.h"
 #include "common/int.h"
 #include "executor/executor.h"
@@ -88,9 +87,7 @@ measure_own_row(GridProbeState *scan)
 		if (scan->options.nearest.row_is_cast)
 			shape = PointerGetDatum(PG_DETOAST_DATUM(shape));
 		scan->pairs_tested++;
-		scan->budget.spent_ns +=
-			NS_TO_MEASURE + (double) VARSIZE_ANY(DatumGetPointer(shape)) *
-								ns_to_test_byte(scan->predicate);
+		scan->budget.spent_ns += nearest_ns_to_measure(scan, shape);
 		nearest_measure(scan, shape, scan->probe.shape.value);
 	}
 	return is_checked || (ExecQual(scan->nearest->limit, context) &&
@@ -118,7 +115,7 @@ sort_own_rows(GridProbeState *scan, PlanState *input, int64 bound)
 		probe_take_input_row(scan, row);
 		passes = measure_own_row(scan);
 		MemoryContextSwitchTo(caller);
-		slot->tts_isnull[SHAPE_COLUMN] |= !nearest->returns_shape;
+		slot->tts_isnull[SHAPE_COLUMN] |= !scan->passes_on_shape;
 		if (passes)
 			tuplesort_puttupleslot(nearest->sort, slot);
 	}
@@ -143,6 +140,8 @@ nearest_open_own_plan(GridProbeState *scan)
 	}
 	budget->spent_ns += estimates->scan_ns;
 	sort_own_rows(scan, input, rows_needed(scan));
+	budget->fruitless_probes +=
+		scan->early_conditions && !scan->probe.is_evaluated;
 
 	/* A load comes in place of a probe that would take as long as this one. */
 	budget->saved_ns = budget->spent_ns - spent_before;

@@ -26,6 +26,9 @@
 #include "probe/nearest.h"
 #include "probe/offer.h"
 
+/* As in pathnode.c */
+#define FUZZ_FACTOR 1.01
+
 /* The PlanCustomPath callback, for a path from make_nearest_path(). */
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
@@ -99,22 +102,37 @@ costs_in_order(const ProbeOffer *offer, const Path *path)
 	return costs;
 }
 
+/*
+ * What the rows that the query wants cost, given costs_in_order().  Of paths
+ * that cost nearly the same, add_path() keeps the one that starts sooner.
+ */
+static Cost
+fractional_cost(const ProbeOffer *offer, const Path *path, const Path *costs)
+{
+	double fraction = offer->root->tuple_fraction;
+
+	if (fraction >= 1)
+		fraction /= offer->rel->rows;
+	if (fraction <= 0 || fraction > 1)
+		fraction = 1;
+	return (costs->startup_cost +
+			fraction * (costs->total_cost - costs->startup_cost)) *
+		   (is_ordered(offer, path) ? 1 : FUZZ_FACTOR);
+}
+
 /* The path that the planner would choose, and its costs. */
 static Path *
 choose_path(const ProbeOffer *offer, Path *least_costs)
 {
-	double fraction = offer->root->tuple_fraction;
 	Path *best = NULL;
 	ListCell *cell;
 
-	if (fraction >= 1)
-		fraction /= offer->rel->rows;
 	foreach(cell, offer->rel->pathlist)
 	{
 		Path costs = costs_in_order(offer, lfirst(cell));
 
-		if (best == NULL ||
-			compare_fractional_path_costs(&costs, least_costs, fraction) < 0)
+		if (best == NULL || fractional_cost(offer, lfirst(cell), &costs) <
+								fractional_cost(offer, best, least_costs))
 		{
 			best = lfirst(cell);
 			*least_costs = costs;

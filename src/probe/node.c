@@ -38,13 +38,23 @@ probe_begin_arguments(GridProbeState *scan, Expr *shape, Expr *distance)
 		probe_memory_limit(scan) / (scan->options.may_store ? PROBE_SHARE : 2);
 }
 
+/* Do these expressions of a finished plan read the row's shape? */
+bool
+probe_uses_shape(List *expressions)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos((Node *) expressions, INDEX_VAR, &columns);
+	return bms_is_member(SHAPE_COLUMN + 1 - FirstLowInvalidHeapAttributeNumber,
+						 columns);
+}
+
 /* Prepare the spatial clause and the early conditions. */
 static void
 begin_clauses(GridProbeState *scan, CustomScan *plan)
 {
 	PlanState *node = &scan->node.ss.ps;
 	List *early = list_copy_tail(plan->custom_exprs, 1);
-	Bitmapset *columns = NULL;
 	SpatialClause spatial;
 	Expr *shape;
 	Expr *distance;
@@ -60,9 +70,9 @@ begin_clauses(GridProbeState *scan, CustomScan *plan)
 						  distance);
 
 	scan->early_conditions = ExecInitQual(early, node);
-	pull_varattnos((Node *) early, INDEX_VAR, &columns);
-	scan->conditions_need_shape = bms_is_member(
-		SHAPE_COLUMN + 1 - FirstLowInvalidHeapAttributeNumber, columns);
+	scan->conditions_need_shape = probe_uses_shape(early);
+	scan->passes_on_shape = probe_uses_shape(node->plan->targetlist) ||
+							probe_uses_shape(node->plan->qual);
 }
 
 static PlanState *

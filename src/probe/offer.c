@@ -339,6 +339,16 @@ guards_arguments(const ProbeConditions *conditions)
 			 !IsA(conditions->spatial.distance, Var)));
 }
 
+/* What an expression takes.  PostGIS's higher costs are far too high. */
+static double
+ns_to_compute(const ProbeOffer *offer, Expr *expression)
+{
+	QualCost cost;
+
+	cost_qual_eval_node(&cost, (Node *) expression, offer->root);
+	return Min(cost.per_tuple / cpu_operator_cost, 100) * NS_TO_CALL_FUNCTION;
+}
+
 /* Decide whether the rows may be stored, and what loading them would take. */
 static void
 plan_store(ProbeOffer *offer)
@@ -351,7 +361,6 @@ plan_store(ProbeOffer *offer)
 		clamp_row_est(members->tuples *
 					  clauselist_selectivity(offer->root, conditions->invariant,
 											 0, JOIN_INNER, NULL));
-	QualCost arguments;
 
 	if (guards_arguments(conditions) ||
 		rows * STORE_BYTES_PER_POINT >
@@ -359,16 +368,15 @@ plan_store(ProbeOffer *offer)
 		options->may_store = false;
 	options->has_tids = options->may_store && is_column && options->scans_table;
 
-	cost_qual_eval_node(&arguments, (Node *) conditions->row_shape,
-						offer->root);
+	options->estimates.argument_ns =
+		ns_to_compute(offer, predicate_operand(conditions->spatial.predicate,
+											   conditions->probe_shape));
 	options->estimates.source_rows = rows;
 	options->estimates.load_ns =
 		NS_TO_START_LOAD + members->tuples * NS_TO_SCAN_ROW +
 		members->pages * BLCKSZ *
 			ns_to_load_byte(&predicate_table[conditions->spatial.predicate]) +
-		rows * (NS_TO_LOAD_ROW +
-				Min(arguments.per_tuple / cpu_operator_cost, 100) *
-					NS_TO_CALL_FUNCTION);
+		rows * (NS_TO_LOAD_ROW + ns_to_compute(offer, conditions->row_shape));
 }
 
 /* The partitions of a table divide the memory by their sizes. */

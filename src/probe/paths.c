@@ -232,8 +232,10 @@ is_worth_a_node(const ProbeOffer *offer)
 	const Const *shape = (Const *) conditions->probe_shape;
 	const RelOptInfo *rel = offer->rel;
 
+	/* The parent of an inheritance tree is often empty. */
 	if (conditions->is_correlated)
-		return true;
+		return !(IS_OTHER_REL(rel) && rel->rtekind == RTE_RELATION &&
+				 !offer->entry->inh && rel->pages == 0);
 	if (predicate_table[conditions->spatial.predicate].compares_boxes)
 		return false;
 	if (!IsA(shape, Const))

@@ -96,6 +96,7 @@ typedef struct GridProbeState
 	PredicateCall call;
 	ExprState *early_conditions;
 	bool conditions_need_shape; /* the early ones */
+	bool passes_on_shape;		/* to later conditions, or as a result */
 	int flags;					/* of ExecInitNode() */
 
 	PlanState *own_plan;
@@ -145,6 +146,7 @@ extern const CustomScanMethods probe_plan_methods;
 extern void probe_init(void);
 extern void probe_begin_arguments(GridProbeState *scan, Expr *shape,
 								  Expr *distance);
+extern bool probe_uses_shape(List *expressions);
 extern PlanState *probe_open_source(GridProbeState *scan);
 extern PlanState *probe_open_own_plan(GridProbeState *scan);
 extern Relation probe_scanned_table(PlanState *input);
@@ -161,6 +163,7 @@ extern bool probe_covers_much(Relation table, AttrNumber column,
 
 /* exec.c */
 extern void probe_evaluate(GridProbeState *scan);
+extern bool probe_evaluate_for_store(GridProbeState *scan);
 extern TupleTableSlot *probe_next(CustomScanState *node);
 
 /* The memory that a node may use. */
