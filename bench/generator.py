@@ -192,12 +192,17 @@ class Table:
     written: bool
     # As in Predicate.  For a cast, the index is on the cast.
     geography: str = ""
+    # Whether tag and name have B-trees
+    btrees: bool = False
+    # "partitions" or "children" if its rows are in several tables
+    members: str = ""
 
     @property
     def name(self) -> str:
         marks = {"local": self.local, "noindex": not self.indexed,
                  "nostats": not self.analyzed, "written": self.written,
-                 self.geography: bool(self.geography)}
+                 "btrees": self.btrees, self.geography: bool(self.geography),
+                 self.members[:4]: bool(self.members)}
         return "_".join([self.layer.name, str(self.rows),
                          *(mark for mark, present in marks.items() if present)])
 
@@ -269,6 +274,13 @@ def draw_table(rng: random.Random, local: bool, written: bool, geography: str) -
                  analyzed=rng.random() < 0.75, written=written, geography=geography)
 
 
+def draw_storage(rng: random.Random, table: Table) -> Table:
+    # VACUUM of a parent would leave its children's dead rows.
+    kinds = ["partitions"] if table.written else ["partitions", "children"]
+    return replace(table, btrees=rng.random() < 0.3,
+                   members=rng.choice(kinds) if rng.random() < 0.15 else "")
+
+
 def draw_query(seed: int, number: int) -> Query:
     """Each query depends on the seed and its number alone."""
     rng = random.Random(f"{seed} {number}")
@@ -283,6 +295,7 @@ def draw_query(seed: int, number: int) -> Query:
         a=draw_table(rng, local, written, predicate.geography),
         b=draw_table(rng, local, False, predicate.geography),
         limit=rng.choice([1, 10, 100]) if not written and rng.random() < 0.2 else None)
+    query = replace(query, a=draw_storage(rng, query.a), b=draw_storage(rng, query.b))
     if form.shape:
         query = replace(query, b=replace(query.b, rows=1))
 

@@ -14,6 +14,7 @@ from ..sides import OURS, POSTGIS, Rows, Session, Statement, difference
 
 MOST_RATIO = 1.15
 WORST_SHOWN = 10
+MEMBERS = 3
 
 # A query that takes PostGIS longer is tried again on fewer rows.
 POSTGIS_SECONDS = 0.25
@@ -31,6 +32,8 @@ class Result:
     query: Query
     fault: str = ""
     has_rows: bool = False
+    # Whether PostGIS refuses the statement, and ran the form's workaround
+    is_refused: bool = False
     nodes: list[str] = field(default_factory=list)
     # Our seconds and PostGIS's, from runs that followed each other
     pairs: list[tuple[float, float]] = field(default_factory=list)
@@ -53,17 +56,44 @@ class Samples:
         db, rank = self._session.db, "nearness" if table.local else "lot"
         shape = "geom::geography" if table.geography == "geog" else "geom"
         key = "(geom::geography)" if table.geography == "cast" else "geom"
-        db.execute(f"""
-            CREATE TABLE {table.name} AS
+        rows = f"""
             SELECT (row_number() OVER (ORDER BY lot))::int AS id, tag, name, {shape}
             FROM {self._ranked(table.layer.name)} JOIN {self._source(table.layer.name)}
                  USING (id)
-            WHERE {rank} <= {table.rows} ORDER BY lot""")
-        if table.indexed:
-            db.execute(f"""ALTER TABLE {table.name} ADD PRIMARY KEY (id);
-                           CREATE INDEX ON {table.name} USING gist ({key})""")
-        if table.analyzed or table.written:
-            db.execute(f"VACUUM (ANALYZE {table.analyzed}) {table.name}")
+            WHERE {rank} <= {table.rows} ORDER BY lot"""
+        for name in self._store(table, rows):
+            if table.indexed:
+                db.execute(f"""ALTER TABLE {name} ADD PRIMARY KEY (id);
+                               CREATE INDEX ON {name} USING gist ({key})""")
+            if table.btrees:
+                db.execute(f"""CREATE INDEX ON {name} (tag);
+                               CREATE INDEX ON {name} (name)""")
+            if table.analyzed or table.written:
+                db.execute(f"VACUUM (ANALYZE {table.analyzed}) {name}")
+
+    def _store(self, table: Table, rows: str) -> list[str]:
+        """Makes a table of a query's rows.  Returns the tables that need indexes."""
+        db, name = self._session.db, table.name
+        if not table.members:
+            db.execute(f"CREATE TABLE {name} AS {rows}")
+            return [name]
+        db.execute(f"CREATE TEMPORARY TABLE sample AS {rows}")
+        members = [f"{name}{number}" for number in range(MEMBERS)]
+        is_partitioned = table.members == "partitions"
+        db.execute(f"CREATE TABLE {name} (LIKE sample)"
+                   + (" PARTITION BY HASH (id)" if is_partitioned else ""))
+        for number, member in enumerate(members):
+            if is_partitioned:
+                db.execute(f"""CREATE TABLE {member} PARTITION OF {name}
+                               FOR VALUES WITH (MODULUS {MEMBERS}, REMAINDER {number})""")
+            else:
+                db.execute(f"""CREATE TABLE {member} () INHERITS ({name});
+                               INSERT INTO {member}
+                               SELECT * FROM sample WHERE id % {MEMBERS} = {number}""")
+        if is_partitioned:
+            db.execute(f"INSERT INTO {name} TABLE sample")
+        db.execute("DROP TABLE sample")
+        return [name] if is_partitioned else [*members, name]
 
     def _source(self, layer: str) -> str:
         layers = self._bench.layers
@@ -109,7 +139,8 @@ class Trial:
             _, self._expected = session.run(self._theirs, POSTGIS, POSTGIS_SECONDS)
 
     def result(self) -> Result:
-        result = Result(self._query, has_rows=bool(self._expected))
+        result = Result(self._query, has_rows=bool(self._expected),
+                        is_refused=self._theirs != self._ours)
         try:
             result.nodes = self._session.plan(self._ours, analyze=False).nodes
             _, rows = self._session.run(self._ours, OURS, OUR_SECONDS)
@@ -173,6 +204,8 @@ def show(result: Result, verdict: str) -> None:
     print(f"  {result.query.name}\n"
           f"      {verdict}; our nodes: {', '.join(result.nodes) or 'none'}\n"
           f"      {result.query.sql()};", flush=True)
+    if result.is_refused:
+        print("      PostGIS cannot run this, and was timed on a UNION ALL instead.")
 
 
 def report(bench: Bench, results: list[Result]) -> None:
@@ -192,6 +225,8 @@ def report(bench: Bench, results: list[Result]) -> None:
 
     print(f"\n{len(results)} queries, "
           f"{sum(result.has_rows for result in results)} of them with rows")
+    bench.note("refused by PostGIS, and rewritten for it",
+               f"{sum(result.is_refused for result in results):8}")
     bench.at_most("wrong, failed or stopped",
                   sum(bool(result.fault) for result in results), 0, "")
     if timed:
