@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/heaptoast.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -13,10 +14,13 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
 #include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"
 
+#include "base/relation.h"
 #include "geometry/postgis.h"
 #include "join/join.h"
 
@@ -32,7 +36,7 @@
 #define NS_OF_DOUBT 400000
 
 /* Measured times, in nanoseconds.  The server's are those of its best cases. */
-#define NS_PER_JOIN 60000
+#define NS_PER_JOIN 150000 /* of which half is a margin for error */
 #define NS_PER_SCANNED_ROW 130
 #define NS_PER_SCANNED_BYTE 1
 #define NS_PER_PROBE_OF_TEN_ROWS 500 /* and again for each factor of ten */
@@ -42,7 +46,8 @@
 #define NS_PER_CANDIDATE 40
 #define NS_PER_ROW_BEYOND_HASHING 250
 #define NS_PER_POSTGIS_CALL 150
-#define NS_PER_POSTGIS_BYTE 1
+#define NS_PER_BOX_TEST 30
+#define NS_PER_TOASTED_BYTE 1
 #define NS_PER_GEOGRAPHY_CALL 1000
 #define NS_PER_PAIR_OF_ARCS 400
 
@@ -60,6 +65,9 @@
 
 /* An equality that leaves so few pairs drives the join, whatever the shapes. */
 #define FEW_PAIRS_PER_ROW 0.1
+
+/* So does one that gives each row of the smaller side only so many partners. */
+#define FEW_PARTNERS 10
 
 /*
  * The selectivity of a clause, were it that of an inner join.  A RestrictInfo
@@ -105,14 +113,17 @@ distance_selectivity(PlannerInfo *root, const SpatialClause *spatial)
 {
 	Const *distance =
 		(Const *) estimate_expression_value(root, (Node *) spatial->distance);
-	double left =
-		crowding_of(root, predicate_operand(spatial->predicate, spatial->left));
-	double right = crowding_of(
-		root, predicate_operand(spatial->predicate, spatial->right));
+	double left;
+	double right;
 	double side;
 
-	if (!IsA(distance, Const) || distance->constisnull)
+	if (!IsA(distance, Const) || distance->constisnull ||
+		DatumGetFloat8(distance->constvalue) == 0)
 		return 0;
+	left =
+		crowding_of(root, predicate_operand(spatial->predicate, spatial->left));
+	right = crowding_of(root,
+						predicate_operand(spatial->predicate, spatial->right));
 	side = 2 * DatumGetFloat8(distance->constvalue);
 	if (is_geography(spatial))
 		side /= METRES_PER_DEGREE;
@@ -196,6 +207,57 @@ fewest_rows(const PlannerInfo *root, const RelOptInfo *rel)
 	return rows;
 }
 
+/* A relation's OID if it is a plain table and the shape its column, or else 0.
+ */
+Oid
+join_base_table(const PlannerInfo *root, const RelOptInfo *rel,
+				const Expr *shape)
+{
+	const RangeTblEntry *entry =
+		IS_SIMPLE_REL(rel) ? root->simple_rte_array[rel->relid] : NULL;
+
+	return entry && entry->rtekind == RTE_RELATION && !entry->inh &&
+				   (entry->relkind == RELKIND_RELATION ||
+					entry->relkind == RELKIND_MATVIEW) &&
+				   IsA(shape, Var) &&
+				   ((const Var *) shape)->varno == (int) rel->relid &&
+				   ((const Var *) shape)->varattno > 0
+			   ? entry->relid
+			   : InvalidOid;
+}
+
+/*
+ * The relation, or a copy that has a better width.  Without statistics, the
+ * server takes every shape for 32 bytes.
+ */
+RelOptInfo *
+join_with_true_width(const JoinOffer *offer, RelOptInfo *rel)
+{
+	const SpatialClause *spatial = &offer->clause.spatial;
+	Var *left = (Var *) predicate_operand(spatial->predicate, spatial->left);
+	Var *right = (Var *) predicate_operand(spatial->predicate, spatial->right);
+	Var *shape =
+		IsA(left, Var) && left->varno == (int) rel->relid ? left : right;
+	Oid relid = join_base_table(offer->root, rel, (Expr *) shape);
+	RelOptInfo *copy;
+	Relation table;
+	double bytes;
+
+	if (!OidIsValid(relid) || rel->tuples <= 0 ||
+		get_attavgwidth(relid, shape->varattno) > 0)
+		return rel;
+	table = table_open(relid, NoLock);
+	bytes = (double) RelationGetNumberOfBlocks(table) * BLCKSZ +
+			relation_toast_bytes(table);
+	table_close(table, NoLock);
+
+	copy = memcpy(palloc(sizeof(RelOptInfo)), rel, sizeof(RelOptInfo));
+	copy->reltarget = copy_pathtarget(rel->reltarget);
+	copy->reltarget->width = (int) clamp(
+		bytes / rel->tuples, rel->reltarget->width, MaxAllocSize / 2);
+	return copy;
+}
+
 /* The time to read all of a relation. */
 static double
 scan_time(const RelOptInfo *rel)
@@ -250,20 +312,41 @@ edges_of(const RelOptInfo *rel)
 	return Max((double) rel->reltarget->width / BYTES_PER_VERTEX - 4, 1);
 }
 
+/* The bytes of a row that each use must expand. */
+static double
+toasted_bytes(const RelOptInfo *rel)
+{
+	return rel->reltarget->width > (int) TOAST_TUPLE_THRESHOLD
+			   ? rel->reltarget->width
+			   : 0;
+}
+
+/* The time for PostGIS to compare every pair of edges of two geographies. */
+static double
+arcs_time(const RelOptInfo *outer, const RelOptInfo *inner)
+{
+	return NS_PER_GEOGRAPHY_CALL +
+		   NS_PER_PAIR_OF_ARCS * edges_of(outer) * edges_of(inner);
+}
+
 /*
  * The time for PostGIS to test a pair that it has not prepared.  The boxes
- * settle most geometries, but of geographies it measures every pair of edges.
+ * settle most, except where it measures the distance of geographies.
  */
 static double
 call_time(const JoinOffer *offer, const RelOptInfo *outer,
 		  const RelOptInfo *inner)
 {
-	if (is_geography(&offer->clause.spatial))
-		return NS_PER_GEOGRAPHY_CALL +
-			   NS_PER_PAIR_OF_ARCS * edges_of(outer) * edges_of(inner);
+	const SpatialClause *spatial = &offer->clause.spatial;
+	PredicateKernel kernel = predicate_table[spatial->predicate].kernel;
+
+	if (is_geography(spatial) && kernel != KERNEL_COVERS &&
+		kernel != KERNEL_COVERED_BY)
+		return arcs_time(outer, inner);
+	if (predicate_table[spatial->predicate].compares_boxes)
+		return NS_PER_BOX_TEST;
 	return NS_PER_POSTGIS_CALL +
-		   (double) NS_PER_POSTGIS_BYTE *
-			   (outer->reltarget->width + inner->reltarget->width);
+		   NS_PER_TOASTED_BYTE * (toasted_bytes(outer) + toasted_bytes(inner));
 }
 
 /* The time for PostGIS to test pairs whose boxes meet. */
@@ -277,7 +360,7 @@ testing_time(const JoinOffer *offer, const RelOptInfo *outer,
 
 	/* It prepares an outer geography at its second pair. */
 	if (is_geography(&offer->clause.spatial))
-		time += Min(pairs, outer->rows) * call_time(offer, outer, inner) +
+		time += Min(pairs, outer->rows) * arcs_time(outer, inner) +
 				pairs * NS_PER_PAIR_OF_ARCS * edges_of(inner);
 	return time;
 }
@@ -359,15 +442,26 @@ looping_is_faster(const JoinOffer *offer, const RelOptInfo *outer,
 	double tested = fetched * passing;
 	double share = share_before_limit(offer, outer, tested);
 
-	/* The loop never reads the shapes of a pair that a condition rejects. */
 	if (!has_index_path(inner, outer, &offer->clause))
-		return probes * fewest_rows(offer->root, inner) *
+	{
+		/*
+		 * The loop never reads the shapes of a pair that a condition rejects,
+		 * nor any to compare boxes.  Only a left join is sure to stop early.
+		 */
+		double read =
+			predicate_table[offer->clause.spatial.predicate].compares_boxes
+				? 0
+				: passing;
+		double sure_share = offer->type == JOIN_LEFT ? share : 1;
+
+		return sure_share * probes * fewest_rows(offer->root, inner) *
 					   (passing * call_time(offer, outer, inner) +
 						(1 - passing) * NS_PER_CANDIDATE) +
 				   beyond_doubt(share *
 								testing_time(offer, outer, inner, tested)) <
-			   NS_PER_JOIN +
-				   (1 - passing) * (own_time(outer) + own_time(inner));
+			   NS_PER_JOIN + (1 - read) * sure_share * own_time(outer) +
+				   (1 - read * sure_share) * own_time(inner);
+	}
 
 	/* Semi and anti joins stop at a row's first match. */
 	if ((offer->type == JOIN_SEMI || offer->type == JOIN_ANTI) &&
@@ -417,14 +511,42 @@ hashing_is_faster(const JoinOffer *offer, RelOptInfo *outer, RelOptInfo *inner)
 			pair_selectivity(offer->root, (Node *) info, outer, inner);
 	}
 
-	/* Hashing never reads the shapes of the rows that have no equal. */
+	/*
+	 * Hashing never reads the shapes of the rows that have no equal, which may
+	 * be all of them.  And outlines pay only if they are used many times.
+	 */
 	if (can_hash &&
-		equal_pairs < (outer->rows + inner->rows) * FEW_PAIRS_PER_ROW)
+		equal_pairs < Max((outer->rows + inner->rows) * FEW_PAIRS_PER_ROW,
+						  Min(outer->rows, inner->rows) * FEW_PARTNERS))
 		return true;
 	return can_hash &&
 		   ESTIMATE_TRUST * equal_pairs * call_time(offer, outer, inner) <
 			   NS_PER_JOIN + own_time(outer) + own_time(inner) +
 				   refining_time(offer);
+}
+
+/*
+ * Would probing an index be faster, because a sample of the tables shows the
+ * estimate of pairs to be far too high?
+ */
+static bool
+sample_favours_looping(const JoinOffer *offer, const RelOptInfo *outer,
+					   const RelOptInfo *inner)
+{
+	JoinOffer fewer = *offer;
+
+	fewer.pairs = 0;
+	if (!has_index_path(inner, outer, &offer->clause) ||
+		!looping_is_faster(&fewer, outer, inner))
+		return false;
+	for (fewer.pairs = offer->pairs; fewer.pairs > 1;)
+	{
+		fewer.pairs /= 2;
+		if (looping_is_faster(&fewer, outer, inner))
+			return join_sample_has_few_pairs(offer, outer, inner,
+											 fewer.pairs / outer->rows);
+	}
+	return false;
 }
 
 /*
@@ -445,7 +567,9 @@ join_server_is_faster(const JoinOffer *offer, RelOptInfo *outer,
 		return false;
 	return looping_is_faster(offer, outer, inner) ||
 		   (offer->type == JOIN_INNER &&
-			looping_is_faster(offer, inner, outer));
+			(looping_is_faster(offer, inner, outer) ||
+			 sample_favours_looping(offer, inner, outer))) ||
+		   sample_favours_looping(offer, outer, inner);
 }
 
 /* The memory that a path's rows would take in the join's table. */

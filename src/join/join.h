@@ -185,6 +185,10 @@ extern void join_init(void);
 /* cost.c */
 extern double join_estimate_pairs(PlannerInfo *root, RelOptInfo *outer,
 								  RelOptInfo *inner, const JoinClause *clause);
+extern Oid join_base_table(const PlannerInfo *root, const RelOptInfo *rel,
+						   const Expr *shape);
+extern RelOptInfo *join_with_true_width(const JoinOffer *offer,
+										RelOptInfo *rel);
 extern bool join_is_tiny(const JoinOffer *offer, const RelOptInfo *outer,
 						 const RelOptInfo *inner);
 extern bool join_server_is_faster(const JoinOffer *offer, RelOptInfo *outer,
@@ -192,6 +196,12 @@ extern bool join_server_is_faster(const JoinOffer *offer, RelOptInfo *outer,
 extern bool join_inner_fits(const Path *inner, int processes);
 extern void join_cost_path(const JoinOffer *offer, Path *path, Path *outer,
 						   Path *inner, double pairs);
+
+/* sample.c */
+extern bool join_sample_has_few_pairs(const JoinOffer *offer,
+									  const RelOptInfo *outer,
+									  const RelOptInfo *inner,
+									  double most_per_row);
 
 /* plan.c */
 extern const CustomScanMethods join_plan_methods;

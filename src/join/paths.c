@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -26,6 +28,15 @@ const JoinKindInfo join_kinds[] = {
 	[KIND_RIGHT_SEMI] = {"Right Semi", true, .inner.matches_once = true},
 	[KIND_ANTI] = {"Anti", false, .outer = {true, true}},
 	[KIND_RIGHT_ANTI] = {"Right Anti", false, .inner = {true, true}},
+};
+
+/* A type of join, with its sides as they are and turned round. */
+static const JoinKind kinds_of[][2] = {
+	[JOIN_INNER] = {KIND_INNER, KIND_INNER},
+	[JOIN_LEFT] = {KIND_LEFT, KIND_RIGHT},
+	[JOIN_FULL] = {KIND_FULL, KIND_FULL},
+	[JOIN_SEMI] = {KIND_SEMI, KIND_RIGHT_SEMI},
+	[JOIN_ANTI] = {KIND_ANTI, KIND_RIGHT_ANTI},
 };
 
 bool enable_join_kernels = true;
@@ -112,6 +123,46 @@ position_in(PathTarget *target, Expr *expression)
 	return list_length(target->exprs) - 1;
 }
 
+/*
+ * An outer join keeps a row that fails a join condition on its own side, but
+ * need not read that row's shape.  This makes the shape null for such rows, as
+ * far as the conditions can raise no error and reveal nothing.
+ */
+static Expr *
+null_if_rejected(const JoinOffer *offer, const RelOptInfo *side, Expr *shape)
+{
+	List *tests = NIL;
+	CaseWhen *branch;
+	CaseExpr *choice;
+	ListCell *cell;
+
+	foreach(cell, IS_OUTER_JOIN(offer->type) ? offer->conditions : NIL)
+	{
+		RestrictInfo *info = lfirst(cell);
+		Node *test = (Node *) info->clause;
+
+		if (!info->pseudoconstant &&
+			!RINFO_IS_PUSHED_DOWN(info, offer->join->relids) &&
+			bms_is_subset(info->clause_relids, side->relids) &&
+			!contain_leaked_vars(test) && !contain_volatile_functions(test) &&
+			!contain_subplans(test))
+			tests = lappend(tests, test);
+	}
+	if (tests == NIL)
+		return shape;
+
+	branch = makeNode(CaseWhen);
+	branch->expr = make_ands_explicit(tests);
+	branch->result = shape;
+	choice = makeNode(CaseExpr);
+	choice->casetype = exprType((Node *) shape);
+	choice->args = list_make1(branch);
+	choice->defresult =
+		(Expr *) makeNullConst(choice->casetype, -1, InvalidOid);
+	branch->location = choice->location = -1;
+	return (Expr *) choice;
+}
+
 /* Have an input compute its arguments of the clause, and note their places. */
 static Path *
 with_arguments(const JoinOffer *offer, Path *input, bool is_outer,
@@ -124,7 +175,9 @@ with_arguments(const JoinOffer *offer, Path *input, bool is_outer,
 										? clause->spatial.left
 										: clause->spatial.right);
 
-	*private = lappend_int(*private, position_in(target, shape));
+	*private = lappend_int(
+		*private,
+		position_in(target, null_if_rejected(offer, input->parent, shape)));
 	*private = lappend_int(
 		*private, position_in(target, is_outer == clause->outer_has_distance
 										  ? clause->spatial.distance
@@ -253,10 +306,30 @@ add_paths_of_kind(JoinOffer *offer, JoinKind kind, RelOptInfo *outer,
 	add_parallel_path(offer, outer, inner);
 }
 
+/* Might a GridJoin beat the server's joins?  This sets the offer's pairs. */
+static bool
+is_worth_offering(JoinOffer *offer, RelOptInfo *outer, RelOptInfo *inner)
+{
+	if (join_is_tiny(offer, outer, inner))
+		return false;
+	offer->pairs =
+		join_estimate_pairs(offer->root, outer, inner, &offer->clause);
+	return !join_server_is_faster(offer, outer, inner);
+}
+
+/* Is this the one call of our hook that we take for a join that we serve? */
+static bool
+is_first_order(JoinType type, const RelOptInfo *outer, const RelOptInfo *inner)
+{
+	if (type == JOIN_INNER || type == JOIN_FULL)
+		return bms_next_member(outer->relids, -1) <
+			   bms_next_member(inner->relids, -1);
+	return type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;
+}
+
 /*
- * Our set_join_pathlist_hook.  The server calls it for both orders of an inner
- * or full join.  Which others it turns round depends on its version, so we
- * ignore those calls and turn them round ourselves.
+ * Our set_join_pathlist_hook.  Which joins the server turns round depends on
+ * its version, so we take one call for each and turn it round ourselves.
  */
 static void
 add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
@@ -270,40 +343,18 @@ add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer,
 	if (next_set_join_pathlist)
 		next_set_join_pathlist(root, join, outer, inner, type, extra);
 
-	if (!enable_join ||
-		(type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI &&
-		 type != JOIN_ANTI && type != JOIN_FULL) ||
+	if (!enable_join || !is_first_order(type, outer, inner) ||
 		loses_pseudoconstants(root, offer.conditions) ||
 		!bms_is_empty(join->lateral_relids) ||
 		outer->cheapest_total_path->param_info ||
 		inner->cheapest_total_path->param_info ||
 		!choose_clause(&offer, outer, inner) ||
 		join_has_foreign_identity(root, join) ||
-		join_is_tiny(&offer, outer, inner))
+		!is_worth_offering(&offer, join_with_true_width(&offer, outer),
+						   join_with_true_width(&offer, inner)))
 		return;
-
-	offer.pairs = join_estimate_pairs(root, outer, inner, &offer.clause);
-	if (join_server_is_faster(&offer, outer, inner))
-		return;
-	switch (type)
-	{
-		case JOIN_LEFT:
-			add_paths_of_kind(&offer, KIND_LEFT, outer, inner);
-			add_paths_of_kind(&offer, KIND_RIGHT, inner, outer);
-			break;
-		case JOIN_SEMI:
-			add_paths_of_kind(&offer, KIND_SEMI, outer, inner);
-			add_paths_of_kind(&offer, KIND_RIGHT_SEMI, inner, outer);
-			break;
-		case JOIN_ANTI:
-			add_paths_of_kind(&offer, KIND_ANTI, outer, inner);
-			add_paths_of_kind(&offer, KIND_RIGHT_ANTI, inner, outer);
-			break;
-		default:
-			add_paths_of_kind(&offer,
-							  type == JOIN_FULL ? KIND_FULL : KIND_INNER, outer,
-							  inner);
-	}
+	add_paths_of_kind(&offer, kinds_of[type][0], outer, inner);
+	add_paths_of_kind(&offer, kinds_of[type][1], inner, outer);
 }
 
 /* Define the settings and install the hook.  Call this once, at load time. */

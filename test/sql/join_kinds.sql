@@ -51,6 +51,29 @@ SELECT kinds_of(format('SELECT z.id, s.id FROM zones z FULL JOIN spots s ON %s',
                        condition)), condition
 FROM conditions;
 
+-- A row that fails a condition on its own side is kept, but its shape is not read.
+\set condition 'ST_Intersects(z.geom, s.geom) AND nullif(z.kind, 1) < 3 AND s.kind > 0'
+SELECT kinds_of(format('SELECT z.id, s.id FROM zones z FULL JOIN spots s ON %s', :'condition'),
+                format('SELECT z.id, s.id FROM zones z LEFT JOIN spots s ON %1$s UNION ALL
+                        SELECT NULL, s.id FROM spots s WHERE NOT EXISTS (SELECT FROM zones z WHERE %1$s)',
+                       :'condition'), '{in memory}');
+SELECT (nodes->0->'Candidates')::int AS candidates
+FROM pg_temp.run('SELECT z.id, s.id FROM zones z FULL JOIN spots s ON z.geom && s.geom AND s.kind > 9', 'in memory');
+
+-- PostGIS expects as many pairs of tiny squares as of large ones.  A sample shows
+-- that for the tiny ones a few probes of the index will do.
+CREATE TABLE indexed AS
+SELECT ST_Point(id % 200, id / 200) AS geom FROM generate_series(1, 40000) id;
+CREATE INDEX ON indexed USING gist (geom);
+CREATE TABLE tiny_squares AS
+SELECT ST_Expand(ST_Point(id % 10 * 20 + 0.5, id / 10 * 20 + 0.5), 0.1) AS geom FROM generate_series(0, 99) id;
+CREATE TABLE large_squares AS SELECT ST_Expand(geom, 10) AS geom FROM tiny_squares;
+ANALYZE indexed, tiny_squares, large_squares;
+CREATE FUNCTION is_grid_join(query text, OUT plan text) SET gridindex.enable_join = on SET enable_nestloop = on
+LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan; plan := plan ~ 'GridJoin'; END $$;
+SELECT squares, is_grid_join(format('SELECT FROM %s a JOIN indexed b ON ST_Intersects(a.geom, b.geom)', squares))
+FROM unnest('{tiny_squares, large_squares}'::text[]) squares;
+
 -- A rescan forgets which rows had matched, and the outer side may be empty.
 SELECT kinds_of('SELECT n, (SELECT sum(z.id) FROM zones z WHERE NOT EXISTS
                               (SELECT FROM spots s WHERE ST_Intersects(z.geom, s.geom)
