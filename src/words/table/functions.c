@@ -31,6 +31,7 @@ typedef struct CallSite
 {
 	RunningStatement *statement; /* if it is NULL, nothing is kept */
 	Oid doc_type;
+	bool is_fixed;	/* all calls name the same search */
 	List *searches; /* the last that was used comes first */
 } CallSite;
 
@@ -67,6 +68,9 @@ call_site(FmgrInfo *function)
 								  sizeof(CallSite));
 	site->statement = statement;
 	site->doc_type = get_fn_expr_argtype(function, CALL_SUBJECT);
+	site->is_fixed = true;
+	for (int i = 0; i < CALL_SUBJECT; i++)
+		site->is_fixed &= get_fn_expr_arg_stable(function, i);
 	if (site->statement)
 		RegisterExprContextCallback(CreateExprContext(site->statement->estate),
 									close_searches, PointerGetDatum(site));
@@ -84,7 +88,9 @@ open_search(const CallSite *site, const SearchCall *call)
 	OpenSearch *open = palloc(sizeof(OpenSearch));
 	const WordIndex *index;
 
-	*open = (OpenSearch){.context = context, .call = search_call_copy(call), .role = GetUserId()};
+	*open = (OpenSearch){.context = context,
+						 .call = search_call_copy(call),
+						 .role = GetUserId()};
 	open->search = search_call_begin(
 		&open->call, site->doc_type,
 		estate ? estate->es_snapshot : GetActiveSnapshot(), &index);
@@ -141,18 +147,24 @@ judge(FunctionCallInfo fcinfo, bool needs_score)
 {
 	CallSite *site = call_site(fcinfo->flinfo);
 	Datum doc = PG_GETARG_DATUM(CALL_SUBJECT);
-	OpenSearch *open;
+	OpenSearch *open = site->is_fixed && site->searches != NIL
+						   ? linitial(site->searches)
+						   : NULL;
 	SearchCall call;
 	double score;
 
-	search_call_read(&call, fcinfo->args);
+	if (open)
+		call = open->call;
+	else
+		search_call_read(&call, fcinfo->args);
 	if (PG_ARGISNULL(CALL_SUBJECT))
 		return 0;
 	if (site->statement && is_current_hit(site, &call, doc))
 		return site->statement->current->hit.score;
 
-	open =
-		site->statement ? kept_search(site, &call) : open_search(site, &call);
+	if (open == NULL || open->role != GetUserId())
+		open = site->statement ? kept_search(site, &call)
+							   : open_search(site, &call);
 	score = needs_score ? search_score(open->search, doc)
 						: search_matches(open->search, doc);
 	if (site->statement == NULL)

@@ -331,6 +331,7 @@ filtered_copy(const MatchOffer *offer, List *conditions)
  * A path for the documents of the rows that pass the other conditions, or NULL.
  * It matters most if they are fewer than expected, so it searches an index if
  * it can.  A volatile condition must be tested only once, and is left out.
+ * Being a partition is a filter too, as most hits may lie in the others.
  */
 static Path *
 filter_path(const MatchOffer *offer)
@@ -347,7 +348,7 @@ filter_path(const MatchOffer *offer)
 		if (!contain_volatile_functions((Node *) condition))
 			conditions = lappend(conditions, condition);
 	}
-	if (conditions == NIL || offer->parameters ||
+	if ((conditions == NIL && !IS_OTHER_REL(offer->rel)) ||
 		conditions_of_policies(offer, true) != NIL)
 		return NULL;
 
@@ -402,6 +403,8 @@ add_rank_paths(const MatchOffer *offer, List *pathkeys)
 	double hits = wanted * Max(offer->matches / offer->rows, 1);
 	double patience = 2 * (wanted > 0 ? hits : offer->matches);
 	double head_start = 0;
+	Cost all = offer->matches * HIT_COST +
+			   cost_of_rows(offer, offer->matches, offer->fetched, false);
 
 	/* Nothing can stop a sequential scan while it looks for its next row. */
 	if (filter && filter->pathtype == T_SeqScan)
@@ -409,13 +412,9 @@ add_rank_paths(const MatchOffer *offer, List *pathkeys)
 		patience = Max(patience, filter->total_cost / REJECTED_HIT_COST);
 		head_start = 2 * filter->rows;
 	}
-	add_ranked(offer,
-			   make_path(offer, 0,
-						 offer->matches * HIT_COST +
-							 cost_of_rows(offer, offer->matches, offer->fetched,
-										  false)),
-			   pathkeys, filter,
-			   (double[]){wanted, hits, patience, head_start});
+	add_ranked(
+		offer, make_path(offer, all / offer->rows, all - all / offer->rows),
+		pathkeys, filter, (double[]){wanted, hits, patience, head_start});
 
 	/* The filter has just read the rows, so they cost no pages. */
 	if (filter)
@@ -431,8 +430,11 @@ static void
 offer_paths(PlannerInfo *root, RelOptInfo *rel, Oid table,
 			RestrictInfo *condition, Relids outer)
 {
-	MatchOffer offer = {.root = root, .rel = rel, .call = (FuncExpr *) condition->clause, .parameters =
-						get_baserel_parampathinfo(root, rel, outer)};
+	MatchOffer offer = {.root = root,
+						.rel = rel,
+						.call = (FuncExpr *) condition->clause,
+						.parameters =
+							get_baserel_parampathinfo(root, rel, outer)};
 	List *all = list_concat_copy(
 		rel->baserestrictinfo,
 		offer.parameters ? offer.parameters->ppi_clauses : NIL);
