@@ -4,7 +4,22 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
+#include "base/query.h"
+#include "base/relation.h"
 #include "words/index/index.h"
+
+/* Makes scratch segments of the rows of a query. */
+typedef struct QueryInverter
+{
+	IndexContents *contents;
+	MemoryContext context; /* of the contents */
+	RowReader *reader;
+	Inverter *inverter;
+	WordFilter filter;
+	void *filter_arg;
+} QueryInverter;
 
 /*
  * Open the index as a snapshot sees it, pending changes included.  The caller
@@ -26,6 +41,55 @@ contents_open(const WordIndex *index, Snapshot snapshot, WordFilter filter,
 		segment_table_load(index, contents->store, snapshot, false);
 	pending_replay(contents, snapshot, filter, arg);
 	return contents;
+}
+
+static void
+finish_segment(QueryInverter *self)
+{
+	MemoryContext caller = MemoryContextSwitchTo(self->context);
+
+	if (inverter_row_count(self->inverter) > 0)
+		self->contents->segments =
+			lappend(self->contents->segments,
+					inverter_flush(self->inverter, blocks_in_memory()));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+invert_row(TupleTableSlot *row, void *arg)
+{
+	QueryInverter *self = arg;
+
+	if (!row_reader_take(self->reader, row))
+		return;
+	pending_invert(bytes_unseal(pending_entry(self->reader)), self->inverter,
+				   self->filter, self->filter_arg);
+	if (inverter_memory(self->inverter) > inverter_budget(work_mem))
+		finish_segment(self);
+}
+
+/*
+ * As contents_open(), but for an index of the rows that a query returns now,
+ * which is made in memory.  The query has word_index_source_columns().
+ */
+IndexContents *
+contents_from_query(const WordIndex *index, const char *query,
+					WordFilter filter, void *arg)
+{
+	TupleDesc columns =
+		columns_named(index->derived->source, word_index_source_columns(index));
+	QueryInverter self = {.contents = palloc(sizeof(IndexContents)),
+						  .context = CurrentMemoryContext,
+						  .reader = row_reader_create(index, columns),
+						  .inverter = word_index_inverter(index),
+						  .filter = filter,
+						  .filter_arg = arg};
+
+	*self.contents =
+		(IndexContents){.index = index, .store = blocks_in_memory()};
+	visit_query(query, invert_row, &self);
+	finish_segment(&self);
+	return self.contents;
 }
 
 /*

@@ -26,6 +26,7 @@ search_begin(const SearchRequest *request, text *query, Snapshot snapshot)
 	WordSearch *search = palloc0(sizeof(WordSearch));
 	QueryOptions options = {request->match, request->typos, index->fold_accents,
 							index->text_columns};
+	WordFilter filter;
 	int patterns;
 
 	search->context = context;
@@ -36,10 +37,9 @@ search_begin(const SearchRequest *request, text *query, Snapshot snapshot)
 		tokenizer_create(index->tokenizer, index->dictionary), &options,
 		VARDATA_ANY(query), (int) VARSIZE_ANY_EXHDR(query));
 	patterns = list_length(search->query->patterns);
-	search->contents = contents_open(
-		index, snapshot,
-		patterns <= MAX_FILTER_PATTERNS ? query_mentions_word : NULL,
-		search->query);
+	filter = patterns <= MAX_FILTER_PATTERNS ? query_mentions_word : NULL;
+	search->contents = request->rows_query ? contents_from_query(index, request->rows_query, filter, search->query)
+		: contents_open(index, snapshot, filter, search->query);
 	search->vocabulary = vocabulary_begin(search->contents->segments);
 	search->sets = palloc0(patterns * sizeof(WordSet *));
 	search->spool.limit = (Size) work_mem * 1024 / 2;
@@ -92,6 +92,16 @@ search_allow(WordSearch *search, Datum doc)
 	Assert(search->filter && search->root == NULL);
 	if (number != NO_DOCUMENT)
 		set_bit(search->filter, number);
+}
+
+int64
+search_allowed_rows(const WordSearch *search)
+{
+	int64 rows = 0;
+
+	foreach_bit(doc, search->filter, search->map->end)
+		rows += documents_live_rows(search->map, doc);
+	return rows;
 }
 
 /* Derive BM25's constants from the documents that count. */

@@ -51,6 +51,9 @@ typedef struct SearchRequest
 	 * It may query the source, as the current user under the active snapshot.
 	 */
 	SearchWindow *window;
+
+	/* NULL, or SQL for contents_from_query(), to search in the index's place */
+	const char *rows_query;
 } SearchRequest;
 
 typedef struct SearchHit
@@ -80,6 +83,9 @@ extern void search_end(WordSearch *search);
  */
 extern void search_restrict(WordSearch *search, bool hides_others);
 extern void search_allow(WordSearch *search, Datum doc);
+
+/* How many rows the documents that were allowed have. */
+extern int64 search_allowed_rows(const WordSearch *search);
 
 /*
  * Start, or start again, to return hits: best first, and ties by document.  The

@@ -393,6 +393,32 @@ documents_entry(const DocumentMap *map, uint32 number)
 	return entry;
 }
 
+static int64
+live_rows_of_part(const DocumentMap *map, uint32 number)
+{
+	const Segment *segment = map->segments[documents_segment_of(map, number)];
+	DocEntry entry = documents_entry(map, number);
+	int64 rows = entry.row_count;
+
+	for (uint32 i = 0; segment->dead_rows && i < entry.row_count; i++)
+		rows -= row_is_dead(segment, entry.first_row + i);
+	return rows;
+}
+
+/* How many live rows a document has, in all segments. */
+int64
+documents_live_rows(const DocumentMap *map, uint32 number)
+{
+	int64 rows = 0;
+
+	if (number < first_joint(map))
+		return live_rows_of_part(map, number);
+	for (uint32 part = map->joints[number - first_joint(map)].first_part;
+		 part != NO_DOCUMENT; part = map->parts[part].next)
+		rows += live_rows_of_part(map, map->parts[part].number);
+	return rows;
+}
+
 /* The number of the document with this stored form, or NO_DOCUMENT. */
 uint32
 documents_find(const DocumentMap *map, const char *bytes, uint32 size)

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -79,7 +80,7 @@ word_index_for_search(const Derived *derived)
 	Derived *locked;
 
 	Assert(derived->kind->family == &word_family);
-	if (!derived->live || !sees_all_rows(derived->source))
+	if (!derived->live)
 		derived_check_privilege(derived);
 	else if (!may_search(derived))
 		refuse(derived, "the document and text columns");
@@ -104,11 +105,73 @@ check_may_search_within(const WordIndex *index)
 		refuse(index->derived, "the geometry column");
 }
 
-static void
-allow_row(TupleTableSlot *row, void *search)
+typedef struct VisibleRows
 {
-	if (!row->tts_isnull[0])
-		search_allow(search, row->tts_values[0]);
+	WordSearch *search;
+	int64 count;
+} VisibleRows;
+
+static void
+allow_row(TupleTableSlot *row, void *arg)
+{
+	VisibleRows *visible = arg;
+
+	if (row->tts_isnull[0])
+		return;
+	search_allow(visible->search, row->tts_values[0]);
+	visible->count++;
+}
+
+static char *
+select_sql(const WordIndex *index, const char *columns)
+{
+	return psprintf("SELECT %s FROM %s", columns,
+					relation_sql_name(index->derived->source));
+}
+
+/* The role may lack the right to the geometry, which only a window needs. */
+static char *
+indexed_columns_sql(const SearchRequest *request)
+{
+	const WordIndex *index = request->index;
+	List *names = word_index_source_columns(index);
+
+	return index->geom_column && request->window == NULL
+			   ? psprintf("%s, NULL", quoted_names(list_delete_last(names)))
+			   : quoted_names(names);
+}
+
+/*
+ * A snapshot that lasts for a transaction may see two rows with one unique key:
+ * one that another has deleted since, and its own.  The first may be hidden.
+ */
+static const WordIndex *
+without_unique_docs(const WordIndex *index)
+{
+	WordIndex *copy = palloc(sizeof(WordIndex));
+
+	*copy = *index;
+	copy->docs_are_unique = false;
+	return copy;
+}
+
+static WordSearch *
+search_visible_rows(SearchRequest request, text *query, Snapshot snapshot)
+{
+	const WordIndex *index = request.index;
+	VisibleRows visible = {.search = search_begin(&request, query, snapshot)};
+
+	search_restrict(visible.search, true);
+	visit_query(select_sql(index, quote_identifier(index->doc_column)),
+				allow_row, &visible);
+	if (index->docs_are_unique ||
+		search_allowed_rows(visible.search) == visible.count)
+		return visible.search;
+
+	/* The stored postings add a document's hidden rows to its visible ones. */
+	search_end(visible.search);
+	request.rows_query = select_sql(index, indexed_columns_sql(&request));
+	return search_begin(&request, query, snapshot);
 }
 
 /*
@@ -120,15 +183,11 @@ WordSearch *
 search_begin_for_role(const SearchRequest *request, text *query,
 					  Snapshot snapshot)
 {
-	const WordIndex *index = request->index;
-	WordSearch *search = search_begin(request, query, snapshot);
+	SearchRequest limited = *request;
 
-	if (sees_all_rows(index->derived->source))
-		return search;
-	search_restrict(search, true);
-	visit_query(psprintf("SELECT %s FROM %s",
-						 quote_identifier(index->doc_column),
-						 relation_sql_name(index->derived->source)),
-				allow_row, search);
-	return search;
+	if (sees_all_rows(request->index->derived->source))
+		return search_begin(request, query, snapshot);
+	if (IsolationUsesXactSnapshot())
+		limited.index = without_unique_docs(request->index);
+	return search_visible_rows(limited, query, snapshot);
 }

@@ -90,7 +90,7 @@ known_argument(PlannerInfo *root, Node *argument, NullableDatum *value)
 MatchEstimate
 estimate_matches(PlannerInfo *root, List *arguments)
 {
-	MatchEstimate estimate = {GUESSED_MATCHES, GUESSED_DOCUMENTS};
+	MatchEstimate estimate = {GUESSED_MATCHES, GUESSED_DOCUMENTS, true};
 	NullableDatum values[CALL_SUBJECT];
 	WordIndex *index;
 	SearchCall call;
@@ -116,6 +116,7 @@ estimate_matches(PlannerInfo *root, List *arguments)
 		estimate.matches = search_estimate(search, &estimate.documents);
 		estimate.documents = Max(estimate.documents, 1);
 		estimate.matches = Min(estimate.matches, estimate.documents);
+		estimate.is_guess = false;
 		search_end(search);
 	}
 	keep_estimate(root, &call, estimate);

@@ -13,6 +13,7 @@ typedef struct MatchEstimate
 {
 	double matches;
 	double documents; /* at least 1 */
+	bool is_guess;
 } MatchEstimate;
 
 extern bool known_argument(PlannerInfo *root, Node *argument,

@@ -53,6 +53,7 @@ typedef struct MatchOffer
 	RowSource source;
 	LookupPlan *lookup;
 
+	bool is_guess;		/* the index could not be asked for the next */
 	double matches;		/* documents that the search returns */
 	double fetched;		/* rows that those have in the table */
 	double rows;		/* those that pass the other conditions too */
@@ -146,6 +147,7 @@ estimate_offer(MatchOffer *offer)
 	MatchEstimate estimate = estimate_matches(offer->root, offer->call->args);
 	double visible = selectivity_of(offer, conditions_of_policies(offer, true));
 
+	offer->is_guess = estimate.is_guess;
 	offer->fetched = clamp_row_est(offer->rel->tuples * visible *
 								   estimate.matches / estimate.documents);
 	offer->matches = Max(estimate.matches * visible, offer->fetched);
@@ -175,17 +177,19 @@ cost_of_pages(const MatchOffer *offer, double rows, BlockNumber pages,
 									 sqrt(read / Max(pages, 1)));
 }
 
-/* Looking up so many documents, and fetching and testing so many rows. */
+/* Finding all the matches, and fetching and testing their rows. */
 static Cost
-cost_of_rows(const MatchOffer *offer, double docs, double rows, bool in_order)
+cost_of_matches(const MatchOffer *offer, bool is_ranked)
 {
-	Cost cost = rows * (cpu_tuple_cost + offer->test_cost.per_tuple);
+	Cost cost = offer->matches * (is_ranked ? HIT_COST : MATCH_COST) +
+				offer->fetched * (cpu_tuple_cost + offer->test_cost.per_tuple);
 
 	if (offer->source != ROWS_FROM_TABLE)
 		return cost;
-	return cost + docs * offer->lookup->cost +
-		   cost_of_pages(offer, docs, offer->lookup->index->pages, true) +
-		   cost_of_pages(offer, rows, offer->rel->pages, in_order);
+	return cost + offer->matches * offer->lookup->cost +
+		   cost_of_pages(offer, offer->matches, offer->lookup->index->pages,
+						 true) +
+		   cost_of_pages(offer, offer->fetched, offer->rel->pages, !is_ranked);
 }
 
 static Plan *
@@ -242,16 +246,6 @@ make_path(const MatchOffer *offer, Cost startup, Cost run)
 		lookup->columns, lookup->operators);
 	scan->methods = &path_methods;
 	return scan;
-}
-
-static void
-add_match_path(const MatchOffer *offer)
-{
-	add_path(offer->rel, &make_path(offer, 0,
-									offer->matches * MATCH_COST +
-										cost_of_rows(offer, offer->matches,
-													 offer->fetched, true))
-							  ->path);
 }
 
 static bool
@@ -403,8 +397,9 @@ add_rank_paths(const MatchOffer *offer, List *pathkeys)
 	double hits = wanted * Max(offer->matches / offer->rows, 1);
 	double patience = 2 * (wanted > 0 ? hits : offer->matches);
 	double head_start = 0;
-	Cost all = offer->matches * HIT_COST +
-			   cost_of_rows(offer, offer->matches, offer->fetched, false);
+
+	/* If the matches may be many, ranking them beats fetching them all. */
+	Cost all = cost_of_matches(offer, !(offer->is_guess && wanted > 0));
 
 	/* Nothing can stop a sequential scan while it looks for its next row. */
 	if (filter && filter->pathtype == T_SeqScan)
@@ -453,7 +448,7 @@ offer_paths(PlannerInfo *root, RelOptInfo *rel, Oid table,
 		return;
 	offer.source = row_source(&offer, table);
 	estimate_offer(&offer);
-	add_match_path(&offer);
+	add_path(rel, &make_path(&offer, 0, cost_of_matches(&offer, false))->path);
 	if (offer.source != ROWS_FROM_COUNT && offer.parameters == NULL &&
 		(pathkeys = ranking_pathkeys(&offer)) != NIL)
 		add_rank_paths(&offer, pathkeys);
