@@ -83,7 +83,7 @@ test:
 # make bench [SUITES="build scale"] [DATA=folder] [RUNS=5] [ONLY=pattern]
 #            [OPTIONS="--seed 2"] [DEFAULT_SETTINGS=1]
 bench:
-	@scripts/install-deps build bench $(if $(filter spatialbench all,$(SUITES)),peers)
+	@scripts/install-deps build bench $(if $(filter spatialbench words_peers all,$(SUITES)),peers)
 	@CLUSTER_SETTINGS="$$($(if $(DEFAULT_SETTINGS),,cat bench/postgresql.conf;) echo "$$CLUSTER_SETTINGS")" \
 		scripts/with-cluster /usr/bin/python3 -B -m bench $(SUITES) \
 		$(if $(DATA),--data '$(DATA)') $(if $(RUNS),--runs '$(RUNS)') \

@@ -39,7 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=300,
                         help="generated: how many queries (default: %(default)s)")
     parser.add_argument("--scale", type=float, default=1,
-                        help="spatialbench: the scale factor (default: %(default)s)")
+                        help="spatialbench, words_peers: the scale factor "
+                        "(default: %(default)s)")
     parser.add_argument("--cache", type=Path, default=Path("build/spatialbench"),
                         help="spatialbench: where to keep data (default: %(default)s)")
     parser.add_argument("--alone", action="store_true",

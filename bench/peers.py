@@ -8,7 +8,8 @@ from typing import Any
 
 ROOT = Path(__file__).parent.parent
 PROGRAMS = ROOT / "build/peers/bin"
-MODULES = {"SedonaDB": "sedonadb", "DuckDB": "duckdb_extension_spatial"}
+MODULES = {"SedonaDB": "sedonadb", "DuckDB": "duckdb_extension_spatial",
+           "Tantivy": "tantivy"}
 
 # The seconds that a query took, and its rows
 Answer = tuple[float, list[tuple[Any, ...]]]
@@ -23,15 +24,17 @@ def is_installed(name: str) -> bool:
 class Peer:
     """An engine in a process of its own, which loads the data when first asked."""
 
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path,
+                 server: str = "bench.peer_server") -> None:
         self.name = name
+        self._server = server
         self._folder = folder
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> str:
         """Returns the engine's version, once it has loaded the data."""
         self._process = subprocess.Popen(
-            [PROGRAMS / "python", "-B", "-E", "-m", "bench.peer_server", self.name,
+            [PROGRAMS / "python", "-B", "-E", "-m", self._server, self.name,
              self._folder.resolve()],
             cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         return str(self._receive())
