@@ -166,6 +166,10 @@ block_rule(const GridJoinState *join)
 	if (join->outer.predicate.surface != SURFACE_PLANE ||
 		join->outer.distance_column >= 0)
 		return rule;
+
+	/* A probe stops at a row's one partner, however many shapes overlap. */
+	if (join->kind.outer.matches_once || join->kind.inner.matches_once)
+		return rule;
 	if (join->batches)
 	{
 		rule.least_last_points =

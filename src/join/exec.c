@@ -429,9 +429,6 @@ next_paired_inner_row(GridJoinState *join)
 	if (!box_cursor_next(&join->inner_rows, &item))
 		return false;
 	join->paired_id = ids[item];
-	if (is_spent(join, join->paired_id))
-		return true;
-
 	shape = &join->table->shapes[join->paired_id];
 	box = box_node_get(tree->nodes, item);
 	kernel_find_points(enable_join_kernels && shape->srid == block->srid
@@ -467,6 +464,7 @@ next_paired_row(GridJoinState *join)
 {
 	PointBlock *block = join->block;
 
+	Assert(!join->kind.outer.matches_once && !join->kind.inner.matches_once);
 	do
 	{
 		while (join->next_found < block->found.count)
@@ -477,18 +475,12 @@ next_paired_row(GridJoinState *join)
 			CHECK_FOR_INTERRUPTS();
 			block_prefetch_columns(block, next,
 								   block->found.count - join->next_found++);
-			if ((join->kind.outer.matches_once && block->matched[number]) ||
-				!found_point_matches(join, number))
+			if (!found_point_matches(join, number))
 				continue;
-			if (join->kind.inner.matches_once)
-				join->next_found = block->found.count;
-			if (!claim_inner_row(join, join->paired_id))
-				continue;
-			if (join->kind.outer.matches_once ||
-				join->kind.outer.emits_unmatched)
+			claim_inner_row(join, join->paired_id);
+			if (join->kind.outer.emits_unmatched)
 				block->matched[number] = true;
-			if (join->kind.emits_pairs)
-				return true;
+			return true;
 		}
 	} while (next_paired_inner_row(join));
 	return false;

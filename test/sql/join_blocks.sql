@@ -105,6 +105,7 @@ LEFT JOIN ours USING (shape, dot);
 -- Every kind of join, over several blocks.  In 4 MB the discs take batches, which
 -- are read again for each block.  Later points lie further east, so a disc may
 -- have partners in one block only.  Squares among the points go through queues.
+-- Semi and anti joins hold their points too, but probe with them one by one.
 CREATE TABLE discs AS
 SELECT id, ST_Buffer(ST_Point(100 * random(), 12 * random()), 1, 250) AS geom FROM generate_series(1, 200) id
 UNION ALL VALUES (-1, NULL::geometry), (-2, 'POLYGON EMPTY');
