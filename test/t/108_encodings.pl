@@ -62,6 +62,33 @@ tokens_are( 'SQL_ASCII', q{'CAFÉ 北京'},         'café|北京', 'UTF-8' );
 tokens_are( 'SQL_ASCII', raw('41e92042ff43e5'), 'a|b|c',   'invalid UTF-8' );
 tokens_are( 'SQL_ASCII', q{'a' || repeat('é', 1200), 'whitespace'}, abridged( 'a' . 'é' x 999, 'a' . 'é' x 1200 ), 'a long word' );
 
+# Accents, typos and marks go by characters, whatever their bytes are.
+for my $case (
+    [ 'LATIN1',    'Ærø, Zürich',  'aero zurihc', '[Ærø], [Zürich]' ],
+    [ 'WIN1252',   'l’Œuvre, Škoda', 'oeuvre skod*', 'l’[Œuvre], [Škoda]' ],
+    [ 'EUC_JP',    'Café、東京の天気', 'cafe 天',      '[Café]、東京の[天気]' ],
+    [ 'SQL_ASCII', 'Łódź, 北京',     'lodz 京',      '[Łódź], [北京]' ]
+  )
+{
+    my ( $encoding, $body, $query, $marked ) = @{$case};
+
+    is( $node->safe_psql( $encoding, <<~"SQL" ), $marked, "$encoding: searching and highlighting" );
+        CREATE TABLE names AS SELECT * FROM (VALUES (1, '$body'), (2, 'filler')) v (id, body);
+        DO \$\$ BEGIN PERFORM word_index('names', 'body', 'id'); END \$\$;
+        SELECT names_highlight(body, '$query', '[', ']', typos => 1)
+        FROM names_search('$query', match => 'all', typos => 1) JOIN names ON id = doc;
+        SQL
+}
+
+is( $node->safe_psql( 'SQL_ASCII', <<~'SQL' ), '1|2|3|4', 'SQL_ASCII: typos among invalid bytes' );
+    CREATE TABLE broken AS
+    SELECT id, convert_from(bytes, 'SQL_ASCII') AS body
+    FROM unnest(ARRAY['abc\303', 'abc\303\251', 'abc\377', '\377abc', 'a\303', 'xy\342\202']::bytea[])
+         WITH ORDINALITY u (bytes, id);
+    DO $$ BEGIN PERFORM word_index('broken', 'body', 'id', tokenizer => 'whitespace'); END $$;
+    SELECT string_agg(doc::text, '|' ORDER BY doc) FROM broken_search('abc', typos => 1);
+    SQL
+
 for my $case (
     [ 'LATIN1',    'café', 123_043_501 ],
     [ 'EUC_JP',    '索引',   98_758_794 ],
