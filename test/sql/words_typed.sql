@@ -116,12 +116,14 @@ SELECT wrong_cases(dictionary) FROM unnest(:'dictionaries'::text[]) dictionary;
 -- The word as typed ranks first, and under 'typeahead' the text as typed.
 CREATE TABLE names (name text PRIMARY KEY);
 INSERT INTO names VALUES ('Parisi'), ('Pariswani'), ('Paris'), ('París'), ('Paris Paris'), ('Parks'),
-                         ('car'), ('cart carp card cargo'), ('San José'), ('José San'), ('San Jose');
+                         ('car'), ('cart carp card cargo'), ('San José'), ('José San'), ('San Jose'),
+                         ('Sète'), ('Sete Lagoas'), ('Bern'), ('Berlin'), ('Belin');
 SELECT FROM word_index('names', 'name');
 SELECT query, (SELECT doc FROM names_search(query, 1, match => match, typos => typos))
 FROM (VALUES ('car*', 'any', 0), ('parís', 'any', 0), ('parks', 'any', 1), ('paris', 'typeahead', 1),
              ('san josé', 'typeahead', 0), ('san jose', 'typeahead', 0),
-             ('jose san', 'typeahead', 0)) q (query, match, typos);
+             ('jose san', 'typeahead', 0), ('sete', 'any', 0), ('berln', 'any', 1),
+             ('belrin', 'any', 1)) q (query, match, typos);
 
 -- A column's name is one only if the index has that column.
 CREATE TABLE posts (id int PRIMARY KEY, title text, "Main text" text);

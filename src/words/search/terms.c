@@ -21,6 +21,9 @@
 /* A Sorter keeps a buffer for each run, so very short runs save nothing. */
 #define MIN_SORTER_BYTES ((Size) 256 * 1024)
 
+/* What a slight difference from what was typed leaves of a weight */
+#define SLIGHT_DIFFERENCE 0.85
+
 /* What one posting adds to a document. */
 typedef struct TermAddend
 {
@@ -43,7 +46,7 @@ struct TermBuilder
 	SearchTerm *term;
 	int capacity;	 /* of its blocks */
 	Sorter *addends; /* NULL until there is one */
-	int nearest;	 /* the least distance among them */
+	int nearest;	 /* the least class of distance among them */
 	bool has_one_word;
 
 	/* The block that is being worked out */
@@ -234,7 +237,7 @@ add_addend(TermBuilder *builder, uint32 doc, TermAddend addend)
 	if (builder->addends == NULL)
 		builder->addends =
 			sorter_begin(Max((Size) work_mem * 1024 / 2, MIN_SORTER_BYTES));
-	builder->nearest = Min(builder->nearest, addend.distance);
+	builder->nearest = Min(builder->nearest, distance_class(addend.distance));
 	sorter_add(builder->addends, doc, &addend, sizeof(addend));
 }
 
@@ -246,9 +249,12 @@ term_add_match(TermBuilder *builder, uint32 doc)
 }
 
 /*
- * Add up each document's addends.  One whose nearest word is farther from what
- * was typed than another's loses in proportion.  Such documents are then scaled
- * down together, if need be, until they come after all the nearest.
+ * Add up each document's addends.  One whose nearest word is of a later class
+ * than another's loses in proportion.  Such documents are then scaled down
+ * together, if need be, until they come after all the nearest.
+ *
+ * A slight difference only costs a little.  Many people never type accents, and
+ * "sete" should find Sète before Sete Lagoas.
  */
 static void
 sum_addends(TermBuilder *builder)
@@ -277,12 +283,17 @@ sum_addends(TermBuilder *builder)
 		weight = sum.count > 0
 					 ? bm25_weight(builder->search, sum.count, sum.length)
 					 : 1;
-		if (sum.distance == builder->nearest)
+		if (sum.distance & DISTANCE_ACCENTS)
+			weight *= SLIGHT_DIFFERENCE;
+		if (sum.distance & DISTANCE_STRAY)
+			weight *= SLIGHT_DIFFERENCE;
+		if (distance_class(sum.distance) == builder->nearest)
 			least_nearest = Min(least_nearest, weight);
 		else
 		{
 			best_other = Max(best_other, weight);
-			weight *= -(1.0 + builder->nearest) / (1.0 + sum.distance);
+			weight *= -(1.0 + builder->nearest) /
+					  (1.0 + distance_class(sum.distance));
 		}
 		append_doc(builder, doc, weight);
 	}

@@ -237,6 +237,32 @@ has_accent(const char *word, const char *end)
 	return false;
 }
 
+/*
+ * Has the automaton a letter more often than the word has?  If not, the word
+ * is the likelier one: there is one way to drop a letter or to swap two, and
+ * there are dozens to hit a wrong one.
+ */
+static bool
+has_stray_letter(const Automaton *automaton, const char *word, const char *end)
+{
+	/* Letters that share a counter are rare, and only tip a ranking. */
+	int16 spare[251] = {0};
+
+	while (word < end)
+	{
+		Letter letter = letter_read(&word, end);
+		const AccentedLetter *accents =
+			automaton->folds_accents ? letter_accents(letter) : NULL;
+
+		for (int i = 0; i < (accents ? accents->count : 1); i++)
+			spare[(accents ? accents->bare[i] : letter) % lengthof(spare)]++;
+	}
+	for (int i = 0; i < automaton->count; i++)
+		if (--spare[automaton->letters[i] % lengthof(spare)] < 0)
+			return true;
+	return false;
+}
+
 /* Complete the distance that a spelling's automaton has given a word. */
 static int
 full_distance(const CompiledSpelling *compiled, int distance, const char *word,
@@ -254,6 +280,9 @@ full_distance(const CompiledSpelling *compiled, int distance, const char *word,
 	}
 	else if (compiled->spelling.needs_accent)
 		return NO_MATCH;
+	if (distance >= DISTANCE_TYPO && !(distance & DISTANCE_LONGER) &&
+		has_stray_letter(&compiled->automaton, word, word + length))
+		distance += DISTANCE_STRAY;
 	return distance | compiled->spelling.distance;
 }
 

@@ -20,10 +20,14 @@
  * as typed, and a smaller distance is a better match.
  */
 #define DISTANCE_ACCENTS 1 /* it has other accents */
-#define DISTANCE_LONGER 2  /* what was typed is only a part of it */
-#define DISTANCE_TYPO 4	   /* for each edit */
+#define DISTANCE_STRAY 2   /* it is whole, and lacks a letter that was typed */
+#define DISTANCE_LONGER 4  /* what was typed is only a part of it */
+#define DISTANCE_TYPO 8	   /* for each edit */
 #define MAX_DISTANCE (DISTANCE_TYPO * (MAX_TYPOS + 1) - 1)
 #define NO_MATCH (-1)
+
+/* A distance from 0 to 5, without the first two, which are slight. */
+#define distance_class(distance) ((distance) / DISTANCE_LONGER)
 
 /* Which part of a word must be like what was typed. */
 typedef enum PatternReach
