@@ -39,6 +39,10 @@ def read_window(chance: random.Random) -> str:
     return f"SELECT count(*) FROM busy WHERE geom && {window(chance)}"
 
 
+def read_cells(chance: random.Random) -> str:
+    return f"SELECT count(*) FROM busy_cells WHERE geom && {window(chance)}"
+
+
 def search(chance: random.Random) -> str:
     return f"SELECT * FROM busy_search('w{chance.randint(0, 9999)}')"
 
@@ -128,13 +132,14 @@ def run(bench: Bench) -> None:
     measure(bench, "A new grid of 128 cells",
             ["SELECT grid_partition('busy', cells => 128, with_data => false)", grid],
             read_window)
-    measure(bench, "Its recut, with a long writer", [grid], read_window,
+    measure(bench, "Its recut, with a long writer", [grid], read_cells,
             "INSERT INTO busy VALUES (0, 'late', 'POINT(1 1)')")
     verify(bench, "grid")
     db.execute("SELECT grid_drop('busy')")
     measure(bench, "A new grid of 1,024 cells",
             ["SELECT grid_partition('busy', 32, 32, with_data => false)", grid],
             read_window)
+    measure(bench, "Its recut", [grid], read_cells)
     verify(bench, "grid")
     db.execute("SELECT grid_drop('busy')")
 

@@ -214,7 +214,10 @@ grid_convert(PG_FUNCTION_ARGS)
 	extension_check_updated();
 	check_source(source);
 	if (!is_dry_run)
+	{
 		PreventCommandIfReadOnly("grid_convert()");
+		progress_show(source, NULL, false);
+	}
 	LockRelationOid(source, is_dry_run ? AccessShareLock : AccessExclusiveLock);
 	if (!is_dry_run)
 		check_not_in_use(source, "grid_convert()");

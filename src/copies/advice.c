@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
@@ -137,6 +139,11 @@ recut_would_help(const Derived *grid, const Layout *layout,
 	if (survey.sample.count == 0)
 		return false;
 	extent = likely_extent(layout, counts, survey.extent);
+
+	/* A refresh would refuse to divide this. */
+	if (!isfinite((extent.xmax - extent.xmin + extent.ymax - extent.ymin) *
+				  (double) cells))
+		return false;
 	return largest_cell(layout, &survey.sample) >
 		   WORTHWHILE_GAIN * largest_cell(layout_for_shape(shape, layout->srid,
 														   &extent, &survey),

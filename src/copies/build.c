@@ -116,6 +116,8 @@ grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 						&(bool){layout == NULL});
 	if (layout)
 		grid_remember_layout(grid, layout);
+	else if (derived_is_successor(grid))
+		derived_set_setting(grid, UNCUT_SETTING, "true");
 	grid_publish(grid, layout);
 	return counts;
 }

@@ -105,7 +105,8 @@ grid_recall_request(const Derived *grid)
 	return request;
 }
 
-/* Has it never had a layout, for being unfilled or for want of rows? */
+/* Does it lack a layout for being unfilled or for want of rows, and not by
+ * loss? */
 bool
 grid_is_uncut(const Derived *grid)
 {

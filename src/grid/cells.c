@@ -134,9 +134,13 @@ void
 local_create_table(Derived *grid, Oid like)
 {
 	copies_create_table(grid, like, "PARTITION BY LIST (cell_id)");
-	complete_cells_table(grid);
 	if (derived_is_successor(grid))
+	{
+		storage_guard(derived_part(grid, CELLS_PART));
 		local_copy_indexes(grid);
+	}
+	else
+		complete_cells_table(grid);
 }
 
 /* CellStorage.take_over_table. */

@@ -36,6 +36,7 @@ setup { SET client_min_messages = warning; }
 step a_grid { CALL grid_refresh_concurrently('roads'); }
 step a_words { CALL word_refresh_concurrently('roads'); }
 step a_unfilled { DO $$ BEGIN PERFORM grid_partition('roads', 2, 2, name => 'other', with_data => false); END $$; }
+step a_convert { DO $$ BEGIN PERFORM grid_convert('roads', 2, name => 'tiled'); END $$; }
 step a_compare { SELECT compare(); }
 
 session b
@@ -69,6 +70,9 @@ step open { DO $$ BEGIN PERFORM pg_advisory_unlock(1); END $$; }
 permutation b_begin b_write a_grid c_watch c_peek c_write c_compare b_commit a_compare
 permutation b_begin b_write a_words c_watch c_write c_compare b_commit a_compare
 permutation b_begin b_write a_unfilled c_watch c_write b_commit
+
+# A conversion is in the view too.
+permutation b_begin b_write a_convert c_watch b_commit c_watch
 
 # Writes during the build, one of which commits only after it.
 permutation close a_grid c_watch c_write c_compare open a_compare

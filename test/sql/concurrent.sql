@@ -65,6 +65,8 @@ TABLE status;
 
 -- A number of cells that was left to the table's size grows with it.
 TRUNCATE roads;
+CALL grid_refresh_concurrently('roads', recut => true);
+SELECT grid_layout_of('roads') IS NULL AS uncut, (SELECT count(*) FROM grid_verify('roads')) AS problems;
 SELECT add_roads(1, 10, 0);
 SELECT grid_partition('roads', replace => true);
 SELECT add_roads(11, 3000, 7);

@@ -289,6 +289,11 @@ is( sql('SELECT count(*) FROM few_sheds'),
     sql('SELECT count(*) FROM sheds WHERE id < 100'), "a user's view follows it" );
 like( error_of(q{CREATE VIEW shed_cells AS TABLE sheds_cells; CALL grid_refresh_concurrently('sheds')}),
     qr/view shed_cells depends/, 'a view on the table that would be replaced is refused' );
+sql(q{BEGIN; SELECT count(*) FROM halls_master; PREPARE TRANSACTION 'reader'});
+like( error_of(q{SET lock_timeout = 200; CALL grid_refresh_concurrently('halls')}),
+    qr/lock timeout/, 'a refresh that cannot swap leaves its shards for the drop' );
+sql(q{COMMIT PREPARED 'reader'; DELETE FROM halls WHERE id < 50});
+agrees( 'halls', 'and the old state in service' );
 sql( q{DROP VIEW few_sheds; DROP TABLE halls; DROP TABLE sheds CASCADE} );
 
 like( error_of(q{CREATE TABLE signs (road int REFERENCES roads DEFERRABLE INITIALLY DEFERRED);
