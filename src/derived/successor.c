@@ -12,6 +12,7 @@
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 
 #include "base/maintenance.h"
 #include "base/relation.h"
@@ -89,14 +90,11 @@ successor_is_attended(const Derived *successor)
 	return false;
 }
 
-/*
- * Drop a Derived's successor, if it has one that is not attended.  No reader or
- * writer has any use for the tables that this locks.
- */
-void
-successor_discard(const Derived *derived)
+static void
+discard(const Derived *derived, bool as_caller)
 {
 	Derived *successor = derived_successor(derived);
+	Oid owner;
 	Maintenance saved;
 
 	if (successor == NULL || successor_is_attended(successor))
@@ -104,8 +102,30 @@ successor_discard(const Derived *derived)
 	LockRelationOid(derived_part(successor, STATE_PART), AccessExclusiveLock);
 	if ((successor = derived_reread(successor)) == NULL)
 		return;
-	saved =
-		maintenance_begin(relation_owner(derived_part(successor, STATE_PART)));
+	owner = relation_owner(derived_part(successor, STATE_PART));
+	saved = maintenance_begin(as_caller && has_privs_of_role(GetUserId(), owner)
+								  ? GetUserId()
+								  : owner);
 	derived_drop(successor, DROP_CASCADE);
 	maintenance_end(saved);
+}
+
+/*
+ * Drop a Derived's successor, if it has one that is not attended.  No reader or
+ * writer has any use for the tables that this locks.
+ */
+void
+successor_discard(const Derived *derived)
+{
+	discard(derived, false);
+}
+
+/*
+ * The same before the caller drops the Derived.  Citus lets only one role
+ * change their shards in a transaction.
+ */
+void
+successor_discard_for_drop(const Derived *derived)
+{
+	discard(derived, true);
 }

@@ -16,5 +16,6 @@ extern void successor_attend(const Derived *successor);
 extern bool successor_is_attended(const Derived *successor);
 extern void successor_abandon(const Derived *successor);
 extern void successor_discard(const Derived *derived);
+extern void successor_discard_for_drop(const Derived *derived);
 
 #endif

@@ -12,6 +12,7 @@
 #include "base/relation.h"
 #include "build/progress.h"
 #include "derived/access.h"
+#include "derived/successor.h"
 #include "sync/calls.h"
 #include "sync/locks.h"
 #include "sync/revive.h"
@@ -37,6 +38,8 @@ lock_target(FunctionCallInfo fcinfo, const DerivedFamily *family,
 	derived_check_owner(derived);
 	if (is_refresh)
 		progress_show(derived->source, derived_sql_name(derived), false);
+	else
+		successor_discard_for_drop(derived);
 	return list_make1(derived_lock_for_change(
 		derived, is_refresh ? ShareRowExclusiveLock : AccessExclusiveLock));
 }

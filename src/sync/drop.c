@@ -21,6 +21,7 @@
 #include "derived/access.h"
 #include "derived/definition.h"
 #include "derived/loader.h"
+#include "derived/successor.h"
 #include "derived/triggers.h"
 #include "sync/ddl.h"
 #include "sync/guards.h"
@@ -131,6 +132,7 @@ watch_derived(WatchedCommand *watch, const DropReach *reach,
 	{
 		lock_with_source_views(derived->source);
 		LockRelationOid(derived->source, AccessExclusiveLock);
+		successor_discard_for_drop(derived);
 	}
 	watch->reached = stock_take(watch->reached, derived, true);
 	if (list_length(watch->reached) > known)
