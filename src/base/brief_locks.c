@@ -20,7 +20,8 @@
 #include "base/maintenance.h"
 #include "base/brief_locks.h"
 
-/* The time in the queue grows by the first with each failure, up to the second.
+/*
+ * The time in the queue grows by the first with each failure, up to the second.
  */
 #define PATIENCE_STEP_MS 100
 #define MAX_PATIENCE_MS 400
@@ -60,7 +61,8 @@ brief_locks_add(BriefLocks *locks, List *relids, LOCKMODE mode)
 	}
 }
 
-/* It stays below deadlock_timeout, so that we never fail another transaction.
+/*
+ * It stays below deadlock_timeout, so that we never fail another transaction.
  */
 static int
 patience(int failures)
@@ -133,8 +135,10 @@ work_within(int milliseconds, void (*work)(void *arg), void *arg)
 	return error == NULL;
 }
 
-/* The locks share one allowance, since those who wait for the first go on
- * waiting. */
+/*
+ * The locks share one allowance, since those who wait for the first go on
+ * waiting.
+ */
 static void
 lock_and_work(void *arg)
 {

@@ -40,7 +40,8 @@ StaticAssertDecl(sizeof(PostedProgress) ==
 
 static PostedProgress posted;
 
-/* The transaction nesting level at which the build was shown, or 0 if none is.
+/*
+ * The transaction nesting level at which the build was shown, or 0 if none is.
  */
 static int shown_level = 0;
 

@@ -18,8 +18,10 @@
 #include "base/relation.h"
 #include "cluster/cluster.h"
 
-/* Refuse if a user has indexed the cells, as the new table would lack that
- * index. */
+/*
+ * Refuse if a user has indexed the cells, as the new table would lack that
+ * index.
+ */
 void
 cluster_check_replaceable(const Derived *grid)
 {

@@ -93,8 +93,10 @@ largest_cell(const Layout *layout, const Sample *sample)
 	return largest;
 }
 
-/* A recut must take in the outliers too, which a sample misses but the counts
- * show. */
+/*
+ * A recut must take in the outliers too, which a sample misses but the counts
+ * show.
+ */
 static Rect
 likely_extent(const Layout *layout, const CellCount *counts, Rect sampled)
 {

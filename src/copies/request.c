@@ -105,8 +105,10 @@ grid_recall_request(const Derived *grid)
 	return request;
 }
 
-/* Does it lack a layout for being unfilled or for want of rows, and not by
- * loss? */
+/*
+ * Does it lack a layout for being unfilled or for want of rows, and not by
+ * loss?
+ */
 bool
 grid_is_uncut(const Derived *grid)
 {

@@ -86,8 +86,10 @@ local_copy_indexes(const Derived *successor)
 	maintenance_end(saved);
 }
 
-/* All who use a partition have locked its parent, so the partition needs no
- * lock. */
+/*
+ * All who use a partition have locked its parent, so the partition needs no
+ * lock.
+ */
 static void
 move_children(List *children, Oid from, Oid to)
 {

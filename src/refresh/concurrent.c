@@ -64,8 +64,8 @@ typedef struct ConcurrentRefresh
 	bool has_snapshot;
 	Progress *progress;
 
-	Derived
-		*derived; /* as it was at the start, which tells how to read it again */
+	/* Copies that may be out of date, by which the current ones are found. */
+	Derived *derived;
 	Derived *successor;
 	List *sources; /* the source and its partitions */
 	List *locked;  /* the relations on which the session has a lock */
@@ -176,8 +176,7 @@ lock_for_session(ConcurrentRefresh *refresh)
 	MemoryContextSwitchTo(refresh->context);
 	InvalidateCatalogSnapshot();
 	LockRelationOid(derived->source, ShareUpdateExclusiveLock);
-	refresh->derived = lasting_copy(refresh, derived);
-	derived = refresh->derived;
+	derived = lasting_copy(refresh, derived);
 	refresh->sources =
 		find_all_inheritors(derived->source, ShareUpdateExclusiveLock, NULL);
 	refresh->locked = lappend_oid(list_copy(refresh->sources),
@@ -205,8 +204,7 @@ unlock_for_session(ConcurrentRefresh *refresh)
 								   ShareUpdateExclusiveLock);
 }
 
-/* Clear away what an earlier call left, and see that every write is captured.
- */
+/* Clear away what an earlier call left, and see that writes are captured. */
 static void
 prepare_source(ConcurrentRefresh *refresh)
 {
@@ -268,8 +266,10 @@ locks_against_writers(ConcurrentRefresh *refresh)
 	return locks;
 }
 
-/* One snapshot serves all the queries of the build, and says what it has
- * missed. */
+/*
+ * One snapshot serves all the queries of the build, and says what it has
+ * missed.  Writers need only the journal meanwhile.
+ */
 static void
 fill_successor(ConcurrentRefresh *refresh)
 {
@@ -336,8 +336,10 @@ replay_until_short(ConcurrentRefresh *refresh)
 	}
 }
 
-/* A large transaction may have committed since the last round.  Then we step
- * back. */
+/*
+ * A large transaction may have committed since the last round.  Then we step
+ * back.
+ */
 static void
 replay_last(const ConcurrentRefresh *refresh)
 {
@@ -481,8 +483,10 @@ wait_for_users(void *derived)
 	brief_locks_await(&locks);
 }
 
-/* Those who queued behind the swap may go on to lock the old tables, for a
- * moment. */
+/*
+ * Those who queued behind the swap may go on to lock the old tables, for a
+ * moment.
+ */
 static void
 drop_old_tables(ConcurrentRefresh *refresh)
 {
@@ -502,8 +506,10 @@ rename_some(void *arg)
 		swap_rename(lfirst_oid(cell), refresh->successor->store_name);
 }
 
-/* Nothing of ours needs the usual names, but a subscriber that has restored our
- * schema does. */
+/*
+ * Nothing of ours needs the usual names, but a subscriber that has restored our
+ * schema does.
+ */
 static void
 rename_partitions(ConcurrentRefresh *refresh)
 {
@@ -563,7 +569,8 @@ refresh_one(ConcurrentRefresh *refresh)
 	progress_hide(true);
 }
 
-/* A definition that a restore left waiting becomes an unfilled Derived first.
+/*
+ * A definition that a restore left waiting becomes an unfilled Derived first.
  */
 static List *
 find_targets(const DerivedFamily *family, Oid target)

@@ -39,8 +39,10 @@ parts_by_kind(const Derived *derived, bool are_views)
 	return relids;
 }
 
-/* The tables that a swap needs to itself, in the order in which writers lock
- * them. */
+/*
+ * The tables that a swap needs to itself, in the order in which writers lock
+ * them.
+ */
 List *
 swap_tables(const Derived *derived)
 {
@@ -154,8 +156,10 @@ swap_rename(Oid table, const char *successor_name)
 	}
 }
 
-/* The tables that still need that.  Partitions can be too many to rename in the
- * swap. */
+/*
+ * The tables that still need that.  Partitions can be too many to rename in the
+ * swap.
+ */
 List *
 swap_misnamed(const Derived *derived, const char *successor_name)
 {

@@ -59,8 +59,10 @@ typedef struct JournalReader
 	int64 limit;
 } JournalReader;
 
-/* Give a private successor its journal.  The caller goes on to write the
- * manifest. */
+/*
+ * Give a private successor its journal.  The caller goes on to write the
+ * manifest.
+ */
 void
 journal_create(Derived *successor)
 {
@@ -76,8 +78,10 @@ journal_create(Derived *successor)
 	set_readers(journal, NIL, installer_role());
 }
 
-/* A kind that has a main part copies whole rows.  The others name what they
- * read. */
+/*
+ * A kind that has a main part copies whole rows.  The others name what they
+ * read.
+ */
 static List *
 needed_columns(const Derived *successor)
 {

@@ -110,16 +110,18 @@ lock_with_source_views(Oid relid)
 		if (OidIsValid(view))
 			locks = want(locks, view, AccessExclusiveLock);
 	}
-	if (locks != NIL)
-		lock_all(want(locks, relid, AccessExclusiveLock));
+	if (locks == NIL)
+		return;
+	wait_for_concurrent_refresh(relid);
+	lock_all(want(locks, relid, AccessExclusiveLock));
 }
 
 /*
  * Keep out everyone who uses the Derived, and lock a live source and its
  * partitions in the given mode.  The source's view stays as readable as the
- * source.  Returns a private, current copy of the
- * Derived, which the caller may change, or NULL if it has been dropped.  What
- * an interrupted concurrent refresh has left is cleared away.
+ * source.  Returns a private, current copy of the Derived, which the caller may
+ * change, or NULL if it has been dropped.  What an interrupted concurrent
+ * refresh has left is cleared away.
  */
 Derived *
 derived_lock_if_exists(const Derived *derived, LOCKMODE source_mode)
