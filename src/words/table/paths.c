@@ -39,6 +39,9 @@
 /* In the planner's units, a hit that is ranked and fetched from the cache. */
 #define REJECTED_HIT_COST (150 * cpu_tuple_cost)
 
+/* So many rows of a filter take about as long as beginning a search. */
+#define MIN_HEAD_START 100
+
 /* How many rows a LIMIT is taken to want if its value is not known. */
 #define GUESSED_LIMIT 10
 
@@ -177,19 +180,20 @@ cost_of_pages(const MatchOffer *offer, double rows, BlockNumber pages,
 									 sqrt(read / Max(pages, 1)));
 }
 
-/* Finding all the matches, and fetching and testing their rows. */
+/* Finding a share of the matches, and fetching and testing their rows. */
 static Cost
-cost_of_matches(const MatchOffer *offer, bool is_ranked)
+cost_of_matches(const MatchOffer *offer, double share, bool is_ranked)
 {
-	Cost cost = offer->matches * (is_ranked ? HIT_COST : MATCH_COST) +
-				offer->fetched * (cpu_tuple_cost + offer->test_cost.per_tuple);
+	double docs = share * offer->matches;
+	double rows = share * offer->fetched;
+	Cost cost = docs * (is_ranked ? HIT_COST : MATCH_COST) +
+				rows * (cpu_tuple_cost + offer->test_cost.per_tuple);
 
 	if (offer->source != ROWS_FROM_TABLE)
 		return cost;
-	return cost + offer->matches * offer->lookup->cost +
-		   cost_of_pages(offer, offer->matches, offer->lookup->index->pages,
-						 true) +
-		   cost_of_pages(offer, offer->fetched, offer->rel->pages, !is_ranked);
+	return cost + docs * offer->lookup->cost +
+		   cost_of_pages(offer, docs, offer->lookup->index->pages, true) +
+		   cost_of_pages(offer, rows, offer->rel->pages, !is_ranked);
 }
 
 static Plan *
@@ -386,20 +390,22 @@ add_ranked(const MatchOffer *offer, CustomPath *scan, List *pathkeys,
 }
 
 /*
- * Offer a WordRank that begins by streaming, and one that begins with the
- * filter.  Either turns to the other way if its own takes too long.
+ * The first rows cost more than their share, since each is on a page of its
+ * own. So the cost of those that are wanted counts as the start.  If the number
+ * of matches is a guess, it may be large, and ranking must win over fetching
+ * all.
  */
 static void
-add_rank_paths(const MatchOffer *offer, List *pathkeys)
+add_streaming_path(const MatchOffer *offer, List *pathkeys, Path *filter)
 {
-	Path *filter = filter_path(offer);
 	double wanted = wanted_rows(offer->root);
 	double hits = wanted * Max(offer->matches / offer->rows, 1);
+	bool is_ranked = !(offer->is_guess && wanted > 0);
+	Cost all = cost_of_matches(offer, 1, is_ranked);
+	Cost first =
+		cost_of_matches(offer, Min(Max(wanted, 1) / offer->rows, 1), is_ranked);
 	double patience = 2 * (wanted > 0 ? hits : offer->matches);
 	double head_start = 0;
-
-	/* If the matches may be many, ranking them beats fetching them all. */
-	Cost all = cost_of_matches(offer, !(offer->is_guess && wanted > 0));
 
 	/* Nothing can stop a sequential scan while it looks for its next row. */
 	if (filter && filter->pathtype == T_SeqScan)
@@ -407,18 +413,35 @@ add_rank_paths(const MatchOffer *offer, List *pathkeys)
 		patience = Max(patience, filter->total_cost / REJECTED_HIT_COST);
 		head_start = 2 * filter->rows;
 	}
-	add_ranked(
-		offer, make_path(offer, all / offer->rows, all - all / offer->rows),
-		pathkeys, filter, (double[]){wanted, hits, patience, head_start});
 
-	/* The filter has just read the rows, so they cost no pages. */
+	/* A second round of ranking costs more than a margin in the first. */
+	add_ranked(offer, make_path(offer, first, all - first), pathkeys, filter,
+			   (double[]){wanted, 2 * hits - wanted, patience, head_start});
+}
+
+/* The filter has just read the rows, so fetching them costs no pages. */
+static void
+add_filtering_path(const MatchOffer *offer, List *pathkeys, Path *filter)
+{
+	double wanted = wanted_rows(offer->root);
+
+	add_ranked(
+		offer,
+		make_path(offer, filter->total_cost + filter->rows * MATCH_COST,
+				  offer->rows * HIT_COST),
+		pathkeys, filter,
+		(double[]){wanted, wanted, 0, 2 * filter->rows + MIN_HEAD_START});
+}
+
+/* Either of these turns to the other's way if its own takes too long. */
+static void
+add_rank_paths(const MatchOffer *offer, List *pathkeys)
+{
+	Path *filter = filter_path(offer);
+
+	add_streaming_path(offer, pathkeys, filter);
 	if (filter)
-		add_ranked(offer,
-				   make_path(offer,
-							 filter->total_cost + filter->rows * MATCH_COST,
-							 offer->rows * HIT_COST),
-				   pathkeys, filter,
-				   (double[]){wanted, wanted, 0, 2 * filter->rows + 100});
+		add_filtering_path(offer, pathkeys, filter);
 }
 
 static void
@@ -448,7 +471,8 @@ offer_paths(PlannerInfo *root, RelOptInfo *rel, Oid table,
 		return;
 	offer.source = row_source(&offer, table);
 	estimate_offer(&offer);
-	add_path(rel, &make_path(&offer, 0, cost_of_matches(&offer, false))->path);
+	add_path(rel,
+			 &make_path(&offer, 0, cost_of_matches(&offer, 1, false))->path);
 	if (offer.source != ROWS_FROM_COUNT && offer.parameters == NULL &&
 		(pathkeys = ranking_pathkeys(&offer)) != NIL)
 		add_rank_paths(&offer, pathkeys);
