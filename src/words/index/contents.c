@@ -5,10 +5,14 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "base/query.h"
 #include "base/relation.h"
 #include "words/index/index.h"
+
+/* Smaller segments are quickly read, and soon merged away. */
+#define MIN_KEPT_DOCS 4096
 
 /* Makes scratch segments of the rows of a query. */
 typedef struct QueryInverter
@@ -90,6 +94,64 @@ contents_from_query(const WordIndex *index, const char *query,
 	visit_query(query, invert_row, &self);
 	finish_segment(&self);
 	return self.contents;
+}
+
+static DocumentCache *
+kept_cache(KeptDocuments *kept, int64 segment)
+{
+	MemoryContext caller;
+	DocumentCache *cache;
+	ListCell *cell;
+
+	foreach(cell, kept->caches)
+	{
+		if (((DocumentCache *) lfirst(cell))->segment == segment)
+			return lfirst(cell);
+	}
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(kept));
+	if (kept->blocks == NULL)
+		kept->blocks = AllocSetContextCreate(CurrentMemoryContext,
+											 "gridindex kept documents",
+											 ALLOCSET_DEFAULT_SIZES);
+	cache = palloc(sizeof(DocumentCache));
+	*cache = (DocumentCache){.segment = segment, .context = kept->blocks};
+	kept->caches = lappend(kept->caches, cache);
+	MemoryContextSwitchTo(caller);
+	return cache;
+}
+
+/*
+ * Have the large segments keep the blocks of their documents for the session's
+ * later searches.  A filter looks documents up at random, and would otherwise
+ * read a block for each.  Whatever exceeds work_mem is forgotten here, so no
+ * open segment of the index may be in the middle of a call.
+ */
+void
+contents_keep_documents(const IndexContents *contents)
+{
+	KeptDocuments *kept = contents->index->kept_documents;
+	ListCell *cell;
+
+	if (kept->blocks &&
+		MemoryContextMemAllocated(kept->blocks, false) > (Size) work_mem * 1024)
+	{
+		MemoryContextReset(kept->blocks);
+		foreach(cell, kept->caches)
+		{
+			DocumentCache *cache = lfirst(cell);
+
+			cache->docs = (BlockCache){0};
+			cache->keys = NIL;
+		}
+	}
+	foreach(cell, contents->segments)
+	{
+		Segment *segment = lfirst(cell);
+
+		if (segment->doc_count >= MIN_KEPT_DOCS &&
+			blocks_are_in_table(segment->store))
+			segment->documents = kept_cache(kept, segment->id);
+	}
 }
 
 /*

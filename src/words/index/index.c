@@ -140,6 +140,7 @@ word_index_describe(Derived *derived)
 	*index = (WordIndex){
 		.derived = derived,
 		.links = palloc0(sizeof(LinkCache)),
+		.kept_documents = palloc0(sizeof(KeptDocuments)),
 		.unflushed_weight = -1,
 		.text_columns = word_index_text_columns(derived),
 		.doc_column = derived_setting(derived, DOC_COLUMN_SETTING),

@@ -41,6 +41,13 @@ extern const DerivedFamily word_family;
 #define WEIGHTS_SETTING "weights"
 #define KEEP_ACCENTS_SETTING "keep_accents"
 
+/* The DocumentCaches that a session keeps between its searches. */
+typedef struct KeptDocuments
+{
+	MemoryContext blocks; /* what they hold; NULL until there is one */
+	List *caches;
+} KeptDocuments;
+
 /* A word index's settings, ready for use. */
 typedef struct WordIndex
 {
@@ -55,6 +62,7 @@ typedef struct WordIndex
 	DocType *doc_type;
 	bool docs_are_unique; /* so that a row is a document */
 	LinkCache *links;
+	KeptDocuments *kept_documents;
 	int64 unflushed_weight; /* of this session's writes; -1 before the first */
 	FullTransactionId last_merger; /* this session's last that merged */
 } WordIndex;
@@ -141,6 +149,7 @@ extern DocumentMap *contents_documents(const IndexContents *contents);
 extern IndexContents *contents_from_query(const WordIndex *index,
 										  const char *query, WordFilter filter,
 										  void *arg);
+extern void contents_keep_documents(const IndexContents *contents);
 extern void contents_close(IndexContents *contents);
 
 /* merge_policy.c */

@@ -158,6 +158,10 @@ struct WordSearch
 	uint64 *listed;
 	uint32 next_listed;
 
+	/* search_matches() finds all at once when it has tested so many. */
+	uint32 tested_docs;
+	uint64 *all_matches;
+
 	struct Ranking *ranking;
 };
 

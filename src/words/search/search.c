@@ -38,8 +38,12 @@ search_begin(const SearchRequest *request, text *query, Snapshot snapshot)
 		VARDATA_ANY(query), (int) VARSIZE_ANY_EXHDR(query));
 	patterns = list_length(search->query->patterns);
 	filter = patterns <= MAX_FILTER_PATTERNS ? query_mentions_word : NULL;
-	search->contents = request->rows_query ? contents_from_query(index, request->rows_query, filter, search->query)
-		: contents_open(index, snapshot, filter, search->query);
+	search->contents =
+		request->rows_query
+			? contents_from_query(index, request->rows_query, filter,
+								  search->query)
+			: contents_open(index, snapshot, filter, search->query);
+	contents_keep_documents(search->contents);
 	search->vocabulary = vocabulary_begin(search->contents->segments);
 	search->sets = palloc0(patterns * sizeof(WordSet *));
 	search->spool.limit = (Size) work_mem * 1024 / 2;
@@ -99,8 +103,8 @@ search_allowed_rows(const WordSearch *search)
 {
 	int64 rows = 0;
 
-	foreach_bit(doc, search->filter, search->map->end)
-		rows += documents_live_rows(search->map, doc);
+	foreach_bit(doc, search->filter, search->map->end) rows +=
+		documents_live_rows(search->map, doc);
 	return rows;
 }
 
@@ -288,14 +292,39 @@ take_document(WordSearch *search, Datum doc, DocRange *range)
 	return true;
 }
 
+/* A bitmap of all the documents that match. */
+static uint64 *
+find_all_matches(WordSearch *search)
+{
+	uint64 *all = palloc0(bitmap_bytes(search->map->end));
+	DocRange range = {0};
+	const uint64 *matches;
+
+	while ((matches = match_next_range(search, &range)))
+		memcpy(all + range.first / 64, matches, bitmap_bytes(range.size));
+	return all;
+}
+
 bool
 search_matches(WordSearch *search, Datum doc)
 {
 	MemoryContext caller = enter_search(search);
 	DocRange range;
-	bool matches = take_document(search, doc, &range) &&
-				   *range_match(search, range, false) != 0;
+	bool matches;
 
+	if (search->all_matches == NULL &&
+		search->tested_docs++ > search->map->end / POSTINGS_PER_BLOCK)
+		search->all_matches = find_all_matches(search);
+	if (search->all_matches)
+	{
+		uint32 number = find_document(search, doc);
+
+		matches =
+			number != NO_DOCUMENT && bit_is_set(search->all_matches, number);
+	}
+	else
+		matches = take_document(search, doc, &range) &&
+				  *range_match(search, range, false) != 0;
 	MemoryContextSwitchTo(caller);
 	return matches;
 }

@@ -159,7 +159,7 @@ read_block(Segment *segment, SegmentFile file, const LookupEntry *wanted)
 static LookupBlock *
 block_for(Segment *segment, SegmentFile file, const LookupEntry *wanted)
 {
-	List **blocks = file == FILE_DOC_KEYS ? &segment->doc_key_blocks
+	List **blocks = file == FILE_DOC_KEYS ? &segment->documents->keys
 										  : &segment->row_key_blocks;
 	MemoryContext caller;
 	int first = 0;
@@ -177,13 +177,14 @@ block_for(Segment *segment, SegmentFile file, const LookupEntry *wanted)
 			first = middle + 1;
 	}
 
-	if ((Size) list_length(*blocks) * 2048 > segment_cache_bytes())
+	if ((Size) list_length(*blocks) * 1024 > segment_cache_bytes())
 	{
 		list_free_deep(*blocks);
 		*blocks = NIL;
 		first = 0;
 	}
-	caller = MemoryContextSwitchTo(segment->context);
+	caller = MemoryContextSwitchTo(
+		file == FILE_DOC_KEYS ? segment->documents->context : segment->context);
 	*blocks =
 		list_insert_nth(*blocks, first, read_block(segment, file, wanted));
 	MemoryContextSwitchTo(caller);

@@ -70,6 +70,9 @@ segment_new(BlockStore *store, DocType *doc_type, int64 id, uint32 doc_count,
 	segment->doc_type = doc_type;
 	segment->store = store;
 	segment->context = CurrentMemoryContext;
+	segment->documents = palloc(sizeof(DocumentCache));
+	*segment->documents =
+		(DocumentCache){.segment = id, .context = CurrentMemoryContext};
 	segment->first_row = PG_UINT32_MAX;
 	return segment;
 }
@@ -89,27 +92,30 @@ fill_slot(Segment *segment, SegmentFile file, BlockCache *cache, uint32 number)
 {
 	ByteReader data =
 		blocks_get_numbered(segment->store, segment->id, file, number);
+	MemoryContext context =
+		file == FILE_DOCS ? segment->documents->context : segment->context;
 	CachedBlock **slot;
 
 	if (cache->slots == NULL)
 	{
 		Size slots = file != FILE_DOCS || !blocks_are_in_table(segment->store)
 						 ? CACHED_CHUNKS
-						 : Min(segment_cache_bytes() / 2048,
+						 : Min(segment_cache_bytes() / 1024,
 							   2 * (segment->doc_count / DOCS_PER_BLOCK + 1));
 
 		cache->mask = pg_prevpower2_32((uint32) slots) - 1;
 		cache->slots = MemoryContextAllocZero(
-			segment->context, (cache->mask + 1) * sizeof(CachedBlock *));
+			context, (cache->mask + 1) * sizeof(CachedBlock *));
 	}
 	slot = &cache->slots[number & cache->mask];
 	if (*slot == NULL || (*slot)->capacity < bytes_size(&data))
 	{
 		if (*slot)
 			pfree(*slot);
-		*slot = MemoryContextAlloc(segment->context,
-								   offsetof(CachedBlock, bytes) +
-									   bytes_size(&data) + PACKED_SLACK);
+		*slot = NULL; /* the cache may outlive an error */
+		*slot =
+			MemoryContextAlloc(context, offsetof(CachedBlock, bytes) +
+											bytes_size(&data) + PACKED_SLACK);
 		(*slot)->capacity = bytes_size(&data);
 	}
 	(*slot)->number = number;
@@ -200,7 +206,7 @@ segment_doc(Segment *segment, uint32 doc)
 
 	if (doc >= segment->doc_count)
 		report_damaged_index();
-	block = cached_block(segment, FILE_DOCS, &segment->doc_blocks,
+	block = cached_block(segment, FILE_DOCS, &segment->documents->docs,
 						 doc / DOCS_PER_BLOCK);
 	if (block->docs.next == NULL)
 	{

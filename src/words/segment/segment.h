@@ -93,6 +93,18 @@ typedef struct BlockCache
 	uint32 mask;
 } BlockCache;
 
+/*
+ * The blocks that lead from a segment's documents to their numbers and back.
+ * They never change, so several openings of the segment may share these.
+ */
+typedef struct DocumentCache
+{
+	int64 segment;
+	MemoryContext context;
+	BlockCache docs;
+	List *keys; /* see lookup.c */
+} DocumentCache;
+
 /* An open segment. */
 typedef struct Segment
 {
@@ -120,12 +132,11 @@ typedef struct Segment
 
 	/* What was read last */
 	MemoryContext context;
-	BlockCache doc_blocks;
+	DocumentCache *documents;
 	BlockCache posting_chunks;
 	BlockCache position_chunks;
-	List *doc_key_blocks; /* see lookup.c */
-	List *row_key_blocks;
-	RowEntry *rows; /* one block of them */
+	List *row_key_blocks; /* see lookup.c */
+	RowEntry *rows;		  /* one block of them */
 	uint32 first_row;
 	StringInfoData spliced;				/* bytes that lay in several chunks */
 	struct found_keys_hash *found_keys; /* see segment_find_row() */
