@@ -81,7 +81,7 @@ SELECT source, label, query, as_tenant(command) AS answer,
        CASE WHEN source <> 'lines' THEN
        as_tenant(format('SELECT jsonb_path_query_array(plan_of(%L, ''ANALYZE,''), %L)', command,
                         'strict $.**?(@."Custom Plan Provider" starts with "Word")."Rows Removed by Filter"')) END AS removed
-FROM sources, forms, unnest(ARRAY['w1', 'w2 w30', 'w2*', 'secret', 'w1 -secret', '"w1 w2"']) query,
+FROM sources, forms, unnest(ARRAY['w1', 'w2 w30', 'w2*', 'secret', 'w1 -secret', '"w1 w2"', '+(secret OR w3) body:w1']) query,
      format(form, source, query) command;
 CREATE TABLE before AS TABLE everything;
 SELECT left(answer, 5) ~ '^\w+$' AS fails, count(*), count(*) FILTER (WHERE length(answer) > 50) > 20 AS has_rows

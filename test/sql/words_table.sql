@@ -18,7 +18,7 @@ SELECT word_index('docs', 'body');
 UPDATE docs SET body = random_text() WHERE doc % 97 = 0;
 DELETE FROM docs WHERE doc % 101 = 0;
 VACUUM ANALYZE docs, tenants, asked;
-SELECT ARRAY['w1', 'w2 w30', 'w250', '+w1 -w2', '"w1 w2"', 'none'] || ARRAY(TABLE asked) AS queries \gset
+SELECT ARRAY['w1', 'w2 w30', 'w250', '+w1 -w2', '"w1 w2"', 'w2*', 'none'] || ARRAY(TABLE asked) AS queries \gset
 CALL remember_hits('docs', VARIADIC :'queries');
 
 -- A new connection plans its first query with our nodes.
@@ -35,7 +35,7 @@ CREATE FUNCTION best(query text, condition text, source text DEFAULT 'docs') RET
 RETURN format('SELECT doc, kind, short(%3$s_score(doc, %1$L)) FROM %3$s WHERE %3$s_matches(doc, %1$L) AND %2$s
                ORDER BY %3$s_score(doc, %1$L) DESC, doc LIMIT 10', query, condition, source);
 SELECT query, condition, c.*
-FROM unnest(ARRAY['w1', 'w2 w30', 'w250', '+w1 -w2', '"w1 w2"', 'none']) query,
+FROM unnest(ARRAY['w1', 'w2 w30', 'w250', '+w1 -w2', '"w1 w2"', 'w2*', 'none']) query,
      unnest(ARRAY['true', 'kind = 1', 'tenant = 7', 'tenant = -1']) condition,
      check_query(best(query, condition)) c;
 
@@ -83,6 +83,12 @@ SELECT label, c.* FROM (VALUES
     ('barrier', $$SELECT doc FROM fenced WHERE docs_matches(doc, 'w100')$$),
     ('FOR UPDATE', $$SELECT doc FROM docs WHERE docs_matches(doc, 'w250') FOR UPDATE$$)
 ) q (label, query), check_query(query) c;
+
+-- With little memory, the session forgets what it kept while a scan is open.
+SET work_mem = 64;
+SELECT * FROM check_query($$SELECT doc, short(docs_score(doc, 'w1')), (SELECT count(*) FROM docs WHERE docs_matches(doc, 'w' || 100 + d.kind))
+                            FROM docs d WHERE docs_matches(doc, 'w1') AND kind < 2 ORDER BY docs_score(doc, 'w1') DESC, doc LIMIT 12$$);
+RESET work_mem;
 
 -- The score is that of docs_search to the bit, and a null finds nothing.
 SELECT count(*), bool_and(score = docs_score(doc, 'w2 w30')) FROM docs_search('w2 w30', NULL);
@@ -167,9 +173,31 @@ SELECT * FROM check_query(best_parts('true'));
 SELECT * FROM check_query(best_parts('kind = 2'));
 SELECT * FROM check_query($$SELECT doc FROM parts WHERE parts_matches(doc, 'w250')$$);
 
+-- A partition that has none of the hits does not go through them all.
+CREATE TABLE parts_2 PARTITION OF parts FOR VALUES IN (2);
+ANALYZE parts_2;
+SELECT node ->> 'Begins With' AS begins_with
+FROM jsonb_path_query(plan_of(best_parts('true')), 'strict $.**?(@."Relation Name" == "parts_2" && exists(@.Query))') node;
+
+-- A table that has a grid, and one that is converted
+CREATE TABLE placed AS SELECT doc, kind, body, ST_Point(doc % 70, doc % 41) AS geom, filler FROM docs;
+ALTER TABLE placed ADD PRIMARY KEY (doc);
+SELECT FROM word_index('placed', 'body'), grid_partition('placed', 2, 2);
+ANALYZE placed;
+CALL remember_hits('placed', 'w1');
+CREATE VIEW in_window AS
+SELECT c.* FROM unnest('{30,1}'::int[]) size,
+     check_query(best('w1', format('ST_Intersects(geom, ST_MakeEnvelope(0, 0, %s, 30))', size), 'placed')) c;
+SELECT * FROM check_query(replace(best('w1', 'true', 'placed'), 'FROM placed', 'FROM placed_grid'));
+SELECT nodes ~ 'WordRank' AS is_ranked, rows, same FROM in_window;
+SELECT FROM grid_drop('placed');
+SELECT FROM grid_convert('placed', 2);
+ANALYZE placed;
+SELECT nodes ~ 'WordRank' AS is_ranked, rows, same FROM in_window;
+
 -- Documents of other types
 CREATE DOMAIN code AS varchar(20) NOT NULL;
-CREATE FUNCTION with_key(type text, value text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION with_key(type text, value text) RETURNS text LANGUAGE plpgsql SET enable_sort = off AS $$
 DECLARE
     query text := $q$SELECT n FROM keyed WHERE keyed_matches(key, 'rare') $q$;
     ranked text := query || $q$ORDER BY keyed_score(key, 'rare') DESC LIMIT 2$q$;

@@ -165,6 +165,12 @@ sub is_whole_and_live {
     my ( $database, $when ) = @_;
 
     is_whole( $database, $when );
+    is( $node->safe_psql( $database, <<~'SQL' ), 't|t|<b>road</b>', "$database, $when: searching on the table" );
+        SELECT array_agg(id ORDER BY id) = ARRAY(SELECT doc FROM my_roads_search ORDER BY doc),
+               bool_and(round(roads_score(id, 'road')::numeric, 6) IN (SELECT score FROM my_roads_search)),
+               roads_highlight('road', 'road')
+        FROM (SELECT DISTINCT id FROM roads WHERE roads_matches(id, 'road')) found
+        SQL
     run_step( $database, $_ ) for qw(writes refresh);
     return is_whole( $database, "$when and written" );
 }
@@ -259,6 +265,7 @@ SKIP: {
         SELECT row_number() OVER () AS id, 'pin' AS label, ST_SetSRID(geom, 3857)::geometry(Point, 3857) AS geom FROM plain;
         UPDATE noted SET geom = ST_QuantizeCoordinates(postgis_addbbox(ST_Translate(geom, 0.9, 0.9)), -3);
         SELECT word_index('noted', 'label', 'id');
+        CREATE FUNCTION noted_score(numeric, text) RETURNS int RETURN 7;
         SET allow_in_place_tablespaces = on;
         CREATE TABLESPACE aside LOCATION '';
         CREATE TABLE checked TABLESPACE aside AS SELECT n, ST_Point(n, n) AS geom FROM generate_series(1, 90) n;
@@ -285,6 +292,12 @@ SKIP: {
              = ARRAY(SELECT id FROM noted WHERE ST_Intersects(geom, w) ORDER BY 1)
         FROM ST_MakeEnvelope(60, 60, 96.1, 96.1, 3857) w;
         SELECT count(*) FROM word_verify('noted');
+        SQL
+    is( $node->safe_psql( 'drifted', <<~'SQL' ), "t|7\nt", q{the update leaves a user's function its name} );
+        SELECT noted_matches(1, 'pin'), noted_score(1, 'pin');
+        DROP FUNCTION noted_score;
+        DO $$ BEGIN PERFORM word_refresh('noted'); END $$;
+        SELECT noted_score(1, 'pin') > 0;
         SQL
     for my $table (qw(gridded_grid converted)) {
         is( $node->safe_psql( 'drifted', <<~"SQL" ), 1024, "$table: each cached box is found after the update" );
