@@ -182,6 +182,11 @@ stage_installation() {
 	done
 	PATH=$prefix$bindir:$PATH
 
+	# conda-forge's PROJ finds its database only in an activated environment.
+	if [[ -e $bindir/../share/proj/proj.db ]]; then
+		export PROJ_DATA=$bindir/../share/proj
+	fi
+
 	# No setting of the caller's may lead a client to another server.
 	unset "${!PG@}"
 }
