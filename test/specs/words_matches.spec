@@ -28,7 +28,7 @@ step change
 step commit { COMMIT; }
 
 session second
-setup { SET enable_seqscan = off; }
+setup { SET enable_seqscan = off; SET enable_sort = off; RESET enable_indexscan; }
 step by_rows { SET enable_indexscan = off; SET enable_seqscan = on; }
 step explain
 {
