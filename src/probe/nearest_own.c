@@ -16,6 +16,16 @@
 #include "join/join.h"
 #include "probe/nearest.h"
 
+#define MAX_LEAST_DISTANCES 64
+
+/* The least distances so far, in ascending order. */
+typedef struct LeastDistances
+{
+	int64 wanted;
+	int count;
+	double values[MAX_LEAST_DISTANCES];
+} LeastDistances;
+
 /*
  * How many rows the Limit above us will fetch at most.  There is always a
  * bound, if only a huge one: an Incremental Sort keeps its tuplesorts across
@@ -94,6 +104,30 @@ measure_own_row(GridProbeState *scan)
 						  ExecQual(scan->nearest->late_conditions, context));
 }
 
+/*
+ * Note a measured row, and say whether it may be among those that are wanted.
+ * A bounded sort would tell that too, but only after it has copied the row.
+ */
+static inline bool
+may_be_wanted(LeastDistances *least, const TupleTableSlot *row)
+{
+	double distance = DatumGetFloat8(row->tts_values[DISTANCE_COLUMN]);
+	int place;
+
+	if (least->wanted > MAX_LEAST_DISTANCES ||
+		row->tts_isnull[DISTANCE_COLUMN] || isnan(distance))
+		return true;
+	if (least->count < least->wanted)
+		least->count++;
+	else if (distance > least->values[least->count - 1])
+		return false;
+	for (place = least->count - 1;
+		 place > 0 && least->values[place - 1] > distance; place--)
+		least->values[place] = least->values[place - 1];
+	least->values[place] = distance;
+	return true;
+}
+
 static void
 sort_own_rows(GridProbeState *scan, PlanState *input, int64 bound)
 {
@@ -101,7 +135,9 @@ sort_own_rows(GridProbeState *scan, PlanState *input, int64 bound)
 	TupleTableSlot *slot = scan->node.ss.ss_ScanTupleSlot;
 	MemoryContext scratch =
 		scan->node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
+	LeastDistances least = {.wanted = bound};
 
+	Assert(bound > 0);
 	nearest_end_sort(nearest);
 	nearest->sort = begin_sort(scan, bound);
 	for (TupleTableSlot *row = ExecProcNode(input); !TupIsNull(row);
@@ -116,7 +152,7 @@ sort_own_rows(GridProbeState *scan, PlanState *input, int64 bound)
 		passes = measure_own_row(scan);
 		MemoryContextSwitchTo(caller);
 		slot->tts_isnull[SHAPE_COLUMN] |= !scan->passes_on_shape;
-		if (passes)
+		if (passes && may_be_wanted(&least, slot))
 			tuplesort_puttupleslot(nearest->sort, slot);
 	}
 	tuplesort_performsort(nearest->sort);
