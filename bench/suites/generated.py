@@ -84,8 +84,8 @@ class Samples:
                    + (" PARTITION BY HASH (id)" if is_partitioned else ""))
         for number, member in enumerate(members):
             if is_partitioned:
-                db.execute(f"""CREATE TABLE {member} PARTITION OF {name}
-                               FOR VALUES WITH (MODULUS {MEMBERS}, REMAINDER {number})""")
+                db.execute(f"""CREATE TABLE {member} PARTITION OF {name} FOR VALUES
+                               WITH (MODULUS {MEMBERS}, REMAINDER {number})""")
             else:
                 db.execute(f"""CREATE TABLE {member} () INHERITS ({name});
                                INSERT INTO {member}

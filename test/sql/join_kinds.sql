@@ -67,7 +67,7 @@ SELECT ST_Point(id % 200, id / 200) AS geom FROM generate_series(1, 40000) id;
 CREATE INDEX ON indexed USING gist (geom);
 CREATE TABLE tiny_squares AS
 SELECT ST_Expand(ST_Point(id % 10 * 20 + 0.5, id / 10 * 20 + 0.5), 0.1) AS geom FROM generate_series(0, 99) id;
-CREATE TABLE large_squares AS SELECT ST_Expand(geom, 10) AS geom FROM tiny_squares;
+CREATE TABLE large_squares AS SELECT ST_Expand(geom, 60) AS geom FROM tiny_squares;
 ANALYZE indexed, tiny_squares, large_squares;
 CREATE FUNCTION is_grid_join(query text, OUT plan text) SET gridindex.enable_join = on SET enable_nestloop = on
 LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan; plan := plan ~ 'GridJoin'; END $$;

@@ -100,7 +100,7 @@ SELECT pg_temp.check_write('UPDATE near_points a SET geom = (SELECT geom FROM ne
 
 -- Relations that have members.  One partition is divided again, and has its
 -- columns in another order.
-CREATE TABLE near_parted (LIKE near_shapes INCLUDING INDEXES) PARTITION BY LIST (tag);
+CREATE TABLE near_parted (LIKE near_shapes) PARTITION BY LIST (tag);
 CREATE TABLE near_parted_low PARTITION OF near_parted FOR VALUES IN (0, 1, 2);
 CREATE TABLE near_parted_high (geom geometry, name text, tag int, id int) PARTITION BY RANGE (id);
 CREATE TABLE near_parted_early PARTITION OF near_parted_high FOR VALUES FROM (0) TO (50);
@@ -118,6 +118,11 @@ SELECT form, pg_temp.check_nearest(subquery, 'near_from', 'near_parted') AS part
        pg_temp.check_nearest(subquery, 'near_from',
            '(SELECT id, tag, name, ST_Centroid(geom) AS geom FROM near_child UNION ALL SELECT * FROM near_parted WHERE tag = 1)') AS subqueries
 FROM near_forms ORDER BY number;
+
+-- With indexes, the route depends on the server's version.  The rows must not.
+CREATE INDEX ON near_parted USING gist (geom);
+SELECT count(*) FILTER (WHERE route IN ('in memory', 'filtered')) AS right_rows, count(*) AS forms
+FROM near_forms, pg_temp.check_nearest(subquery, 'near_from', 'near_parted') route;
 
 -- A row of a grid counts once, also in a UNION ALL.
 SELECT pg_temp.check_nearest('SELECT ST_Distance(a.geom, b.geom) FROM {b} b ORDER BY 1 LIMIT 9', 'near_from',
