@@ -71,8 +71,11 @@ CREATE TABLE large_squares AS SELECT ST_Expand(geom, 60) AS geom FROM tiny_squar
 ANALYZE indexed, tiny_squares, large_squares;
 CREATE FUNCTION is_grid_join(query text, OUT plan text) SET gridindex.enable_join = on SET enable_nestloop = on
 LANGUAGE plpgsql AS $$ BEGIN EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan; plan := plan ~ 'GridJoin'; END $$;
-SELECT squares, is_grid_join(format('SELECT FROM %s a JOIN indexed b ON ST_Intersects(a.geom, b.geom)', squares))
-FROM unnest('{tiny_squares, large_squares}'::text[]) squares;
+\set large 'SELECT FROM large_squares a JOIN indexed b ON ST_Intersects(a.geom, b.geom)'
+BEGIN ISOLATION LEVEL SERIALIZABLE;  -- which takes no sample
+SELECT is_grid_join(:'large') AS by_estimate \gset
+COMMIT;
+SELECT is_grid_join(replace(:'large', 'large', 'tiny')) AS tiny, is_grid_join(:'large') = :'by_estimate' AS large_is_unchanged;
 
 -- A rescan forgets which rows had matched, and the outer side may be empty.
 SELECT kinds_of('SELECT n, (SELECT sum(z.id) FROM zones z WHERE NOT EXISTS
