@@ -289,6 +289,19 @@ rejects_nearer_rows(const ProbeOffer *offer, const Path *path)
 	return true;
 }
 
+/* The scan of one member, which stands for all; or else the path itself. */
+static const Path *
+typical_scan(const Path *path)
+{
+	List *scans = NIL;
+
+	if (IsA(path, AppendPath))
+		scans = ((const AppendPath *) path)->subpaths;
+	else if (is_grid_cells(path))
+		scans = ((const CustomPath *) path)->custom_paths;
+	return scans ? llast(scans) : path;
+}
+
 /* What the own plan takes for each probe, and how many probes will come. */
 static void
 estimate_probes(ProbeOffer *offer, const Path *path)
@@ -296,7 +309,7 @@ estimate_probes(ProbeOffer *offer, const Path *path)
 	ProbeOptions *options = &offer->options;
 	ProbeEstimates *estimates = &options->estimates;
 
-	offer_estimate_own_plan(offer, path, options);
+	offer_estimate_own_plan(offer, typical_scan(path), options);
 	if (options->nearest.own_plan_is_ordered)
 	{
 		int indexes = IsA(path, MergeAppendPath)
