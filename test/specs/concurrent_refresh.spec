@@ -93,6 +93,6 @@ permutation close a_grid b_truncate open a_compare
 permutation close a_grid b_drop open c_stored
 
 # A cancel leaves a successor, which the next refresh, change or drop takes away.
-permutation close a_grid c_cancel(a_grid) open c_write c_compare c_stored a_grid c_stored a_compare
-permutation b_begin b_read a_grid c_cancel(a_grid) b_commit c_write c_stored b_add c_stored a_compare
-permutation b_begin b_search a_words c_cancel(a_words) b_commit c_write c_stored b_drop c_stored
+permutation close a_grid c_cancel(a_grid) c_stored open c_write c_compare a_grid c_stored a_compare
+permutation b_begin b_read a_grid c_cancel(a_grid) c_stored b_commit c_write b_add c_stored a_compare
+permutation b_begin b_search a_words c_cancel(a_words) c_stored b_commit c_write b_drop c_stored
