@@ -17,7 +17,7 @@ PG_FUNCTION_INFO_V1(word_tokens);
 PG_FUNCTION_INFO_V1(word_partition);
 
 static void
-return_word(const char *word, int length, void *arg)
+return_word(const char *word, int length, uint32 position, void *arg)
 {
 	ReturnSetInfo *result = arg;
 	Datum value = PointerGetDatum(cstring_to_text_with_len(word, length));
@@ -48,9 +48,9 @@ word_tokens(PG_FUNCTION_ARGS)
 	{
 		text *input = PG_GETARG_TEXT_PP(0);
 
-		tokenizer_tokenize(tokenizer_create(kind, dictionary),
-						   VARDATA_ANY(input), (int) VARSIZE_ANY_EXHDR(input),
-						   return_word, fcinfo->resultinfo);
+		tokenizer_visit(tokenizer_create(kind, dictionary), VARDATA_ANY(input),
+						(int) VARSIZE_ANY_EXHDR(input), return_word,
+						fcinfo->resultinfo);
 	}
 	return (Datum) 0;
 }

@@ -45,8 +45,7 @@ typedef struct Spelling
 	int typos; /* the most edits; short texts get fewer */
 	bool folds_accents;
 	bool needs_accent; /* a word without any does not match */
-	int distance; /* DISTANCE_ACCENTS or DISTANCE_LONGER, if every match has it
-				   */
+	int distance;	   /* what every match has, but for typos */
 } Spelling;
 
 typedef struct WordPattern WordPattern;

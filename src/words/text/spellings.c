@@ -155,13 +155,16 @@ add_other_accents(SpellingList *list, const char *word, int length,
 	if (lexemes.are_parts)
 		return;
 	foreach_lexeme(lexeme, lexemes)
-		add_spelling(list,
-					 (Spelling){.folds_accents = true,
-								.distance = DISTANCE_ACCENTS,
-								.needs_accent = !pg_is_ascii(lexeme) &&
-												strcmp(without_accents(lexeme),
-													   lexeme) != 0},
-					 lexeme);
+	{
+		const char *bare = without_accents(lexeme);
+
+		if (*bare != '\0')
+			add_spelling(list,
+						 (Spelling){.folds_accents = true,
+									.needs_accent = strcmp(bare, lexeme) != 0,
+									.distance = DISTANCE_ACCENTS},
+						 bare);
+	}
 }
 
 static void

@@ -273,28 +273,6 @@ tokenizer_visit_written(Tokenizer *tokenizer, const char *text, int length,
 				 &(WordSink){.visit_written = visit, .arg = arg});
 }
 
-typedef struct PositionDropper
-{
-	WordVisitor visit;
-	void *arg;
-} PositionDropper;
-
-static void
-drop_position(const char *word, int length, uint32 position, void *arg)
-{
-	((PositionDropper *) arg)
-		->visit(word, length, ((PositionDropper *) arg)->arg);
-}
-
-/* As tokenizer_visit(), without positions. */
-void
-tokenizer_tokenize(Tokenizer *tokenizer, const char *text, int length,
-				   WordVisitor visit, void *arg)
-{
-	tokenizer_visit(tokenizer, text, length, drop_position,
-					&(PositionDropper){visit, arg});
-}
-
 /* How far the tokenizer's breaks around this word can be trusted. */
 WordSpacing
 tokenizer_spacing(const Tokenizer *tokenizer, const char *word)

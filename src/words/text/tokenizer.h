@@ -34,9 +34,6 @@ typedef enum TokenizerKind
 typedef void (*TokenVisitor)(const char *word, int length, uint32 position,
 							 void *arg);
 
-/* The same without the position */
-typedef void (*WordVisitor)(const char *word, int length, void *arg);
-
 /* A word of a text, be it a stop word, with all that is known about it. */
 typedef struct WrittenWord
 {
@@ -69,8 +66,6 @@ extern const char *tokenizer_kind_name(TokenizerKind kind);
 extern char *tokenizer_version(TokenizerKind kind);
 
 extern Tokenizer *tokenizer_create(TokenizerKind kind, Oid dictionary);
-extern void tokenizer_tokenize(Tokenizer *tokenizer, const char *text,
-							   int length, WordVisitor visit, void *arg);
 extern void tokenizer_visit(Tokenizer *tokenizer, const char *text, int length,
 							TokenVisitor visit, void *arg);
 extern void tokenizer_visit_written(Tokenizer *tokenizer, const char *text,
