@@ -1,13 +1,36 @@
-"""A table partitioned in place, against the plain table with GiST."""
+"""A table partitioned in place, against the plain table with GiST, and CLUSTERed."""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
 
 from ..database import Database
 from ..harness import Bench, Contender
-from . import build, windows, writes
+from . import build, writes
 
 POINT_COUNT = 2_000_000
-CELL_COUNTS = (64, 1024)
 BULK_ROWS = 100_000
 PLAIN = "unconverted"
+CLUSTERED = "clustered"
+CELL_COUNTS = {"converted_64": 64, "converted_1024": 1024}
+SIDES = (PLAIN, CLUSTERED, *CELL_COUNTS)
+
+# For each side.  The first half only fills the connection's caches.
+KEY_TRANSACTIONS = 6000
+BY_KEY = {
+    "reads": "SELECT * FROM {} WHERE id = :id",
+    "updates": "UPDATE {} SET name = 'n' || :id WHERE id = :id",
+    "moves": "UPDATE {} SET geom = ST_Translate(geom, 0, 0.0001) WHERE id = :id",
+}
+
+WINDOW = """SELECT count(*), sum(id) FROM {{}}
+            WHERE ST_Intersects(geom, ST_Expand('{}'::geometry, {}))"""
+NEAREST = "SELECT id FROM {{}} ORDER BY geom <-> '{}'::geometry LIMIT 10"
+LATERAL = """SELECT sum(near.id) FROM probes_{0}, LATERAL (
+                 SELECT id FROM {{}} ORDER BY geom <-> spot LIMIT 5) near"""
 
 
 def copy_table(db: Database, source: str, table: str) -> None:
@@ -37,17 +60,84 @@ def conversion(bench: Bench, points: str) -> None:
     db.execute("DROP TABLE converting")
 
 
-def queries(bench: Bench, table: str, cells: int, boxes: list[str]) -> None:
-    ratio = windows.race(
-        bench, f"Windows of 20 rows, {cells:,} cells",
-        [(windows.QUERY.format(table, box), windows.QUERY.format(PLAIN, box))
-         for box in boxes])
-    bench.at_most("time over the table's", ratio, 1.3, "x")
-    windows.generic_plans(bench, table, PLAIN, cells, boxes)
-    windows.nearest(bench, table, PLAIN, cells)
+def report(bench: Bench, title: str, seconds: Sequence[float],
+           target: float | None) -> None:
+    """Gives each side's time, and a conversion's speed over the first two sides'."""
+    print(f"\n{title}", flush=True)
+    for side, taken in zip(SIDES, seconds):
+        bench.note(side, f"{taken * 1000:8.3f} ms")
+    for cells, taken in zip(CELL_COUNTS.values(), seconds[2:]):
+        label = f"speed over the table's, {cells:,} cells"
+        if target is None:
+            bench.note(label, f"{seconds[0] / taken:8.2f} x")
+        else:
+            bench.at_least(label, seconds[0] / taken, target, "x")
+        bench.note("  over the CLUSTERed table's", f"{seconds[1] / taken:8.2f} x")
 
 
-def inserts(bench: Bench, points: str, tables: dict[int, str]) -> None:
+def race(bench: Bench, title: str, queries: Sequence[str], target: float | None) -> None:
+    """The sides take turns query by query, so that other load slows all alike."""
+    if not bench.wants(title):
+        return
+    totals = [0.0] * len(SIDES)
+    for query in queries:
+        timings: list[list[float]] = [[] for _ in SIDES]
+        answers = set()
+        for _ in range(bench.runs):
+            for side, seconds in zip(SIDES, timings):
+                start = time.perf_counter()
+                answers.add(tuple(bench.db.rows(query.format(side))))
+                seconds.append(time.perf_counter() - start)
+        if len(answers) > 1:
+            raise SystemExit(f"bench: the sides disagree on {query}")
+        totals = [total + statistics.median(seconds)
+                  for total, seconds in zip(totals, timings)]
+    report(bench, title, [total / len(queries) for total in totals], target)
+
+
+def queries(bench: Bench) -> None:
+    db = bench.db
+    spots = f"SELECT ST_Translate(geom, 0.01, 0.01) AS spot FROM {PLAIN} WHERE id <="
+    centres = [spot for spot, in db.rows(f"{spots} 200")]
+
+    # Workers would slow the table's middling windows many times over.
+    db.execute("SET max_parallel_workers_per_gather = 0")
+    for title, reach, count, target in (("Windows of tens of rows", 0.02, 200, 0.77),
+                                        ("Windows of thousands of rows", 0.6, 40, 3),
+                                        ("Windows of 12 degrees", 6, 4, None)):
+        race(bench, title, [WINDOW.format(centre, reach) for centre in centres[:count]],
+             target)
+    race(bench, "The 10 nearest", [NEAREST.format(centre) for centre in centres], None)
+    for count in 100, 10_000:
+        db.execute(f"CREATE TABLE probes_{count} AS {spots} {count}; ANALYZE probes_{count}")
+        race(bench, f"LATERAL, the 5 nearest to {count:,} points", [LATERAL.format(count)], 1)
+        db.execute(f"DROP TABLE probes_{count}")
+    race(bench, "A scan of all rows", ["SELECT count(*), sum(id) FROM {}"], None)
+    db.execute("RESET max_parallel_workers_per_gather")
+
+
+def by_key(bench: Bench, title: str, statement: str, mode: str) -> None:
+    """One client picks a side for each transaction, and pgbench logs its time."""
+    if not bench.wants(title):
+        return
+    timings: list[list[float]] = [[] for _ in SIDES]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for side in SIDES:
+            (folder / side).write_text(
+                f"\\set id random(1, {POINT_COUNT})\n{statement.format(side)}\n")
+        subprocess.run(["pgbench", "--no-vacuum", "--log", f"--protocol={mode}",
+                        f"--transactions={KEY_TRANSACTIONS * len(SIDES)}",
+                        *(f"--file={side}" for side in SIDES)],
+                       cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        lines = next(folder.glob("pgbench_log.*")).read_text().splitlines()
+    for line in lines[len(lines) // 2:]:
+        _, _, microseconds, script = line.split()[:4]
+        timings[int(script)].append(int(microseconds) / 1e6)
+    report(bench, title, [statistics.median(seconds) for seconds in timings], 0.7)
+
+
+def inserts(bench: Bench, points: str) -> None:
     batches = [writes.new_rows(points, BULK_ROWS, n * BULK_ROWS)
                for n in range(bench.runs)]
 
@@ -59,8 +149,8 @@ def inserts(bench: Bench, points: str, tables: dict[int, str]) -> None:
             FROM ({next(remaining)}) new"""))
 
     plain, *converted = bench.compare(f"INSERT of {BULK_ROWS:,} points",
-                                      *map(side, [PLAIN, *tables.values()]))
-    for (cells, table), seconds in zip(tables.items(), converted):
+                                      *map(side, [PLAIN, *CELL_COUNTS]))
+    for (table, cells), seconds in zip(CELL_COUNTS.items(), converted):
         build.check_row_count(bench.db, PLAIN, table)
         bench.at_most(f"slowdown, {cells:,} cells", seconds / plain, 2, "x")
 
@@ -77,21 +167,31 @@ def overflow(bench: Bench) -> None:
     db.execute("DROP TABLE shores")
 
 
-def run(bench: Bench) -> None:
-    db = bench.db
-    points = bench.layers.points(POINT_COUNT)
-    overflow(bench)
-    conversion(bench, points)
+def make_sides(db: Database, points: str) -> None:
+    for side in SIDES:
+        copy_table(db, points, side)
+        if side in CELL_COUNTS:
+            convert(db, side, CELL_COUNTS[side])
+        else:
+            db.execute(f"CREATE INDEX {side}_boxes ON {side} USING gist (geom)")
+        if side == CLUSTERED:
+            db.execute(f"CLUSTER {side} USING {side}_boxes")
+        db.execute(f"VACUUM ANALYZE {side}")
+    db.execute("CHECKPOINT")
 
-    copy_table(db, points, PLAIN)
-    db.execute(f"CREATE INDEX ON {PLAIN} USING gist (geom)")
-    boxes = windows.find_windows(db, PLAIN, 20)
-    tables = {cells: f"converted_{cells}" for cells in CELL_COUNTS}
-    for cells, table in tables.items():
-        copy_table(db, points, table)
-        convert(db, table, cells)
-        db.execute("CHECKPOINT")
-        queries(bench, table, cells, boxes)
-    inserts(bench, points, tables)
-    for table in PLAIN, *tables.values():
-        db.execute(f"DROP TABLE {table}")
+
+def run(bench: Bench) -> None:
+    points = bench.layers.points(POINT_COUNT)
+    if bench.wants("Converting"):
+        overflow(bench)
+        conversion(bench, points)
+
+    make_sides(bench.db, points)
+    queries(bench)
+    for name, statement in BY_KEY.items():
+        for mode in "simple", "prepared":
+            by_key(bench, f"pgbench, {name} by key, {mode}", statement, mode)
+    if bench.wants("INSERT"):
+        inserts(bench, points)
+    for side in SIDES:
+        bench.db.execute(f"DROP TABLE {side}")

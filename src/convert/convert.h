@@ -144,6 +144,10 @@ extern bool is_declaration(Oid relid);
 extern void declarations_drop(Oid table);
 extern void declarations_update(const Derived *table);
 
+/* view.c */
+extern void view_follow_defaults(const Derived *table);
+extern void view_publish(Derived *table);
+
 /* repack.c */
 extern List *repack_find_cells(const Cells *cells);
 extern void repack_notice_trigger(Oid relid);

@@ -18,6 +18,7 @@ follow_table(Derived *table)
 	cells_follow_table(table);
 	keys_check_not_null(table);
 	declarations_update(table);
+	view_follow_defaults(table);
 }
 
 static Oid

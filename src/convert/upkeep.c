@@ -12,7 +12,6 @@
 #include "utils/snapmgr.h"
 
 #include "base/command.h"
-#include "base/extension.h"
 #include "base/relation.h"
 #include "build/scan.h"
 #include "convert/convert.h"
@@ -148,29 +147,6 @@ converted_fill(Derived *table, Progress *progress)
 	converted_finish_build(table);
 }
 
-/* The call is how a restore tells the view from a user's. */
-static void
-publish_table_view(Derived *table)
-{
-	if (!OidIsValid(derived_part(table, GRID_VIEW_PART)) &&
-		OidIsValid(public_part_relid(table, GRID_VIEW_PART)))
-	{
-		if (table->is_upgrading)
-			ereport(WARNING,
-					errmsg("%s gets no view, because %s already exists",
-						   relation_sql_name(table->source),
-						   public_part_sql_name(table, GRID_VIEW_PART)),
-					errhint("Rename that relation, and run grid_refresh."));
-		return;
-	}
-	publish_view(table, GRID_VIEW_PART,
-				 psprintf("SELECT %s FROM %s WHERE %s.load('%u')",
-						  quoted_names(column_names(table->source)),
-						  relation_sql_name(table->source), INTERNAL_SCHEMA,
-						  table->source),
-				 "The table, for clients that need a view to be told its key");
-}
-
 /* DerivedKind.publish. */
 void
 converted_publish(Derived *table)
@@ -195,11 +171,12 @@ converted_publish(Derived *table)
 		grid_measure_leeway(table);
 		record_tablespaces(table->source);
 	}
-	publish_table_view(table);
+	view_publish(table);
 	publish_master(table, pg_strtoint32(derived_setting(table, SRID_SETTING)));
 	publish_row_function(table, prepare_nearest_function(table, table->source),
 						 table->source);
 	derived_mirror_access(table, GetUserId());
+	view_follow_defaults(table);
 	keys_describe(table);
 	derived_write(table);
 }

@@ -158,6 +158,14 @@ sub health_checks {
     return (
         agreement( 'grid_tables', 'keeper', $listed->( 'inplace', keys %GRIDS ), 'SELECT grid_name, live FROM grid_tables' ),
         agreement( 'word_indexes', 'keeper', $listed->( keys %WORD_INDEXES ), 'SELECT index_name, live FROM word_indexes' ),
+        agreement( 'view of inplace', 'keeper', 'SELECT id, note FROM inplace', 'SELECT id, note FROM inplace_grid' ),
+        agreement( 'keys of the cells', 'keeper', q{SELECT inhrelid FROM pg_inherits WHERE inhparent = 'inplace'::regclass},
+            q{SELECT indrelid FROM pg_index WHERE indisunique AND indrelid::regclass::text ~ '^inplace_cell_'} ),
+        agreement( 'lookups by key', 'keeper', 'SELECT id, note FROM inplace',
+            'SELECT id, (SELECT note FROM inplace i WHERE i.id = o.id) FROM inplace o' ),
+        agreement( 'cells of the keys', 'keeper', 'SELECT 1::bigint',
+            q{SELECT count(*) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+              WHERE relname ~ '^inplace_.*_keys$' AND attname = 'gridindex_cell'} ),
         map { [ $_, 'keeper', "SELECT * FROM $_", 'no rows' ] }
           ( map { "grid_verify('${_}_master')" } 'inplace', sort keys %GRIDS ),
         ( map { "word_verify('${_}_words')" } sort keys %WORD_INDEXES )

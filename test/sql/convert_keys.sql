@@ -194,6 +194,14 @@ TABLE shown;
 SELECT post_id, pg_typeof(code), note FROM posts_grid WHERE code = 'c7';
 INSERT INTO posts_grid VALUES (0, 'c7', -5, 0);
 
+-- The view has the table's defaults, and keeps none of them from going.
+ALTER TABLE posts ADD serial_no serial, ALTER note SET DEFAULT 'o';
+ALTER TABLE posts RENAME TO poles;
+INSERT INTO poles_grid (post_id, zone, slot) VALUES (-3, -5, 1) RETURNING note, serial_no;
+ALTER TABLE poles RENAME TO posts;
+ALTER TABLE posts DROP serial_no, ALTER note DROP DEFAULT;
+SELECT count(*) FROM pg_attrdef WHERE adrelid = 'posts_grid'::regclass;
+
 -- A unique constraint can be dropped, and the primary key cannot.
 ALTER TABLE posts DROP CONSTRAINT one_code;
 ALTER TABLE posts DROP CONSTRAINT IF EXISTS posts_zone_slot_key;

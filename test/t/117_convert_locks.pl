@@ -1,0 +1,64 @@
+#!/usr/bin/perl
+# At default settings, open transactions that have read a converted table of
+# 1,024 cells, or written it by key, do not exhaust the lock table.
+use strict;
+use warnings;
+
+use GridTest qw(start_node create_lattice);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+# The conversion itself locks everything that it creates.
+my $node = start_node( 'max_connections = 100', 'max_locks_per_transaction = 128' );
+create_lattice( $node, 'posts', 64 );
+$node->safe_psql( 'postgres', q{SELECT grid_convert('posts', 1024)} );
+$node->append_conf( 'postgresql.conf', 'max_locks_per_transaction = 64' );
+$node->restart;
+is( $node->safe_psql( 'postgres', 'SELECT count(*) FROM posts_master' ), 1024, 'the table has its cells' );
+
+# Each client counts itself in once it has run its queries, and keeps its
+# transaction open until all have.  Three in a hundred also read every cell.
+my $script = PostgreSQL::Test::Utils::tempdir() . '/script';
+append_to_file( $script, <<~'SQL' );
+    \set id :client_id * 40 + 1
+    BEGIN;
+    SELECT * FROM posts WHERE id = :id;
+    SELECT * FROM posts_grid WHERE id BETWEEN :id AND :id + 20;
+    SELECT * FROM posts WHERE id = :id FOR UPDATE;
+    UPDATE posts SET geom = ST_Point(:id % 64, 1) WHERE id = :id;
+    DELETE FROM posts WHERE id = :id + 1;
+    SELECT * FROM generate_series(1, 4000, 200) n JOIN posts ON id = n;
+    SELECT * FROM posts ORDER BY geom <-> ST_Point(:id % 64, 9) LIMIT 5;
+    SELECT * FROM posts WHERE geom && ST_MakeEnvelope(1, 1, 3, 3);
+    \if :client_id % 40 = 0
+    SELECT count(*) FROM posts;
+    SELECT * FROM posts WHERE id % 1000 = 0 ORDER BY id LIMIT 3;
+    SELECT count(*) FROM posts WHERE geom && ST_MakeEnvelope(0, 0, 64, 64);
+    SELECT count(*) FROM (TABLE posts UNION ALL TABLE posts_grid) u;
+    \endif
+    SELECT count(*) AS held FROM pg_locks WHERE pid = pg_backend_pid() \gset
+    SELECT 1 / (:held <= 64)::int, nextval('arrived');
+    SELECT await_all();
+    COMMIT;
+    SQL
+$node->safe_psql( 'postgres', <<~'SQL' );
+    CREATE SEQUENCE arrived;
+    CREATE FUNCTION await_all() RETURNS void LANGUAGE plpgsql AS $$
+    BEGIN
+        FOR i IN 1 .. 300 LOOP
+            IF (SELECT last_value FROM arrived) = 100 THEN
+                RETURN;
+            END IF;
+            PERFORM pg_sleep(0.2);
+        END LOOP;
+        RAISE 'a client did not arrive';
+    END $$;
+    SQL
+$node->command_like(
+    [ qw(pgbench -n -c 100 -t 1 -f), $script, 'postgres' ],
+    qr{processed: 100/100},
+    '100 transactions are open at once, each within its share of the locks'
+);
+is( $node->safe_psql( 'postgres', q{SELECT count(*) FROM posts; SELECT grid_verify('posts')} ), 3996, 'and all commit' );
+
+done_testing();
