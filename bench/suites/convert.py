@@ -1,5 +1,6 @@
 """A table partitioned in place, against the plain table with GiST, and CLUSTERed."""
 
+import os
 import statistics
 import subprocess
 import tempfile
@@ -108,7 +109,7 @@ def queries(bench: Bench) -> None:
         race(bench, title, [WINDOW.format(centre, reach) for centre in centres[:count]],
              target)
     race(bench, "The 10 nearest", [NEAREST.format(centre) for centre in centres], None)
-    for count in 100, 10_000:
+    for count in 100, 2_000:
         db.execute(f"CREATE TABLE probes_{count} AS {spots} {count}; ANALYZE probes_{count}")
         race(bench, f"LATERAL, the 5 nearest to {count:,} points", [LATERAL.format(count)], 1)
         db.execute(f"DROP TABLE probes_{count}")
@@ -117,7 +118,10 @@ def queries(bench: Bench) -> None:
 
 
 def by_key(bench: Bench, title: str, statement: str, mode: str) -> None:
-    """One client picks a side for each transaction, and pgbench logs its time."""
+    """One client picks a side for each transaction, and pgbench logs its time.
+
+    Commits do not wait for the disk, which would hide any difference.
+    """
     if not bench.wants(title):
         return
     timings: list[list[float]] = [[] for _ in SIDES]
@@ -129,7 +133,8 @@ def by_key(bench: Bench, title: str, statement: str, mode: str) -> None:
         subprocess.run(["pgbench", "--no-vacuum", "--log", f"--protocol={mode}",
                         f"--transactions={KEY_TRANSACTIONS * len(SIDES)}",
                         *(f"--file={side}" for side in SIDES)],
-                       cwd=folder, check=True, stdout=subprocess.DEVNULL)
+                       cwd=folder, check=True, stdout=subprocess.DEVNULL,
+                       env=os.environ | {"PGOPTIONS": "-c synchronous_commit=off"})
         lines = next(folder.glob("pgbench_log.*")).read_text().splitlines()
     for line in lines[len(lines) // 2:]:
         _, _, microseconds, script = line.split()[:4]

@@ -21,7 +21,6 @@
 
 #include "convert/routing.h"
 #include "derived/access.h"
-#include "nearest/nearest.h"
 #include "sync/apply.h"
 
 #if PG_VERSION_NUM >= 180000
@@ -82,9 +81,8 @@ typedef struct CellsScan
 	binaryheap *heap;
 
 	/* If the order is by distance, and the cells' bounds are known */
-	ExprState *origin;
-	NearestTable *regions;
-	double *distances;
+	NearestCells *nearest;
+	bool lists_nearest; /* the heap has only the next of the unstarted cells */
 } CellsScan;
 
 static Index
@@ -168,7 +166,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		prepare_merge(scan, order);
 	if (list_length(scan->values) > list_length(tests) &&
 		derived_staleness(scan->table) == NULL)
-		scan->origin = llast(scan->values);
+		scan->nearest = nearest_cells_begin(scan->table, estate->es_snapshot);
 }
 
 /*
@@ -358,60 +356,38 @@ peek_at_cell(CellsScan *scan, int position)
 	binaryheap_add_unordered(scan->heap, Int32GetDatum(position));
 }
 
-/* A cell without rows gets no table.  Cell 0 may have a row anywhere. */
 static void
-read_regions(CellsScan *scan)
+add_next_nearest(CellsScan *scan)
 {
-	const Cells *cells = scan->cells;
-	EState *estate = scan->node.ss.ps.state;
-	CellCount *counts =
-		counts_read(scan->table, cells->id_limit, estate->es_snapshot);
+	double bound;
+	int position = nearest_cells_next(scan->nearest, &bound);
 
-	scan->regions = MemoryContextAlloc(
-		estate->es_query_cxt, cells->ranges.count * sizeof(NearestTable));
-	scan->distances = MemoryContextAlloc(estate->es_query_cxt,
-										 cells->ranges.count * sizeof(double));
-	for (int i = 0; i < cells->ranges.count; i++)
-	{
-		const CellCount *count = &counts[cells->ids[i]];
-
-		scan->regions[i] =
-			(NearestTable){count->copies > 0 ? cells->tables[i] : InvalidOid,
-						   i > 0 && count->has_box ? count->box : WHOLE_PLANE};
-	}
-}
-
-/* Returns false if the origin has no place to measure from. */
-static bool
-bound_distances(CellsScan *scan)
-{
-	bool isnull;
-	Datum origin = ExecEvalExpr(scan->origin, scan->key_context, &isnull);
-
-	if (scan->regions == NULL)
-		read_regions(scan);
-	return !isnull &&
-		   nearest_bounds(origin, scan->regions, scan->cells->ranges.count,
-						  scan->distances);
+	if (position < 0)
+		return;
+	scan->keys[position] = (NullableDatum){Float8GetDatum(bound), false};
+	binaryheap_add(scan->heap, Int32GetDatum(position));
 }
 
 static void
 begin_merge(CellsScan *scan)
 {
-	bool has_bounds = scan->origin && bound_distances(scan);
+	bool isnull = true;
+	Datum origin =
+		scan->nearest && !bms_is_empty(scan->wanted)
+			? ExecEvalExpr(llast(scan->values), scan->key_context, &isnull)
+			: 0;
 
 	binaryheap_reset(scan->heap);
-	for (int i = -1; (i = bms_next_member(scan->wanted, i)) >= 0;)
+	scan->lists_nearest =
+		!isnull && nearest_cells_start(scan->nearest, origin,
+									   scan->search ? scan->wanted : NULL);
+	if (scan->lists_nearest)
 	{
-		if (!has_bounds)
-			peek_at_cell(scan, i);
-		else if (OidIsValid(scan->regions[i].relid))
-		{
-			scan->keys[i] =
-				(NullableDatum){Float8GetDatum(scan->distances[i]), false};
-			binaryheap_add_unordered(scan->heap, Int32GetDatum(i));
-		}
+		add_next_nearest(scan);
+		return;
 	}
+	for (int i = -1; (i = bms_next_member(scan->wanted, i)) >= 0;)
+		peek_at_cell(scan, i);
 	binaryheap_build(scan->heap);
 }
 
@@ -422,8 +398,9 @@ next_in_order(CellsScan *scan)
 	while (!binaryheap_empty(scan->heap))
 	{
 		int first = DatumGetInt32(binaryheap_first(scan->heap));
+		bool is_new = scan->started[first] == NULL;
 
-		if (scan->started[first] && scan->current == NULL)
+		if (!is_new && scan->current == NULL)
 		{
 			scan->current = scan->started[first];
 			return scan->current->row;
@@ -433,6 +410,8 @@ next_in_order(CellsScan *scan)
 			binaryheap_replace_first(scan->heap, Int32GetDatum(first));
 		else
 			binaryheap_remove_first(scan->heap);
+		if (is_new && scan->lists_nearest)
+			add_next_nearest(scan);
 	}
 	return NULL;
 }

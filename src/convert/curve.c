@@ -18,6 +18,7 @@
 #define OVERFLOW_SHARE 0.01
 #define LONLAT_SRID 4326
 #define PROJECTED_RADIUS 2.1e7
+#define SQUARES_PER_RANGE 4096
 
 /* The least margin, as a share of a mean cell's side, for rows yet to come. */
 #define MIN_MARGIN_SHARE 0.01
@@ -281,6 +282,77 @@ ranges_near(const Curve *curve, const KeyRanges *ranges, const Rect *window)
 	if (!rect_is_empty(window))
 		descend(&descent, 0, 0, HILBERT_AXIS_BITS);
 	return descent.found;
+}
+
+/* A search for the part of a range of keys that is nearest to a box. */
+typedef struct Approach
+{
+	int64 start;
+	int64 end;
+	Reach box;
+	double best; /* squared, in steps of the curve's axes */
+} Approach;
+
+/* One less, since a place is anywhere within its step. */
+static double
+steps_between(uint32 low, uint32 high, uint32 other_low, uint32 other_high)
+{
+	return fmax(fmax((double) low - other_high, (double) other_low - high) - 1,
+				0);
+}
+
+static void
+approach(Approach *search, uint32 x, uint32 y, int bits)
+{
+	const Reach *box = &search->box;
+	uint32 reach = (1U << bits) - 1;
+	uint64 low_bits = (UINT64CONST(1) << 2 * bits) - 1;
+	double dx = steps_between(x, x + reach, box->xmin, box->xmax);
+	double dy = steps_between(y, y + reach, box->ymin, box->ymax);
+	int64 first;
+	int64 last;
+	uint32 nearest;
+
+	if (dx * dx + dy * dy >= search->best)
+		return;
+	first = (int64) (hilbert_encode(x, y) & ~low_bits);
+	last = first | (int64) low_bits;
+	if (last < search->start || first >= search->end)
+		return;
+
+	/* A square that is small beside the range is taken to be within it. */
+	if ((first >= search->start && last < search->end) ||
+		(int64) low_bits <= (search->end - search->start) / SQUARES_PER_RANGE)
+	{
+		search->best = dx * dx + dy * dy;
+		return;
+	}
+	nearest = (box->xmin > x + reach / 2) | (box->ymin > y + reach / 2) << 1;
+	for (uint32 i = 0; i < 4; i++)
+		approach(search, x + (((nearest ^ i) & 1) << (bits - 1)),
+				 y + (((nearest ^ i) >> 1) << (bits - 1)), bits - 1);
+}
+
+/*
+ * A lower bound on the distance in the plane from a box to the rows of a range
+ * other than the first.  Ranges do not overlap, as the boxes of their rows do.
+ */
+double
+range_distance(const Curve *curve, const KeyRanges *ranges, int range,
+			   const Rect *box)
+{
+	const Rect *frame = &curve->frame;
+	Approach search = {ranges->starts[range],
+					   range + 1 < ranges->count
+						   ? ranges->starts[range + 1]
+						   : INT64CONST(1) << HILBERT_CODE_BITS,
+					   reach_of(curve, box), INFINITY};
+
+	Assert(range > 0);
+	approach(&search, 0, 0, HILBERT_AXIS_BITS);
+	return sqrt(search.best) * (1 - FLT_EPSILON) *
+		   ldexp(fmin(frame->xmax - frame->xmin, frame->ymax - frame->ymin),
+				 -HILBERT_AXIS_BITS);
 }
 
 /*

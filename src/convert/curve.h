@@ -40,6 +40,8 @@ extern KeyRanges curve_cut(const Curve *curve, const Sample *sample,
 extern int range_of_key(const KeyRanges *ranges, int64 key);
 extern Bitmapset *ranges_near(const Curve *curve, const KeyRanges *ranges,
 							  const Rect *window);
+extern double range_distance(const Curve *curve, const KeyRanges *ranges,
+							 int range, const Rect *box);
 extern int64 corner_key(const Curve *curve, const Rect *window, int corner,
 						bool is_last);
 

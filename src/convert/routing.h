@@ -28,6 +28,7 @@ enum
 };
 
 typedef struct KeySearch KeySearch;
+typedef struct NearestCells NearestCells;
 
 /* The members of a GridCells node's custom_private. */
 enum
@@ -63,6 +64,12 @@ extern int key_search_most_rows(const KeySearch *search, List *values);
 extern Bitmapset *key_search_run(KeySearch *search, List *values,
 								 ExprContext *context, Snapshot snapshot);
 extern void key_search_end(KeySearch *search);
+
+/* nearest_cells.c */
+extern NearestCells *nearest_cells_begin(Derived *table, Snapshot snapshot);
+extern bool nearest_cells_start(NearestCells *list, Datum shape,
+								const Bitmapset *among);
+extern int nearest_cells_next(NearestCells *list, double *bound);
 
 /* stand_in.c */
 extern bool cells_fit_locks(Oid table, int count);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 
 #include "base/relation.h"
@@ -114,7 +115,13 @@ find_nearest(Derived *table, Datum geometry, int32 k, ReturnSetInfo *result)
 static Oid
 geometry_index(const Derived *table, Oid relid)
 {
-	return geometry_index_of(relid, grid_geom_column(table));
+	Oid index = geometry_index_of(relid, grid_geom_column(table));
+
+	/* The caller's own lock lasts only while it reads the cell. */
+	UnlockRelationOid(relid, AccessShareLock);
+	if (OidIsValid(index))
+		UnlockRelationOid(index, AccessShareLock);
+	return index;
 }
 
 /* Only the column's type keeps other SRIDs out of the cells. */

@@ -183,6 +183,17 @@ is_grid_cells(const Path *path)
 				  "GridCells") == 0;
 }
 
+/* The path that a GridCells runs on its cells, or else the path itself. */
+static const Path *
+scan_within(const Path *path)
+{
+	if (!is_grid_cells(path))
+		return path;
+	path = linitial(((const CustomPath *) path)->custom_paths);
+	return IsA(path, ProjectionPath) ? ((const ProjectionPath *) path)->subpath
+									 : path;
+}
+
 /* Make the own plan of a path, or return NULL if we do not serve its kind. */
 static Path *
 make_own_plan(const ProbeOffer *offer, Path *path, List *pathkeys)
@@ -309,12 +320,13 @@ estimate_probes(ProbeOffer *offer, const Path *path)
 	ProbeOptions *options = &offer->options;
 	ProbeEstimates *estimates = &options->estimates;
 
-	offer_estimate_own_plan(offer, typical_scan(path), options);
+	offer_estimate_own_plan(offer, typical_scan(scan_within(path)), options);
 	if (options->nearest.own_plan_is_ordered)
 	{
 		int indexes = IsA(path, MergeAppendPath)
 						  ? list_length(((MergeAppendPath *) path)->subpaths)
-						  : 1;
+					  : is_grid_cells(path) ? 2
+											: 1;
 
 		estimates->start_ns =
 			indexes *
@@ -323,7 +335,7 @@ estimate_probes(ProbeOffer *offer, const Path *path)
 				 Min(offer->members.tuples / indexes, GIST_ENTRIES_RANKED));
 		estimates->row_ns = NS_TO_FETCH_ROW + 2 * NS_TO_MEASURE;
 		options->nearest.own_plan_rejects_too =
-			rejects_nearer_rows(offer, path);
+			rejects_nearer_rows(offer, scan_within(path));
 	}
 	else
 		estimates->start_ns += NS_TO_START_SORT;

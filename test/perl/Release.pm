@@ -11,7 +11,7 @@ use warnings;
 use Exporter 'import';
 use Workload qw(unequal);
 
-our @EXPORT_OK = qw(table_checks object_checks health_checks failures);
+our @EXPORT_OK = qw(table_checks object_checks health_checks conversion_checks failures);
 
 my $WINDOW = 'ST_MakeEnvelope(0, 0, 15, 15, 4326)';
 my $POINT  = 'ST_Point(9.3, 7.1, 4326)';
@@ -158,6 +158,15 @@ sub health_checks {
     return (
         agreement( 'grid_tables', 'keeper', $listed->( 'inplace', keys %GRIDS ), 'SELECT grid_name, live FROM grid_tables' ),
         agreement( 'word_indexes', 'keeper', $listed->( keys %WORD_INDEXES ), 'SELECT index_name, live FROM word_indexes' ),
+        map { [ $_, 'keeper', "SELECT * FROM $_", 'no rows' ] }
+          ( map { "grid_verify('${_}_master')" } 'inplace', sort keys %GRIDS ),
+        ( map { "word_verify('${_}_words')" } sort keys %WORD_INDEXES )
+    );
+}
+
+# What a converted table of 0.1.0 gains.
+sub conversion_checks {
+    return (
         agreement( 'view of inplace', 'keeper', 'SELECT id, note FROM inplace', 'SELECT id, note FROM inplace_grid' ),
         agreement( 'keys of the cells', 'keeper', q{SELECT inhrelid FROM pg_inherits WHERE inhparent = 'inplace'::regclass},
             q{SELECT indrelid FROM pg_index WHERE indisunique AND indrelid::regclass::text ~ '^inplace_cell_'} ),
@@ -166,9 +175,6 @@ sub health_checks {
         agreement( 'cells of the keys', 'keeper', 'SELECT 1::bigint',
             q{SELECT count(*) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
               WHERE relname ~ '^inplace_.*_keys$' AND attname = 'gridindex_cell'} ),
-        map { [ $_, 'keeper', "SELECT * FROM $_", 'no rows' ] }
-          ( map { "grid_verify('${_}_master')" } 'inplace', sort keys %GRIDS ),
-        ( map { "word_verify('${_}_words')" } sort keys %WORD_INDEXES )
     );
 }
 

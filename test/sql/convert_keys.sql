@@ -108,6 +108,16 @@ SELECT try.*, form FROM unnest(ARRAY[
     'MERGE INTO %s USING (VALUES (0)) s (n) ON id = n WHEN NOT MATCHED THEN INSERT VALUES (n, NULL, -2, 0)']) form,
     try(form);
 
+-- The merge by distance agrees with a sort, inside the cells and far outside.
+SET gridindex.enable_join = off;
+SELECT count(*), count(*) FILTER (
+           WHERE ARRAY(SELECT geom <-> spot FROM posts ORDER BY geom <-> spot LIMIT 30)
+              <> ARRAY(SELECT geom <-> spot FROM posts_plain WHERE id > 0 ORDER BY 1 LIMIT 30))
+FROM (SELECT ST_Expand(ST_Point(50 + 60 * tan(3 * random()), 120 * random() - 10, 3857), n % 3)
+      FROM generate_series(1, 60) n
+      UNION ALL SELECT ST_Point(100 * random(), 100 * random(), 3857) FROM generate_series(1, 90)) s (spot);
+RESET gridindex.enable_join;
+
 -- Generic plans follow a row from cell to cell, and find every row.
 SET plan_cache_mode = force_generic_plan;
 DO $$

@@ -12,7 +12,7 @@ use GridTest               qw(start_node);
 use IO::Uncompress::Gunzip qw(gunzip);
 use JSON::PP               qw(decode_json);
 use PostgreSQL::Test::Utils;
-use Release qw(table_checks object_checks health_checks failures);
+use Release qw(table_checks object_checks health_checks conversion_checks failures);
 use Test::More;
 use Workload qw(contents);
 
@@ -171,6 +171,7 @@ sub is_whole_and_live {
                roads_highlight('road', 'road')
         FROM (SELECT DISTINCT id FROM roads WHERE roads_matches(id, 'road')) found
         SQL
+    is( join( "\n", failures( $node, $database, conversion_checks() ) ), '', "$database, $when: the view and the keys" );
     run_step( $database, $_ ) for qw(writes refresh);
     return is_whole( $database, "$when and written" );
 }
