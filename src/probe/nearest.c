@@ -249,7 +249,7 @@ aim_ranking(GridProbeState *scan)
 {
 	const Probe *probe = &scan->probe;
 	NearestScan *nearest = scan->nearest;
-	Ranking *ranking = &nearest->ranking;
+	NearRanking *ranking = &nearest->ranking;
 	Surface surface = scan->predicate->surface;
 	double ratio = 1 + DISTANCE_MARGIN;
 	double doubt = 0;
@@ -313,9 +313,9 @@ start_probe(GridProbeState *scan)
 		nearest_end_sort(scan->nearest);
 		probe_load_store(scan);
 		scan->nearest->ranking =
-			(Ranking){.store = scan->store,
-					  .breaks_ties =
-						  scan->options.order.count > 0 || scan->leaves_choice};
+			(NearRanking){.store = scan->store,
+						  .breaks_ties = scan->options.order.count > 0 ||
+										 scan->leaves_choice};
 	}
 	if (scan->store && search_store(scan))
 		return PROBE_STORE;

@@ -29,7 +29,7 @@ typedef struct NearestScan
 	List *counts;
 
 	/* Of the current probe, while the store answers it */
-	Ranking ranking;
+	NearRanking ranking;
 	double near_enough;	 /* below this, a row is sure to pass the limit */
 	bool has_unmeasured; /* some row may have no distance */
 	bool has_met_tie;	 /* and so gives way to the own plan */

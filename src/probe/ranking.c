@@ -25,7 +25,7 @@ StaticAssertDecl(POINTS_PER_GROUP <= MAX_GAP_SLOTS, "a slot is in a SlotGap");
  * of them is returned.  Otherwise the one that is nearest to that goes first.
  */
 static inline bool
-comes_before(const Ranking *ranking, const RankEntry *a, const RankEntry *b)
+comes_before(const NearRanking *ranking, const RankEntry *a, const RankEntry *b)
 {
 	if (likely(a->range.low != b->range.low))
 		return a->range.low < b->range.low;
@@ -35,7 +35,7 @@ comes_before(const Ranking *ranking, const RankEntry *a, const RankEntry *b)
 }
 
 static pg_noinline void
-enlarge_queue(Ranking *ranking)
+enlarge_queue(NearRanking *ranking)
 {
 	Size size;
 
@@ -47,7 +47,7 @@ enlarge_queue(Ranking *ranking)
 }
 
 static inline void
-push(Ranking *ranking, RankEntry entry)
+push(NearRanking *ranking, RankEntry entry)
 {
 	uint32 place;
 
@@ -65,7 +65,7 @@ push(Ranking *ranking, RankEntry entry)
 
 /* Take the first entry out of the queue, and put another in. */
 static inline RankEntry
-exchange(Ranking *ranking, RankEntry entry)
+exchange(NearRanking *ranking, RankEntry entry)
 {
 	RankEntry *queue = ranking->queue;
 	RankEntry first = queue[0];
@@ -85,14 +85,14 @@ exchange(Ranking *ranking, RankEntry entry)
 }
 
 static inline bool
-is_overtaken(const Ranking *ranking, const RankEntry *entry)
+is_overtaken(const NearRanking *ranking, const RankEntry *entry)
 {
 	return ranking->count > 0 && comes_before(ranking, ranking->queue, entry);
 }
 
 /* An entry for a node, a group or a row, of which nothing has been taken. */
 static inline RankEntry
-whole_entry(const Ranking *ranking, int stage, uint32 number, double low)
+whole_entry(const NearRanking *ranking, int stage, uint32 number, double low)
 {
 	uint32 slots = 0;
 
@@ -107,7 +107,7 @@ whole_entry(const Ranking *ranking, int stage, uint32 number, double low)
 
 /* Begin anew.  The queue is kept for as long as the store is the same. */
 void
-ranking_start(Ranking *ranking)
+ranking_start(NearRanking *ranking)
 {
 	const Rect *from = &ranking->from;
 
@@ -124,7 +124,7 @@ ranking_start(Ranking *ranking)
 
 /* A lower bound on what PostGIS finds between shapes whose boxes have a gap. */
 static inline double
-distance_of_gap(const Ranking *ranking, SlotGap gap)
+distance_of_gap(const NearRanking *ranking, SlotGap gap)
 {
 	double distance = sqrt(slot_gap_value(gap));
 
@@ -135,7 +135,7 @@ distance_of_gap(const Ranking *ranking, SlotGap gap)
 }
 
 static inline void
-find_nearest_boxes(const Ranking *ranking, const RankEntry *entry,
+find_nearest_boxes(const NearRanking *ranking, const RankEntry *entry,
 				   SlotGap nearest[2])
 {
 	const BoxTree *tree = ranking->tree;
@@ -158,7 +158,7 @@ find_nearest_boxes(const Ranking *ranking, const RankEntry *entry,
 }
 
 static inline void
-find_nearest_points(const Ranking *ranking, const RankEntry *entry,
+find_nearest_points(const NearRanking *ranking, const RankEntry *entry,
 					SlotGap nearest[2])
 {
 	const ProbeStore *store = ranking->store;
@@ -189,7 +189,7 @@ find_nearest_points(const Ranking *ranking, const RankEntry *entry,
  * them.
  */
 static inline double
-farthest_in_box(const Ranking *ranking, FloatBox box)
+farthest_in_box(const NearRanking *ranking, FloatBox box)
 {
 	const Rect *from = &ranking->from;
 	double dx = Max(from->xmin - box.xmin, box.xmax - from->xmin);
@@ -204,7 +204,7 @@ farthest_in_box(const Ranking *ranking, FloatBox box)
 
 /* Return the nearest child of a node or group, and queue the others. */
 static inline RankEntry
-split(Ranking *ranking, RankEntry entry)
+split(NearRanking *ranking, RankEntry entry)
 {
 	const ProbeStore *store = ranking->store;
 	SlotGap nearest[2];
@@ -244,7 +244,7 @@ split(Ranking *ranking, RankEntry entry)
  * none is left within reach.
  */
 bool
-ranking_take(Ranking *ranking, RankEntry *row)
+ranking_take(NearRanking *ranking, RankEntry *row)
 {
 	RankEntry entry;
 
@@ -271,7 +271,7 @@ ranking_take(Ranking *ranking, RankEntry *row)
  * it is no longer first or within reach, this takes it back and returns true.
  */
 bool
-ranking_defer(Ranking *ranking, const RankEntry *row)
+ranking_defer(NearRanking *ranking, const RankEntry *row)
 {
 	if (row->range.low <= ranking->reach && !is_overtaken(ranking, row))
 		return false;

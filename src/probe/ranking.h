@@ -26,7 +26,7 @@ typedef struct RankEntry
 	int16 stage; /* a RankStage */
 } RankEntry;
 
-typedef struct Ranking
+typedef struct NearRanking
 {
 	/* The caller sets these before ranking_start(). */
 	const ProbeStore *store;
@@ -44,15 +44,15 @@ typedef struct Ranking
 	RankEntry *queue;
 	uint32 count;
 	uint32 capacity;
-} Ranking;
+} NearRanking;
 
-extern void ranking_start(Ranking *ranking);
-extern bool ranking_take(Ranking *ranking, RankEntry *row);
-extern bool ranking_defer(Ranking *ranking, const RankEntry *row);
+extern void ranking_start(NearRanking *ranking);
+extern bool ranking_take(NearRanking *ranking, RankEntry *row);
+extern bool ranking_defer(NearRanking *ranking, const RankEntry *row);
 
 /* No row that is still to be taken is nearer than this. */
 static inline double
-ranking_floor(const Ranking *ranking)
+ranking_floor(const NearRanking *ranking)
 {
 	return ranking->count > 0 ? ranking->queue[0].range.low : INFINITY;
 }
