@@ -20,6 +20,10 @@
 /* Conditions of one distance may differ by this much, in metres. */
 #define METRES_OF_DOUBT 1
 
+/* A small polygon takes this many of the processor's cache lines. */
+#define LINE_BYTES 64
+#define SHAPE_PREFETCH_BYTES ((Size) 3 * LINE_BYTES)
+
 /* Prepare the distance and the conditions. */
 void
 nearest_begin(GridProbeState *scan)
@@ -155,6 +159,26 @@ is_too_vague(const GridProbeState *scan, const RankEntry *row)
 		   row->range.high >= ranking_floor(&nearest->ranking);
 }
 
+/*
+ * Start fetching the bytes of the row in the scan tuple, so that the cache
+ * misses of its columns overlap.
+ */
+static pg_attribute_always_inline void
+prefetch_values(const GridProbeState *scan)
+{
+	const ProbeStore *store = scan->store;
+	const Datum *values = scan->node.ss.ss_ScanTupleSlot->tts_values;
+
+	for (Size i = 0; scan->passes_on_shape && i < SHAPE_PREFETCH_BYTES;
+		 i += LINE_BYTES)
+		prefetch(DatumGetPointer(values[SHAPE_COLUMN] + i));
+	for (int i = 0; i < store->column_count; i++)
+	{
+		if (!store->columns[i].by_value)
+			prefetch(DatumGetPointer(values[store->columns[i].position]));
+	}
+}
+
 /* Is a row that was first in the ranking the next to return? */
 static inline bool
 is_next(GridProbeState *scan, NearRow *row)
@@ -187,6 +211,7 @@ is_next(GridProbeState *scan, NearRow *row)
 	get_columns(scan, row);
 	if (scan->passes_on_shape || nearest->late_conditions || !is_near_enough)
 		get_shape(scan, row);
+	prefetch_values(scan);
 	slot->tts_values[DISTANCE_COLUMN] = Float8GetDatum(entry->range.low);
 	slot->tts_isnull[DISTANCE_COLUMN] = entry->stage != RANK_MEASURED;
 	return (is_near_enough || ExecQual(nearest->limit, context)) &&

@@ -14,6 +14,7 @@
 
 #include "miscadmin.h"
 
+#include "base/compat.h"
 #include "kernels/distance.h"
 #include "kernels/gaps.h"
 #include "probe/ranking.h"
@@ -202,6 +203,24 @@ farthest_in_box(const NearRanking *ranking, FloatBox box)
 	return distance + distance_slack(distance, ranking->margin);
 }
 
+/* Start fetching what the caller will read of the rows in a leaf's slots. */
+static pg_attribute_always_inline void
+prefetch_rows(const Ranking *ranking, const RankEntry *leaf)
+{
+	const ProbeStore *store = ranking->store;
+
+	for (uint32 slots = leaf->slots; slots; slots &= slots - 1)
+	{
+		uint32 id = ranking->items[leaf->number * BOX_FANOUT +
+								   pg_rightmost_one_pos32(slots)];
+
+		prefetch(&store->cache.shapes[id]);
+		prefetch(&store->cache.shapes[id].segment);
+		for (int i = 0; i < store->column_count; i++)
+			prefetch(&store->columns[i].values[id]);
+	}
+}
+
 /* Return the nearest child of a node or group, and queue the others. */
 static inline RankEntry
 split(NearRanking *ranking, RankEntry entry)
@@ -230,7 +249,12 @@ split(NearRanking *ranking, RankEntry entry)
 			store->grouped[entry.number * POINTS_PER_GROUP + slot], low);
 	slot += entry.number * BOX_FANOUT;
 	if (entry.stage > 0)
-		return whole_entry(ranking, entry.stage - 1, slot, low);
+	{
+		entry = whole_entry(ranking, entry.stage - 1, slot, low);
+		if (entry.stage == 0 && !store->has_only_points)
+			prefetch_rows(ranking, &entry);
+		return entry;
+	}
 	if (store->has_only_points)
 		return whole_entry(ranking, RANK_GROUP, ranking->items[slot], low);
 	entry = whole_entry(ranking, RANK_BOXED, ranking->items[slot], low);
