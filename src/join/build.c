@@ -178,7 +178,7 @@ block_rule(const GridJoinState *join)
 			Max(rule.least_last_points,
 				batches_bytes(join->batches) / REREAD_BYTES_PER_POINT);
 	}
-	else
+	else if (join->table)
 		rule.least_points = rule.least_last_points =
 			POINTS_PER_INNER_ROW * (double) join->table->count;
 	return rule;

@@ -242,6 +242,7 @@ list_points(const RingTest *test, uint32 count, FoundPoints *found)
 	}
 	for (uint32 i = 0; i < place_count; i++)
 	{
+		/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): set above */
 		uint32 number = test->numbers[places[i]];
 		bool is_new = found->locations[number] == 0;
 		bool is_inside =
