@@ -389,9 +389,12 @@ add_source_paths(RelOptInfo *rel, List *paths)
 		}
 		add_path(rel, path);
 
-		/* Keep the planner from making the paths anew out of the partitions'.
+		/*
+		 * For a query's only relation, the planner would make the paths anew
+		 * out of the partitions'.  A join may need those to prune by its rows.
 		 */
-		if (rel->part_scheme && linitial(rel->pathlist) == path)
+		if (rel->part_scheme && rel->joininfo == NIL &&
+			!rel->has_eclass_joins && linitial(rel->pathlist) == path)
 			rel->nparts = 0;
 	}
 }
