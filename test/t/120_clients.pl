@@ -64,15 +64,10 @@ sub check_tour {
     my ( $name, $found ) = @_;
     my $named = list_of(q{SELECT id FROM roads WHERE name ~* '\mlandstrasse\M' ORDER BY id});
     my $words = '\m(?:landstrasse|schl[oö]ss\w*)\M';
-    my @scans = grep { !/never executed|Bitmap Index/ } split /\n/, delete $found->{plan};
-    my %read  = map  { / on (\S+)/ ? ( $1 => 1 ) : () } grep { /Seq Scan|Index|Heap Scan/ } @scans;
+    my ($cells) = delete( $found->{plan} ) =~ /Cells Read: (.*)/;
 
-    is_deeply(
-        [ sort keys %read ],
-        list_of(<<~"SQL"), "$name: a filter reads only the window's cells" );
-        SELECT relname FROM roads_master JOIN pg_class ON oid = partition_name::regclass
-        WHERE geom && $window ORDER BY 1
-        SQL
+    is( $cells, sql("SELECT string_agg(cell_id::text, ', ' ORDER BY cell_id) FROM roads_master WHERE geom && $window"),
+        "$name: a filter reads only the window's cells" );
     like( delete $found->{search_plan}, qr/WordRank/, "$name: a page of a search is read from the ranking" );
     return is_deeply(
         $found,
