@@ -90,7 +90,7 @@ SELECT count(*) FROM shapes WHERE ST_Intersects(geom, ST_MakeEnvelope(10, 10, 70
 DROP INDEX shapes_geom_idx;
 SELECT way(query), pg_temp.check_probe(query)
 FROM format('SELECT (SELECT sum(t.id) FROM shapes t WHERE t.geom && %s AND ST_Distance(t.geom, o.geom) < 2)
-             FROM twin o WHERE o.id <= 400', 'ST_MakeEnvelope(10, 10, 70, 80, 3857)') query;
+             FROM twin o WHERE o.id <= 3000', 'ST_MakeEnvelope(10, 10, 70, 80, 3857)') query;
 
 -- On a table without GiST, the grid serves a window of any size, and a join's.
 SET gridindex.enable_join = off;
