@@ -72,8 +72,8 @@ def race(bench: Bench, title: str, word: str, form: str, target: float) -> None:
 
 
 def best(condition: str) -> str:
-    return (f"SELECT id, kind, {{score}} FROM {{table}} WHERE {{matches}} AND {condition} "
-            f"ORDER BY 3 DESC LIMIT {TOP}")
+    return (f"SELECT id, kind, {{score}} FROM {{table}} "
+            f"WHERE {{matches}} AND {condition} ORDER BY 3 DESC LIMIT {TOP}")
 
 
 def run(bench: Bench) -> None:
@@ -91,7 +91,8 @@ def run(bench: Bench) -> None:
         race(bench, "Count", word, "SELECT count(*) FROM {table} WHERE {matches}", 1)
         race(bench, "Facet", word,
              "SELECT kind, count(*) FROM {table} WHERE {matches} GROUP BY kind", 1)
-        race(bench, f"Newest {TOP}", word, "SELECT id, kind FROM {table} WHERE {matches} "
+        race(bench, f"Newest {TOP}", word,
+             "SELECT id, kind FROM {table} WHERE {matches} "
              f"ORDER BY made DESC LIMIT {TOP}", 1)
         db.execute("SET ROLE bench_tenant")
         race(bench, f"Top {TOP} under a tenant's policy", word, best("true"), 2)

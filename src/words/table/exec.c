@@ -35,7 +35,7 @@ typedef struct MatchScan
 	FuncExpr *call;
 	List *arguments; /* an ExprState for each of a SearchCall's */
 	Oid doc_type;
-	RowLookup *lookup;	   /* NULL unless rows come from the table */
+	RowFetcher *fetcher;   /* NULL unless rows come from the table */
 	AttrNumber doc_column; /* set if they do not */
 	PlanState *filter;	   /* NULL if there is none */
 	ExprState *recheck;	   /* the call, made for the first recheck */
@@ -111,7 +111,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		node->custom_ps = list_make1(scan->filter);
 	}
 	if (scan->source == ROWS_FROM_TABLE && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
-		scan->lookup = lookup_begin(
+		scan->fetcher = fetcher_begin(
 			&node->ss, linitial_oid(list_nth(items, PRIVATE_LOOKUP_INDEX)),
 			list_nth(items, PRIVATE_LOOKUP_COLUMNS),
 			list_nth(items, PRIVATE_LOOKUP_OPERATORS),
@@ -167,8 +167,8 @@ begin_run(MatchScan *scan)
 	search_call_read(&call, values);
 	scan->current.call = search_call_copy(&call);
 	scan->has_begun = true;
-	if (scan->lookup == NULL ||
-		lookup_evaluate(scan->lookup, node->ps_ExprContext))
+	if (scan->fetcher == NULL ||
+		fetcher_evaluate(scan->fetcher, node->ps_ExprContext))
 		scan->search = begin_search(scan);
 	MemoryContextSwitchTo(caller);
 	if (scan->search == NULL)
@@ -267,8 +267,8 @@ next_hit(MatchScan *scan)
 	scan->current.hit = (SearchHit){keep_doc(scan, hit.doc), hit.score};
 	scan->hits++;
 	scan->hit_was_useful = false;
-	if (scan->lookup)
-		lookup_find(scan->lookup, &scan->current.hit.doc, 1);
+	if (scan->fetcher)
+		fetcher_find(scan->fetcher, &scan->current.hit.doc, 1);
 	return true;
 }
 
@@ -294,14 +294,14 @@ next_batch(MatchScan *scan)
 	}
 	scan->batch_docs = Min(scan->batch_docs * BATCH_GROWTH, MAX_BATCH_DOCS);
 	if (count > 0)
-		lookup_find(scan->lookup, docs, count);
+		fetcher_find(scan->fetcher, docs, count);
 	return count > 0;
 }
 
 static bool
 next_table_row(MatchScan *scan, TupleTableSlot *row)
 {
-	while (!lookup_next(scan->lookup, row))
+	while (!fetcher_next(scan->fetcher, row))
 	{
 		if (!(scan->is_ranked ? next_hit(scan) : next_batch(scan)))
 			return false;
@@ -346,7 +346,7 @@ next_row(ScanState *node)
 	if (!scan->has_begun)
 		begin_run(scan);
 	if (scan->search == NULL ||
-		!(scan->lookup ? next_table_row(scan, row) : next_bare_row(scan, row)))
+		!(scan->fetcher ? next_table_row(scan, row) : next_bare_row(scan, row)))
 	{
 		end_searches(scan);
 		return ExecClearTuple(row);
@@ -408,8 +408,8 @@ end_scan(CustomScanState *node)
 	MatchScan *scan = (MatchScan *) node;
 
 	end_run(scan);
-	if (scan->lookup)
-		lookup_end(scan->lookup);
+	if (scan->fetcher)
+		fetcher_end(scan->fetcher);
 	if (scan->filter)
 		ExecEndNode(scan->filter);
 }

@@ -34,7 +34,7 @@
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-struct RowLookup
+struct RowFetcher
 {
 	MemoryContext array_context;
 	Snapshot snapshot;
@@ -72,34 +72,35 @@ init_key(ScanKey key, Relation index, AttrNumber column, Oid operator)
  * Open the index of a LookupPlan for a node that scans its table, in the
  * current memory context.
  */
-RowLookup *
-lookup_begin(ScanState *node, Oid index, List *columns, List *operators,
-			 List *values, Oid doc_type)
+RowFetcher *
+fetcher_begin(ScanState *node, Oid index, List *columns, List *operators,
+			  List *values, Oid doc_type)
 {
 	EState *estate = node->ps.state;
 	Index relid = ((Scan *) node->ps.plan)->scanrelid;
-	RowLookup *lookup = palloc0(sizeof(RowLookup));
+	RowFetcher *fetcher = palloc0(sizeof(RowFetcher));
 
-	lookup->array_context = AllocSetContextCreate(
+	fetcher->array_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex lookup", ALLOCSET_DEFAULT_SIZES);
-	lookup->snapshot = estate->es_snapshot;
-	lookup->index =
+	fetcher->snapshot = estate->es_snapshot;
+	fetcher->index =
 		index_open(index, exec_rt_fetch(relid, estate)->rellockmode);
-	lookup->scan = begin_index_scan(node->ss_currentRelation, lookup->index,
-									lookup->snapshot, list_length(columns), 0);
-	lookup->fetch = table_index_fetch_begin(node->ss_currentRelation);
-	lookup->keys = palloc(list_length(columns) * sizeof(ScanKeyData));
+	fetcher->scan =
+		begin_index_scan(node->ss_currentRelation, fetcher->index,
+						 fetcher->snapshot, list_length(columns), 0);
+	fetcher->fetch = table_index_fetch_begin(node->ss_currentRelation);
+	fetcher->keys = palloc(list_length(columns) * sizeof(ScanKeyData));
 	for (int i = 0; i < list_length(columns); i++)
-		init_key(&lookup->keys[i], lookup->index,
+		init_key(&fetcher->keys[i], fetcher->index,
 				 (AttrNumber) list_nth_int(columns, i),
 				 list_nth_oid(operators, i));
-	lookup->values = ExecInitExprList(values, &node->ps);
-	lookup->doc_type = doc_type;
-	get_typlenbyvalalign(doc_type, &lookup->doc_length, &lookup->doc_by_value,
-						 &lookup->doc_alignment);
-	lookup->capacity = 16;
-	lookup->positions = palloc(lookup->capacity * sizeof(uint64));
-	return lookup;
+	fetcher->values = ExecInitExprList(values, &node->ps);
+	fetcher->doc_type = doc_type;
+	get_typlenbyvalalign(doc_type, &fetcher->doc_length, &fetcher->doc_by_value,
+						 &fetcher->doc_alignment);
+	fetcher->capacity = 16;
+	fetcher->positions = palloc(fetcher->capacity * sizeof(uint64));
+	return fetcher;
 }
 
 /*
@@ -108,13 +109,13 @@ lookup_begin(ScanState *node, Oid index, List *columns, List *operators,
  * use.  Returns false if one is null, so that no row can be found.
  */
 bool
-lookup_evaluate(RowLookup *lookup, ExprContext *context)
+fetcher_evaluate(RowFetcher *fetcher, ExprContext *context)
 {
 	ListCell *cell;
 
-	lookup->count = lookup->next = 0;
-	lookup->has_more = false;
-	foreach(cell, lookup->values)
+	fetcher->count = fetcher->next = 0;
+	fetcher->has_more = false;
+	foreach(cell, fetcher->values)
 	{
 		ExprState *expression = lfirst(cell);
 		bool isnull;
@@ -126,7 +127,7 @@ lookup_evaluate(RowLookup *lookup, ExprContext *context)
 			return false;
 		get_typlenbyval(exprType((Node *) expression->expr), &length,
 						&by_value);
-		lookup->keys[foreach_current_index(cell)].sk_argument =
+		fetcher->keys[foreach_current_index(cell)].sk_argument =
 			length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
 						 : datumCopy(value, by_value, length);
 	}
@@ -135,56 +136,56 @@ lookup_evaluate(RowLookup *lookup, ExprContext *context)
 
 /* Start on the rows of some documents, which must last until the next call. */
 void
-lookup_find(RowLookup *lookup, Datum *docs, int count)
+fetcher_find(RowFetcher *fetcher, Datum *docs, int count)
 {
-	ScanKey key = &lookup->keys[list_length(lookup->values)];
+	ScanKey key = &fetcher->keys[list_length(fetcher->values)];
 
 	Assert(count > 0);
 	key->sk_flags = count == 1 ? 0 : SK_SEARCHARRAY;
 	key->sk_argument = docs[0];
 	if (count > 1)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(lookup->array_context);
+		MemoryContext caller = MemoryContextSwitchTo(fetcher->array_context);
 
-		MemoryContextReset(lookup->array_context);
+		MemoryContextReset(fetcher->array_context);
 		key->sk_argument = PointerGetDatum(
-			construct_array(docs, count, lookup->doc_type, lookup->doc_length,
-							lookup->doc_by_value, lookup->doc_alignment));
+			construct_array(docs, count, fetcher->doc_type, fetcher->doc_length,
+							fetcher->doc_by_value, fetcher->doc_alignment));
 		MemoryContextSwitchTo(caller);
 	}
-	index_rescan(lookup->scan, lookup->keys, list_length(lookup->values) + 1,
+	index_rescan(fetcher->scan, fetcher->keys, list_length(fetcher->values) + 1,
 				 NULL, 0);
-	lookup->count = lookup->next = 0;
-	lookup->has_more = true;
+	fetcher->count = fetcher->next = 0;
+	fetcher->has_more = true;
 }
 
 static void
-collect_positions(RowLookup *lookup)
+collect_positions(RowFetcher *fetcher)
 {
-	lookup->count = lookup->next = 0;
-	while (lookup->count < MAX_POSITIONS)
+	fetcher->count = fetcher->next = 0;
+	while (fetcher->count < MAX_POSITIONS)
 	{
 		ItemPointer position =
-			index_getnext_tid(lookup->scan, ForwardScanDirection);
+			index_getnext_tid(fetcher->scan, ForwardScanDirection);
 
 		if (position == NULL)
 		{
-			lookup->has_more = false;
+			fetcher->has_more = false;
 			break;
 		}
-		if (lookup->count == lookup->capacity)
-			lookup->positions = repalloc(
-				lookup->positions, (lookup->capacity *= 2) * sizeof(uint64));
-		lookup->positions[lookup->count++] =
+		if (fetcher->count == fetcher->capacity)
+			fetcher->positions = repalloc(
+				fetcher->positions, (fetcher->capacity *= 2) * sizeof(uint64));
+		fetcher->positions[fetcher->count++] =
 			(uint64) ItemPointerGetBlockNumber(position) << OFFSET_BITS |
 			ItemPointerGetOffsetNumber(position);
 	}
-	sort_positions(lookup->positions, lookup->count);
+	sort_positions(fetcher->positions, fetcher->count);
 }
 
 /* Fetch the next visible row, or return false if these documents have none. */
 bool
-lookup_next(RowLookup *lookup, TupleTableSlot *row)
+fetcher_next(RowFetcher *fetcher, TupleTableSlot *row)
 {
 	for (;;)
 	{
@@ -193,24 +194,25 @@ lookup_next(RowLookup *lookup, TupleTableSlot *row)
 		uint64 number;
 
 		CHECK_FOR_INTERRUPTS();
-		if (lookup->next == lookup->count && lookup->has_more)
-			collect_positions(lookup);
-		if (lookup->next == lookup->count)
+		if (fetcher->next == fetcher->count && fetcher->has_more)
+			collect_positions(fetcher);
+		if (fetcher->next == fetcher->count)
 			return false;
-		number = lookup->positions[lookup->next++];
+		number = fetcher->positions[fetcher->next++];
 		ItemPointerSet(&position, (BlockNumber) (number >> OFFSET_BITS),
 					   (OffsetNumber) number);
-		if (table_index_fetch_tuple(lookup->fetch, &position, lookup->snapshot,
-									row, &has_more_versions, NULL))
+		if (table_index_fetch_tuple(fetcher->fetch, &position,
+									fetcher->snapshot, row, &has_more_versions,
+									NULL))
 			return true;
 	}
 }
 
 /* Close the index, but keep its lock. */
 void
-lookup_end(RowLookup *lookup)
+fetcher_end(RowFetcher *fetcher)
 {
-	table_index_fetch_end(lookup->fetch);
-	index_endscan(lookup->scan);
-	index_close(lookup->index, NoLock);
+	table_index_fetch_end(fetcher->fetch);
+	index_endscan(fetcher->scan);
+	index_close(fetcher->index, NoLock);
 }

@@ -25,13 +25,13 @@ typedef struct LookupPlan
 extern LookupPlan *lookup_plan(PlannerInfo *root, RelOptInfo *rel, Node *doc);
 
 /* lookup.c */
-typedef struct RowLookup RowLookup;
+typedef struct RowFetcher RowFetcher;
 
-extern RowLookup *lookup_begin(ScanState *node, Oid index, List *columns,
-							   List *operators, List *values, Oid doc_type);
-extern bool lookup_evaluate(RowLookup *lookup, ExprContext *context);
-extern void lookup_find(RowLookup *lookup, Datum *docs, int count);
-extern bool lookup_next(RowLookup *lookup, TupleTableSlot *row);
-extern void lookup_end(RowLookup *lookup);
+extern RowFetcher *fetcher_begin(ScanState *node, Oid index, List *columns,
+								 List *operators, List *values, Oid doc_type);
+extern bool fetcher_evaluate(RowFetcher *fetcher, ExprContext *context);
+extern void fetcher_find(RowFetcher *fetcher, Datum *docs, int count);
+extern bool fetcher_next(RowFetcher *fetcher, TupleTableSlot *row);
+extern void fetcher_end(RowFetcher *fetcher);
 
 #endif
