@@ -365,15 +365,25 @@ filter_path(const MatchOffer *offer)
 	return best ? best : create_seqscan_path(offer->root, rel, NULL, 0);
 }
 
-/* How many rows the query will take, or 0 for all. */
+/*
+ * How many of the relation's rows the query will take, or 0 for all.  A merge
+ * of partitions takes a share of each, and one row more.
+ */
 static double
-wanted_rows(const PlannerInfo *root)
+wanted_rows(const MatchOffer *offer)
 {
-	if (root->limit_tuples > 0)
-		return root->limit_tuples;
-	return root->tuple_fraction >= 1  ? root->tuple_fraction
-		   : root->tuple_fraction > 0 ? GUESSED_LIMIT
-									  : 0;
+	PlannerInfo *root = offer->root;
+	double wanted = root->limit_tuples > 0		? root->limit_tuples
+					: root->tuple_fraction >= 1 ? root->tuple_fraction
+					: root->tuple_fraction > 0	? GUESSED_LIMIT
+												: 0;
+	const RelOptInfo *parent;
+
+	if (!IS_OTHER_REL(offer->rel))
+		return wanted;
+	parent = find_base_rel(root,
+						   bms_singleton_member(offer->rel->top_parent_relids));
+	return Min(wanted, wanted * offer->rows / Max(parent->rows, 1) + 1);
 }
 
 static void
@@ -398,7 +408,7 @@ add_ranked(const MatchOffer *offer, CustomPath *scan, List *pathkeys,
 static void
 add_streaming_path(const MatchOffer *offer, List *pathkeys, Path *filter)
 {
-	double wanted = wanted_rows(offer->root);
+	double wanted = wanted_rows(offer);
 	double hits = wanted * Max(offer->matches / offer->rows, 1);
 	bool is_ranked = !(offer->is_guess && wanted > 0);
 	Cost all = cost_of_matches(offer, 1, is_ranked);
@@ -423,7 +433,7 @@ add_streaming_path(const MatchOffer *offer, List *pathkeys, Path *filter)
 static void
 add_filtering_path(const MatchOffer *offer, List *pathkeys, Path *filter)
 {
-	double wanted = wanted_rows(offer->root);
+	double wanted = wanted_rows(offer);
 
 	add_ranked(
 		offer,
