@@ -65,7 +65,8 @@ def with_typo(name: str, chance: random.Random) -> str:
     while True:
         at = chance.choice([i for i, c in enumerate(name) if c.isalpha()])
         letter = chance.choice(string.ascii_lowercase)
-        head, here, after, tail = name[:at], name[at], name[at + 1:at + 2], name[at + 2:]
+        head, here = name[:at], name[at]
+        after, tail = name[at + 1:at + 2], name[at + 2:]
         typed = head + chance.choice([letter + after, letter + here + after, after,
                                       after + here]) + tail
         if typed.lower() != name.lower():
@@ -94,7 +95,8 @@ def kinds(bench: Bench) -> list[Kind]:
 def attempt(bench: Bench, statement: str, kind: Kind, count: int) -> Outcome:
     searches = kind.searches[:count]
     start = time.perf_counter()
-    results = [bench.db.rows(f"EXECUTE {statement}(%s)", typed) for typed, _ in searches]
+    results = [bench.db.rows(f"EXECUTE {statement}(%s)", typed)
+               for typed, _ in searches]
     seconds = time.perf_counter() - start
     found = sum((name,) in rows[:kind.places]
                 for (_, name), rows in zip(searches, results))
@@ -107,7 +109,8 @@ def tune_trigrams(bench: Bench, kind: Kind) -> tuple[str, str]:
         bench.db.execute(f"SET pg_trgm.similarity_threshold = {threshold}")
 
     trials = []
-    for statement, threshold in [("by_gist", 0.3), *(("by_gin", t) for t in THRESHOLDS)]:
+    settings = [("by_gist", 0.3), *(("by_gin", t) for t in THRESHOLDS)]
+    for statement, threshold in settings:
         choose(threshold)
         trials.append((attempt(bench, statement, kind, TIMED), statement, threshold))
     best = max(outcome.found for outcome, _, _ in trials)
@@ -126,7 +129,8 @@ def measure(bench: Bench, kind: Kind) -> None:
                    attempt(bench, "ours", kind, SEARCHES).found, kind.target, "%")
 
     statement, setting = tune_trigrams(bench, kind)
-    runs = [(attempt(bench, "ours", kind, TIMED), attempt(bench, statement, kind, TIMED))
+    runs = [(attempt(bench, "ours", kind, TIMED),
+             attempt(bench, statement, kind, TIMED))
             for _ in range(bench.runs)]
     ours, theirs = (statistics.median(outcome.milliseconds for outcome in side)
                     for side in zip(*runs))

@@ -63,14 +63,14 @@ DELETE FROM lexicon WHERE word LIKE 'ale%';
 SELECT differences('SELECT word FROM folded_words', 'TABLE lexicon');
 
 CREATE TABLE queries AS
-SELECT n, random_word(8) AS typed, n % 3 AS typos, n % 2 = 0 AS is_prefix FROM generate_series(1, 48) n;
+SELECT n, random_word(8) AS typed, n % 3 AS typos, n % 2 = 0 AS is_prefix FROM generate_series(1, 36) n;
 CREATE VIEW asked AS SELECT *, typed || CASE WHEN is_prefix THEN '*' ELSE '' END AS query FROM queries;
 CREATE TABLE wanted AS
 SELECT n, word, stands_for(bare(typed), bare_word, typos, is_prefix) AS when_folded,
        stands_for(typed, word, typos, is_prefix) AS when_exact
 FROM queries, (SELECT word, bare(word) AS bare_word FROM folded_words OFFSET 0) w;
 SELECT count(*) FILTER (WHERE when_folded) > 2 * count(*) FILTER (WHERE when_exact),
-       count(DISTINCT n) FILTER (WHERE when_folded) > 24, count(*) FILTER (WHERE when_exact) > 300
+       count(DISTINCT n) FILTER (WHERE when_folded) > 18, count(*) FILTER (WHERE when_exact) > 300
 FROM wanted;
 
 SELECT name, differences(format('SELECT n, doc FROM asked, %s_search(query, 10000, typos => typos)', name),

@@ -134,5 +134,15 @@ SELECT query, ARRAY(SELECT doc FROM posts_search(query, match => 'all') ORDER BY
 FROM unnest(ARRAY['title:horse', 'TITLE:hor*', 'main text:horse', 'title:"art show"', 'horse -title:wild',
                   'title:(art OR wild)', 'title:(wild main text:art)', 'author:horse', 'title: horse']) query;
 
+-- Any text is a valid query, and a row that it finds has a mark.
+SELECT FROM setseed(0.75);
+SELECT count(*) FILTER (WHERE found) > 200, count(*) FILTER (WHERE found AND marks NOT LIKE '%[%')
+FROM (SELECT n, string_agg((ARRAY['wild', 'horse', 'art', 'ho', 'é', '北', '12', ' ', ' ', ' ', ' OR ', '(', ')',
+                                  '"', '+', '-', '*', 'title:', '''', U&'\0301'])[1 + floor(random() * 20)], '')
+      FROM generate_series(1, 1500) n, generate_series(0, n % 16) GROUP BY n) q (n, query),
+     LATERAL (SELECT (ARRAY['any', 'all', 'typeahead'])[1 + n % 3] AS match, n / 3 % 3 AS typos) o,
+     LATERAL (SELECT 1 IN (SELECT doc FROM posts_search(query, match => match, typos => typos)) AS found,
+                     posts_highlight('wild horse; art show', query, '[', ']', NULL, match, typos) AS marks) r;
+
 RESET search_path;
 DROP SCHEMA typed CASCADE;

@@ -68,12 +68,12 @@ add_spelling(SpellingList *list, Spelling spelling, const char *text)
 static Lexemes
 lexemes_of(SpellingList *list, const char *word, int length, const char *ending)
 {
-	char guess[MAX_GUESSED_BYTES + MAX_ENDING_BYTES];
+	char guess[MAX_GUESSED_BYTES + MAX_ENDING_BYTES + 1];
 	int ending_length = (int) strlen(ending);
 
-	Assert(length + ending_length <= (int) sizeof(guess));
+	Assert(length + ending_length < (int) sizeof(guess));
 	memcpy(guess, word, length);
-	memcpy(guess + length, ending, ending_length);
+	memcpy(guess + length, ending, ending_length + 1);
 	return lexizer_lexize(list->lexizer, guess, length + ending_length);
 }
 

@@ -111,6 +111,7 @@ sink_written_word(WordSink *sink, const char *word, int length,
 
 	bool has_lexemes = *written.lexemes.strings != '\0';
 
+	Assert(sink->visit_written != NULL);
 	sink->visit_written(&written, sink->arg);
 	return has_lexemes;
 }
@@ -124,13 +125,8 @@ sink_any_word(WordSink *sink, const char *word, int length, const char *start,
 	bool has_lexemes = true;
 
 	if (unlikely(length > MAX_FF_PREFIX_BYTES))
-	{
-		const char *shown = word;
-
-		length = abridge_word(&shown, length, abridged);
-		word = shown;
-	}
-	if (sink->visit_written)
+		length = abridge_word(&word, length, abridged);
+	if (sink->visit == NULL)
 		has_lexemes = sink_written_word(sink, word, length, start, end);
 	else if (sink->lexizer)
 	{
