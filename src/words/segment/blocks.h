@@ -25,6 +25,7 @@ typedef enum SegmentFile
 	FILE_POSITIONS = 'o',
 	FILE_POSTINGS = 'p',
 	FILE_ROWS = 'r',
+	FILE_WORD_KEYS = 'v',
 	FILE_WORDS = 'w'
 } SegmentFile;
 

@@ -4,7 +4,7 @@
  *
  * A segment numbers its documents from 0, and has each of them once, with all
  * of its rows that are in the segment.  The rows are numbered in the same
- * order.  They are kept in eight files of blocks (blocks.c), whose formats are
+ * order.  They are kept in nine files of blocks (blocks.c), whose formats are
  * drawn in the source files that read them:
  *
  *   d  the documents                              segment.c
@@ -13,6 +13,7 @@
  *   e  documents by their keys                    lookup.c
  *   k  rows by their keys, for deletions          lookup.c
  *   w  the vocabulary, with short posting lists   vocabulary.c
+ *   v  blocks of the vocabulary by their keys     vocabulary.c
  *   p  the long posting lists                     postings.c
  *   o  the positions of words                     postings.c
  *
@@ -38,6 +39,7 @@
 #define POSTINGS_PER_BLOCK 128
 #define DOCS_PER_BLOCK 128
 #define ROWS_PER_BLOCK 64
+#define KEYS_PER_BLOCK 256 /* at most, of the vocabulary's blocks */
 #define DOCS_PER_BOX 256
 #define BOXES_PER_BLOCK 120
 #define CHUNK_BYTES 1960 /* of postings or positions; four fill a page */
@@ -346,7 +348,16 @@ postings_read_impact(ByteReader *impacts)
 typedef struct WordCursor
 {
 	Segment *segment;
-	StringInfoData block_key;
+
+	/* A block of the file of keys */
+	StringInfoData keys;
+	uint32 first_block;
+	int key_count;
+	PackedColumn key_ends;
+	ByteReader key_bytes;
+
+	/* A block of words, whose key is among those */
+	ByteReader block_key;
 	StringInfoData block;
 	ByteReader next;
 	uint64 next_offset;
@@ -354,6 +365,7 @@ typedef struct WordCursor
 	bool at_end;
 	bool has_word; /* it is at the scan's current word */
 	int length;
+	int shared;		  /* its bytes in common with the word before */
 	PostingList list; /* valid until the scan moves */
 	char word[MAX_WORD_BYTES];
 } WordCursor;

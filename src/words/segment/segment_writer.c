@@ -16,6 +16,7 @@
 #include "words/segment/lookup.h"
 
 #define WORD_BLOCK_BYTES 900
+#define KEY_BLOCK_BYTES 1500
 
 /* A file that is cut into chunks. */
 typedef struct ChunkWriter
@@ -59,6 +60,12 @@ struct SegmentWriter
 	StringInfoData words;
 	char last_word[MAX_WORD_BYTES];
 	int last_length;
+
+	/* The keys of the last blocks of words */
+	uint32 word_blocks;
+	int key_count;
+	uint32 key_ends[KEYS_PER_BLOCK];
+	StringInfoData keys;
 };
 
 static void begin_word_block(SegmentWriter *writer);
@@ -91,6 +98,7 @@ segment_write_begin(BlockStore *store, DocType *doc_type)
 	initStringInfo(&writer->data);
 	initStringInfo(&writer->skips);
 	initStringInfo(&writer->words);
+	initStringInfo(&writer->keys);
 	begin_word_block(writer);
 	writer->doc_keys = sorter_begin(sort_memory);
 	if (blocks_are_in_table(store))
@@ -280,10 +288,26 @@ begin_word_block(SegmentWriter *writer)
 }
 
 static void
-end_word_block(SegmentWriter *writer, const char *key, int length)
+end_word_block(SegmentWriter *writer, const char *key, int length, bool is_last)
 {
-	blocks_put(writer->segment->store, writer->segment->id, FILE_WORDS, key,
-			   length, writer->words.data, writer->words.len);
+	StringInfo block = &writer->words;
+
+	put_numbered(writer, FILE_WORDS, writer->word_blocks++, block);
+	appendBinaryStringInfo(&writer->keys, key, length);
+	writer->key_ends[writer->key_count++] = writer->keys.len;
+	if (is_last || writer->key_count == KEYS_PER_BLOCK ||
+		writer->keys.len >= KEY_BLOCK_BYTES)
+	{
+		bytes_append_varint(block, writer->word_blocks - writer->key_count);
+		bytes_append_varint(block, writer->key_count);
+		packed_append(block, (const uint32 *[]){writer->key_ends}, 1,
+					  writer->key_count);
+		appendBinaryStringInfo(block, writer->keys.data, writer->keys.len);
+		blocks_put(writer->segment->store, writer->segment->id, FILE_WORD_KEYS,
+				   key, length, block->data, block->len);
+		resetStringInfo(&writer->keys);
+		writer->key_count = 0;
+	}
 	begin_word_block(writer);
 }
 
@@ -329,7 +353,7 @@ segment_write_word(SegmentWriter *writer, const char *word, int length)
 		move_to_posting_file(writer, &writer->skips);
 	}
 	if (words->len >= WORD_BLOCK_BYTES)
-		end_word_block(writer, word, length);
+		end_word_block(writer, word, length, false);
 
 	resetStringInfo(&writer->data);
 	*list = (PostingList){.positions = writer->position_file.size};
@@ -355,7 +379,7 @@ segment_write_end(SegmentWriter *writer)
 		end_chunk(writer, &writer->position_file);
 	if (segment->doc_count > 0)
 		end_word_block(writer, memset(last_key, 0xff, sizeof(last_key)),
-					   sizeof(last_key));
+					   sizeof(last_key), true);
 	lookup_write(writer->doc_keys, segment, FILE_DOC_KEYS);
 	if (writer->row_keys)
 		lookup_write(writer->row_keys, segment, FILE_ROW_KEYS);

@@ -2,9 +2,8 @@
  * vocabulary.c
  *		Reading the words of segments, in byte order.
  *
- * The file w holds a segment's words in byte order.  A block's key is its last
- * word, except that the key of the final block lies beyond all words.  A block
- * starts with the last word of the one before, so a missing block is noticed.
+ * The file w holds a segment's words in byte order, in numbered blocks.  Each
+ * starts with the last word of the one before, so a wrong block is noticed.
  *
  *   +----------------------+-------------+-------------+-------+-------+- - -+
  *   | sized: previous word | offset in p | offset in o | entry | entry | ... |
@@ -24,6 +23,16 @@
  *   positions  the bytes of its positions
  *   size       the bytes of its posting list
  *   list       that list if it is short, or else the bytes of its skip entries
+ *
+ * The key of such a block is its last word, except that the final one's lies
+ * beyond all words.  A block of the file v lists the keys of many, and is
+ *stored under the last of them.  Searching there costs far less than a range
+ *scan of the B-tree does, which matters to a query that visits many words.
+ *
+ *   +----------------------+------+------------------------+-----+-----+- - -+
+ *   | first block's number | keys | packed: where each key | key | key | ... |
+ *   | varint               |      | ends                   |     |     |     |
+ *   +----------------------+------+------------------------+-----+-----+- - -+
  */
 #include "postgres.h"
 
@@ -37,6 +46,7 @@ read_entry(WordCursor *cursor)
 	uint32 shared = bytes_read_bounded(&reader, cursor->length);
 	ByteReader rest = bytes_read_sized(&reader, MAX_WORD_BYTES - shared);
 
+	cursor->shared = (int) shared;
 	cursor->length = (int) shared + bytes_size(&rest);
 	for (char *to = cursor->word + shared; bytes_left(&rest);)
 		*to++ = *rest.next++;
@@ -65,14 +75,83 @@ copy_bytes(StringInfo buffer, ByteReader bytes)
 	appendBinaryStringInfo(buffer, bytes.next, bytes_size(&bytes));
 }
 
+static ByteReader
+key_at(const WordCursor *cursor, int place)
+{
+	uint32 start = place > 0 ? packed_get(&cursor->key_ends, place - 1) : 0;
+	uint32 end = packed_get(&cursor->key_ends, place);
+
+	if (start > end || end - start > MAX_WORD_BYTES ||
+		end > (uint32) bytes_size(&cursor->key_bytes))
+		report_damaged_index();
+	return (ByteReader){cursor->key_bytes.next + start,
+						cursor->key_bytes.next + end};
+}
+
+/* Does a seek pass over the block with this key? */
+static inline bool
+is_passed(ByteReader key, BlockSeek seek, const char *wanted, int length)
+{
+	int order = bytes_compare(key.next, bytes_size(&key), wanted, length);
+
+	return order < 0 || (order == 0 && seek == BLOCK_SEEK_AFTER);
+}
+
+static void
+load_keys(WordCursor *cursor, BlockSeek seek, const char *key, int key_length)
+{
+	FoundBlock block = blocks_find(cursor->segment->store, cursor->segment->id,
+								   FILE_WORD_KEYS, seek, key, key_length);
+	ByteReader *reader = &cursor->key_bytes;
+
+	copy_bytes(&cursor->keys, block.data);
+	enlargeStringInfo(&cursor->keys, PACKED_SLACK);
+	*reader = bytes_of(&cursor->keys);
+	cursor->first_block = bytes_read_bounded(reader, PG_INT32_MAX);
+	cursor->key_count = (int) bytes_read_bounded(reader, KEYS_PER_BLOCK);
+	packed_read(reader, &cursor->key_ends, 1, cursor->key_count);
+}
+
+/* The place of the first loaded key that a seek does not pass over. */
+static int
+search_keys(const WordCursor *cursor, BlockSeek seek, const char *key,
+			int length)
+{
+	int first = 0;
+
+	for (int end = cursor->key_count; first < end;)
+	{
+		int middle = (first + end) / 2;
+
+		if (is_passed(key_at(cursor, middle), seek, key, length))
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	return first;
+}
+
+/* Load the first block of words that "seek" allows. */
 static void
 load_block(WordCursor *cursor, BlockSeek seek, const char *key, int key_length)
 {
-	FoundBlock block = blocks_find(cursor->segment->store, cursor->segment->id,
-								   FILE_WORDS, seek, key, key_length);
+	char copy[MAX_WORD_BYTES + 1];
+	int place = search_keys(cursor, seek, key, key_length);
 
-	copy_bytes(&cursor->block_key, block.key);
-	copy_bytes(&cursor->block, block.data);
+	if (place == cursor->key_count || (place == 0 && cursor->first_block > 0))
+	{
+		/* The key may be one of those that are about to be replaced. */
+		key_length = Min(key_length, (int) sizeof(copy));
+		key = memcpy(copy, key, key_length);
+		load_keys(cursor, seek, key, key_length);
+		place = search_keys(cursor, seek, key, key_length);
+		if (place == cursor->key_count)
+			report_damaged_index();
+	}
+	cursor->block_key = key_at(cursor, place);
+	copy_bytes(&cursor->block,
+			   blocks_get_numbered(cursor->segment->store, cursor->segment->id,
+								   FILE_WORDS, cursor->first_block + place));
 }
 
 /* Go to the block's first entry, and return the word before it. */
@@ -91,8 +170,8 @@ enter_block(WordCursor *cursor)
 static bool
 is_in_last_block(const WordCursor *cursor)
 {
-	return cursor->block_key.len == LAST_WORD_KEY_BYTES &&
-		   has_ff_prefix(cursor->block_key.data, cursor->block_key.len);
+	return bytes_size(&cursor->block_key) == LAST_WORD_KEY_BYTES &&
+		   has_ff_prefix(cursor->block_key.next, LAST_WORD_KEY_BYTES);
 }
 
 static void
@@ -102,8 +181,8 @@ advance(WordCursor *cursor)
 	{
 		ByteReader previous;
 
-		load_block(cursor, BLOCK_SEEK_AFTER, cursor->block_key.data,
-				   cursor->block_key.len);
+		load_block(cursor, BLOCK_SEEK_AFTER, cursor->block_key.next,
+				   bytes_size(&cursor->block_key));
 		previous = enter_block(cursor);
 		if (bytes_compare(previous.next, bytes_size(&previous), cursor->word,
 						  cursor->length) != 0)
@@ -128,6 +207,29 @@ start_before(WordCursor *cursor, const char *word, int length)
 }
 
 /*
+ * Pass over the words before this one.  A word that has more in common with its
+ * predecessor than that had with this one is a lesser one too.
+ */
+static void
+advance_to(WordCursor *cursor, const char *word, int length)
+{
+	for (int common = 0; !cursor->at_end;)
+	{
+		while (common < Min(cursor->length, length) &&
+			   cursor->word[common] == word[common])
+			common++;
+		if (common == length ||
+			(common < cursor->length &&
+			 (uint8) cursor->word[common] > (uint8) word[common]))
+			return;
+		do
+			advance(cursor);
+		while (!cursor->at_end && cursor->shared > common);
+		common = Min(common, cursor->shared);
+	}
+}
+
+/*
  * Put a cursor at the first word at or after this one.  "is_forward" says that
  * all the words that it has passed are lesser ones.
  */
@@ -137,8 +239,7 @@ seek_cursor(WordCursor *cursor, const char *word, int length, bool is_forward)
 	int key_length = has_ff_prefix(word, length) ? MAX_FF_PREFIX_BYTES : length;
 	bool is_beyond_block =
 		cursor->block.len == 0 ||
-		bytes_compare(cursor->block_key.data, cursor->block_key.len, word,
-					  key_length) < 0;
+		is_passed(cursor->block_key, BLOCK_SEEK_FROM, word, key_length);
 
 	cursor->has_word = false;
 	if (is_beyond_block || !is_forward)
@@ -151,9 +252,7 @@ seek_cursor(WordCursor *cursor, const char *word, int length, bool is_forward)
 		}
 		advance(cursor);
 	}
-	while (!cursor->at_end &&
-		   bytes_compare(cursor->word, cursor->length, word, length) < 0)
-		advance(cursor);
+	advance_to(cursor, word, length);
 }
 
 /*
@@ -170,7 +269,7 @@ vocabulary_begin(List *segments)
 	for (int i = 0; i < scan->count; i++)
 	{
 		scan->cursors[i].segment = list_nth(segments, i);
-		initStringInfo(&scan->cursors[i].block_key);
+		initStringInfo(&scan->cursors[i].keys);
 		initStringInfo(&scan->cursors[i].block);
 	}
 	return scan;
