@@ -30,10 +30,10 @@ CREATE PROCEDURE remember_tokens() LANGUAGE sql AS $$
     ANALYZE tokens;
 $$;
 
--- The occurrences of a query word.  Other accents make a distance of 1, and more letters one of 2.
+-- The occurrences of a query word.  Other accents make a distance of 1, and more letters one of 4.
 CREATE FUNCTION occurrences(typed text, wanted_col text)
 RETURNS TABLE (token tokens, distance int) LANGUAGE sql STABLE AS $$
-    SELECT t, (left(word, 1) <> left(typed, 1))::int + 2 * (length(word) > length(rtrim(typed, '*')))::int
+    SELECT t, (left(word, 1) <> left(typed, 1))::int + 4 * (length(word) > length(rtrim(typed, '*')))::int
     FROM tokens t WHERE substr(word, 2) LIKE replace(substr(typed, 2), '*', '%') AND col = coalesce(wanted_col, col)
 $$;
 
@@ -44,9 +44,9 @@ RETURNS TABLE (doc int, score float8, idf float8) LANGUAGE sql STABLE AS $$
                sum(CASE WHEN is_weighted THEN (token).weight ELSE 1 END) AS tf
         FROM occurrences(typed, wanted_col) GROUP BY 1, 2
     ), weighed AS (
-        SELECT doc, distance, min(distance) OVER () AS nearest,
+        SELECT doc, distance / 4 AS distance, min(distance / 4) OVER () AS nearest,
                ln(1 + (n - count(*) OVER () + 0.5) / (count(*) OVER () + 0.5)) AS idf,
-               tf * 2.2 / (tf + 1.2 * (0.25 + 0.75 * len / avglen)) AS weight
+               tf * 2.2 / (tf + 1.2 * (0.25 + 0.75 * len / avglen)) * 0.85 ^ (distance % 2) AS weight
         FROM counted, known_totals)
     SELECT doc, idf * weight * CASE WHEN distance = nearest THEN 1 ELSE
                (1.0 + nearest) / (1 + distance) *

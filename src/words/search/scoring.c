@@ -230,8 +230,8 @@ bound_terms(WordSearch *search, DocRange range)
 		ScoredTerm *scored = list_nth(search->scored, i);
 
 		scored->bound = 0;
-		foreach_block_in(block, scored->term, range) scored->bound =
-			Max(scored->bound, block_max(scored, block));
+		foreach_block_in(block, scored->term, range)
+			scored->bound = Max(scored->bound, block_max(scored, block));
 		scored->later_bound = sum;
 		sum += scored->bound;
 	}

@@ -103,8 +103,8 @@ search_allowed_rows(const WordSearch *search)
 {
 	int64 rows = 0;
 
-	foreach_bit(doc, search->filter, search->map->end) rows +=
-		documents_live_rows(search->map, doc);
+	foreach_bit(doc, search->filter, search->map->end)
+		rows += documents_live_rows(search->map, doc);
 	return rows;
 }
 

@@ -44,10 +44,10 @@ struct TermBuilder
 {
 	WordSearch *search;
 	SearchTerm *term;
-	int capacity;	 /* of its blocks */
-	Sorter *addends; /* NULL until there is one */
-	int nearest;	 /* the least class of distance among them */
-	bool has_one_word;
+	int capacity;	   /* of its blocks */
+	Sorter *addends;   /* NULL until there is one */
+	int nearest;	   /* the least class of distance among them */
+	bool has_one_word; /* and no slight difference scales its weights */
 
 	/* The block that is being worked out */
 	int count;
@@ -447,9 +447,12 @@ term_of_word(WordSearch *search, const QueryNode *word)
 
 	builder = term_begin(search);
 	builder->term->column = word->column;
-	builder->has_one_word = set->words == 1;
 	while (word_set_next(search, &reader))
+	{
+		builder->has_one_word =
+			set->words == 1 && reader.word.distance % DISTANCE_LONGER == 0;
 		add_list(builder, &reader.word);
+	}
 	set->terms = lappend(set->terms, term_end(builder));
 	return llast(set->terms);
 }

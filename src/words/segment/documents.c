@@ -231,8 +231,8 @@ list_parts(DocumentMap *map, const SegmentLinks **links, const uint64 *roots)
 	map->parts_before = count_before(map->is_part, map->end, &map->part_count);
 	map->parts = palloc_extended(map->part_count * sizeof(DocumentPart),
 								 MCXT_ALLOC_HUGE);
-	foreach_bit(number, map->is_part, map->end) map->parts[place++] =
-		(DocumentPart){.number = number, .joint = number};
+	foreach_bit(number, map->is_part, map->end)
+		map->parts[place++] = (DocumentPart){.number = number, .joint = number};
 	foreach_link(link, links, map)
 	{
 		if (bit_is_set(map->is_part, link->number))
