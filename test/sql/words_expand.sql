@@ -99,9 +99,10 @@ BEGIN
     EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ' || query INTO plan;
     RETURN (plan #>> '{0,Plan,Shared Hit Blocks}')::int + (plan #>> '{0,Plan,Shared Read Blocks}')::int;
 END $$;
+SELECT oid::regclass AS blocks FROM pg_class WHERE relname LIKE 'many%\_blocks' \gset
 SELECT ARRAY(SELECT doc FROM many_search('x' || word, typos => 1)),
-       buffers(format('SELECT many_search(%L, typos => 1)', 'x' || word)) * 10 <
-       buffers($$SELECT many_search('北')$$)
+       buffers(format('SELECT many_search(%L, typos => 1)', 'x' || word)) * 5 <
+       (SELECT count(*) FROM :blocks WHERE key >= 'w')
 FROM many WHERE id = 7;
 
 RESET search_path;
