@@ -205,7 +205,7 @@ farthest_in_box(const NearRanking *ranking, FloatBox box)
 
 /* Start fetching what the caller will read of the rows in a leaf's slots. */
 static pg_attribute_always_inline void
-prefetch_rows(const Ranking *ranking, const RankEntry *leaf)
+prefetch_rows(const NearRanking *ranking, const RankEntry *leaf)
 {
 	const ProbeStore *store = ranking->store;
 
