@@ -78,9 +78,9 @@ SELECT pg_temp.check_probe('SELECT id, (SELECT b.geom <-> a.geom FROM near_shape
 SELECT pg_temp.check_probe(:'query'), pg_temp.probes(:'query') -> 0 -> 'Sent to PostGIS' AS asked;
 
 -- The server sorts ties by a key that names the outer row.  That takes an index,
--- which PostgreSQL 15 does not use for an order of two keys.
+-- which the server uses for an order of two keys only from version 17.
 SELECT pg_temp.check_nearest('SELECT id FROM {b} b ORDER BY b.geom <-> a.geom, a.id - b.id LIMIT 3', 'near_from', 'near_points')
-       = CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'no GridProbe' ELSE 'in memory' END AS is_right;
+       = CASE WHEN current_setting('server_version_num')::int < 170000 THEN 'no GridProbe' ELSE 'in memory' END AS is_right;
 
 -- Other relations, and other shapes than columns.
 CREATE TABLE near_gridded AS TABLE near_shapes;
@@ -167,10 +167,10 @@ SELECT pg_temp.check_nearest('SELECT id FROM {b} b ORDER BY b.geom <-> a.geom, i
     '(SELECT id, nullif(id, 0) AS skip, CASE WHEN id > 2 THEN ST_Point(id, 0.1) END AS geom
       FROM generate_series(0, 99) id OFFSET 0)', 'near_corners');
 
--- A sort key fails for a row that the index never reaches.  PostgreSQL 15 uses
--- no index here, and so fails by itself.
+-- A sort key fails for a row that the index never reaches.  Before version 17 the
+-- server uses no index here, and so fails by itself.
 INSERT INTO near_corners VALUES (0, 0, ST_Point(900, 900));
-SELECT CASE WHEN current_setting('server_version_num')::int < 160000 THEN true
+SELECT CASE WHEN current_setting('server_version_num')::int < 170000 THEN true
             ELSE pg_temp.check_nearest('SELECT id FROM {b} b ORDER BY b.geom <-> a.geom, 1.0 / id LIMIT 1',
                                        'near_middles', 'near_corners') = 'in memory' END AS is_right;
 
