@@ -122,6 +122,14 @@ BEGIN
                       WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e');
 END $$;
 
+-- A collation that ignores case, if the server was built with ICU.
+DO $$
+BEGIN
+    CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN
+    CREATE COLLATION caseless FROM "POSIX";
+END $$;
+
 -- The 7 x 4 grid of 10 x 10 cells that most tests use.
 CREATE FUNCTION g() RETURNS grid_layout IMMUTABLE
 RETURN grid_uniform(ST_MakeEnvelope(0, 0, 70, 40), 7, 4);

@@ -71,13 +71,13 @@ SELECT postings FROM u_words UNION ALL SELECT postings FROM c_words;
 
 -- A domain's constraints and a column's collation do not get in the way.
 CREATE DOMAIN code AS varchar(5) NOT NULL CHECK (VALUE <> '');
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE coded (id code PRIMARY KEY, title text COLLATE caseless);
 INSERT INTO coded VALUES ('a', 'Old oak'), ('A', 'old Oak');
 SELECT word_index('coded', 'title'), word_index('coded', 'title', 'title', name => 'titled');
 SELECT doc FROM coded_search('"old oak"') UNION ALL SELECT doc FROM titled_search('"old oak"');
 SELECT id FROM coded_postings UNION ALL SELECT id FROM titled_postings;
-SELECT count(*) FROM coded_words WHERE word = 'OAK' COLLATE caseless;
+SELECT count(*) = ('oak' = 'OAK' COLLATE caseless)::int AS found
+FROM coded_words WHERE word = 'OAK' COLLATE caseless;
 SELECT * FROM word_verify('coded_words') UNION ALL SELECT * FROM word_verify('titled_words');
 
 -- Names stay names.

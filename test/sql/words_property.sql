@@ -116,7 +116,7 @@ SELECT condition, view FROM unnest(ARRAY[
     $$word IN ('w1', 'w2') AND word IN ('w2', 'w3')$$, $$word IN ('w1', 'w2') AND word > 'w1'$$,
     $$word < 'w2'$$, $$word <= 'w2'$$, $$word > 'w8'$$, $$word >= 'w8'$$, $$'w2' > word$$,
     $$'w8' <= word$$, $$word BETWEEN 'w2' AND 'w3'$$, $$word BETWEEN 'w3' AND 'w2'$$,
-    $$word > 'X' COLLATE "und-x-icu"$$, $$word = 'w1'::varchar$$, $$word = 'w1'::name$$,
+    $$word > 'X' COLLATE caseless$$, $$word = 'w1'::varchar$$, $$word = 'w1'::name$$,
     $$word LIKE 'w1%'$$, $$word LIKE 'w1'$$, $$word LIKE 'w_1%'$$, $$word LIKE 'w\_%'$$,
     $$word LIKE '%1'$$, $$word LIKE 'é%'$$, $$word LIKE ''$$, $$word ILIKE 'W1%'$$,
     $$'w1' LIKE word$$, $$word NOT LIKE 'w1%'$$, $$word ^@ 'w2'$$, $$word ~ '^w2'$$,
@@ -131,7 +131,7 @@ SELECT query FROM unnest(ARRAY[
     'SELECT w, (SELECT word FROM %s WHERE word > w ORDER BY word LIMIT 1) FROM wanted',
     'SELECT a.word, b.postings FROM %1$s a JOIN %1$s b ON b.word = a.word || 0',
     'SELECT word FROM %s ORDER BY word DESC LIMIT 3',
-    'SELECT word FROM %s ORDER BY word COLLATE "und-x-icu" LIMIT 3',
+    'SELECT word FROM %s ORDER BY word COLLATE caseless LIMIT 3',
     'SELECT count(*) FROM %s', 'SELECT v::text FROM %s v',
     'SELECT word FROM %s WHERE postings LIKE ''(1,%%''']) query
 WHERE differences(format(query, 'shared_words'), format(query, 'words_copy')) > 0;
