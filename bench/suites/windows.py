@@ -42,7 +42,8 @@ TILESERV = """
         SELECT ST_AsMVTGeom(ST_Transform(ST_Force2D(t.geom), 3857),
                             bounds.clip, 4096, 256) AS geom, id, name
         FROM {table} t, (SELECT ST_TileEnvelope({tile}) AS clip,
-                                ST_TileEnvelope({tile}, margin => 0.0625) AS query) bounds
+                                ST_TileEnvelope({tile}, margin => 0.0625) AS query
+                        ) bounds
         WHERE ST_Intersects(t.geom, ST_Transform(bounds.query, 4326))
         LIMIT 50000) tile"""
 
