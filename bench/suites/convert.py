@@ -76,7 +76,8 @@ def report(bench: Bench, title: str, seconds: Sequence[float],
         bench.note("  over the CLUSTERed table's", f"{seconds[1] / taken:8.2f} x")
 
 
-def race(bench: Bench, title: str, queries: Sequence[str], target: float | None) -> None:
+def race(bench: Bench, title: str, queries: Sequence[str],
+         target: float | None) -> None:
     """The sides take turns query by query, so that other load slows all alike."""
     if not bench.wants(title):
         return
@@ -110,8 +111,10 @@ def queries(bench: Bench) -> None:
              target)
     race(bench, "The 10 nearest", [NEAREST.format(centre) for centre in centres], None)
     for count in 100, 2_000:
-        db.execute(f"CREATE TABLE probes_{count} AS {spots} {count}; ANALYZE probes_{count}")
-        race(bench, f"LATERAL, the 5 nearest to {count:,} points", [LATERAL.format(count)], 1)
+        db.execute(f"CREATE TABLE probes_{count} AS {spots} {count}")
+        db.execute(f"ANALYZE probes_{count}")
+        race(bench, f"LATERAL, the 5 nearest to {count:,} points",
+             [LATERAL.format(count)], 1)
         db.execute(f"DROP TABLE probes_{count}")
     race(bench, "A scan of all rows", ["SELECT count(*), sum(id) FROM {}"], None)
     db.execute("RESET max_parallel_workers_per_gather")

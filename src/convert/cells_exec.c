@@ -28,8 +28,8 @@
 #include "commands/explain_state.h"
 #endif
 
-/* How many cells stay open from one rescan to the next. */
-#define MOST_KEPT_CELLS (MAX_DEFAULT_CELLS + 1)
+/* How many cells stay open from one rescan to the next, with two locks each. */
+#define MOST_KEPT_CELLS (max_locks_per_xact / 3)
 
 /* The plan at work on a cell.  It is all in the memory of its EState. */
 typedef struct CellRun

@@ -150,7 +150,7 @@ extern void view_publish(Derived *table);
 
 /* repack.c */
 extern List *repack_find_cells(const Cells *cells);
-extern void repack_notice_trigger(Oid relid);
+extern void repack_notice_trigger(Oid relid, bool may_refuse);
 extern void repack_lock_cells(Derived *table, Query *query);
 extern void cell_keys_drop(const Derived *table, const KeyConstraint *key);
 extern void cell_keys_create(Derived *table);

@@ -58,10 +58,23 @@ repack_find_cells(const Cells *cells)
 	return found;
 }
 
-/* After CREATE TRIGGER: if it was on a cell, have all sessions look again. */
+/*
+ * After CREATE TRIGGER.  If it was on a cell, have all sessions look again.  On
+ * the keys table it would miss our writes, so that a repack would lose keys.
+ */
 void
-repack_notice_trigger(Oid relid)
+repack_notice_trigger(Oid relid, bool may_refuse)
 {
+	const Derived *whole = may_refuse ? derived_with_part(relid) : NULL;
+
+	if (whole && whole->kind == &converted_storage.kind &&
+		relid == derived_part(whole, KEYS_PART))
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot create a trigger on the keys of %s",
+				   relation_sql_name(whole->source)),
+			errhint(
+				"Give pg_repack the option --exclude-extension=gridindex."));
 	if (get_rel_relispartition(relid) &&
 		derived_partitioning(get_partition_parent(relid, true)))
 		CacheInvalidateRelcacheByRelid(get_partition_parent(relid, true));

@@ -28,8 +28,10 @@ def edit(relation, key=""):
     added["name"] = "added"
     added.setGeometry(QgsGeometry.fromWkt("POINT(30 30)"))
     assert layer.startEditing()
-    assert layer.changeAttributeValue(selected[0].id(), layer.fields().indexOf("name"), "renamed")
-    assert layer.changeGeometry(selected[1].id(), QgsGeometry.fromWkt("POINT(19.5 19.5)"))
+    assert layer.changeAttributeValue(selected[0].id(),
+                                      layer.fields().indexOf("name"), "renamed")
+    assert layer.changeGeometry(selected[1].id(),
+                                QgsGeometry.fromWkt("POINT(19.5 19.5)"))
     assert layer.deleteFeature(selected[2].id())
     assert layer.addFeature(added)
     assert layer.commitChanges(), layer.commitErrors()

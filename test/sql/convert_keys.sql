@@ -164,6 +164,17 @@ CREATE INDEX ON posts_cell_0 (lower(code));
 SELECT try.* FROM try('SELECT * FROM %s WHERE lower(code) = ''c7''');
 ROLLBACK;
 
+-- A cell that pg_repack has begun on is locked from the start, needed or not.
+BEGIN;
+CREATE SCHEMA repack;
+SELECT format('CREATE TABLE repack.log_%s ()', 'posts_cell_9'::regclass::oid) AS command \gset
+:command;
+CREATE TRIGGER log AFTER UPDATE ON posts_cell_9 EXECUTE FUNCTION suppress_redundant_updates_trigger();
+SELECT FROM posts WHERE id = 0;
+SELECT relation::regclass FROM pg_locks JOIN pg_inherits ON inhrelid = relation
+WHERE pid = pg_backend_pid() AND inhparent = 'posts'::regclass AND mode = 'AccessShareLock' ORDER BY 1;
+ROLLBACK;
+
 -- A cached plan outlives a cell's index.
 PREPARE by_slot AS SELECT count(*) FROM posts WHERE slot = 7;
 EXECUTE by_slot;

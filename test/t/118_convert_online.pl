@@ -79,6 +79,15 @@ SKIP: {
     under_writes( 'repacking',
         sub { $node->command_ok( [qw(pg_repack --parent-table posts --order-by geom)], 'pg_repack runs' ) } );
     is( sql("SELECT count(*) FROM ($files EXCEPT TABLE old_files) f"), 4, 'it has rewritten every cell' );
+    under_writes(
+        'repacking everything',
+        sub {
+            my ( undef, $errors ) = run_command( ['pg_repack'] );
+
+            like( $errors, qr/cannot create a trigger on the keys/, 'pg_repack must leave the keys alone' );
+            $node->command_ok( [qw(pg_repack --exclude-extension=gridindex --exclude-extension=postgis)], 'and can be told to' );
+        }
+    );
     is( sql(q{SELECT grid_split('posts', 1); SELECT grid_revert('posts'); SELECT count(*) FROM posts}),
         "4\n\n1600", 'the table can still be split and reverted' );
 }
