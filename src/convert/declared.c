@@ -24,7 +24,6 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
 #include "commands/defrem.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -163,8 +162,8 @@ declares(Oid index, Oid table, const KeyConstraint *key)
 }
 
 /*
- * Bring the declarations of a locked table in line with its keys.  If that
- * takes a change, the table is locked exclusively.
+ * Bring the declarations of a locked table in line with its keys.  Only
+ * dropping one keeps readers out, which would deadlock a parallel restore.
  */
 void
 declarations_update(const Derived *table)
@@ -191,7 +190,6 @@ declarations_update(const Derived *table)
 	if (current == list_length(keys) && current == list_length(indexes))
 		return;
 
-	LockRelationOid(table->source, AccessExclusiveLock);
 	saved = maintenance_begin(derived_owner(table));
 	maintenance_set("default_tablespace", "");
 	declarations_drop(table->source);
