@@ -8,7 +8,7 @@
 #include "utils/builtins.h"
 
 #include "base/relation.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "derived/triggers.h"
 #include "geometry/columns.h"
 #include "nearest/nearest.h"

@@ -14,7 +14,7 @@
 
 #include "base/relation.h"
 #include "clauses/predicates.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "derived/access.h"
 #include "derived/definition.h"
 #include "planner/planner.h"

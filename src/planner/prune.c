@@ -20,7 +20,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/extension.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "geometry/geography.h"
 #include "geometry/postgis.h"
 #include "planner/planner.h"

@@ -19,7 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/sortsupport.h"
 
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "derived/access.h"
 #include "sync/apply.h"
 
@@ -53,7 +53,7 @@ typedef struct CellsScan
 	Plan *plan; /* a private copy of the stand-in's */
 	Index stand_in;
 	List *references;
-	KeySearch *search; /* NULL to read every cell */
+	KeyLookup *search; /* NULL to read every cell */
 	List *values;
 	Bitmapset *changed_parameters; /* by any rescan so far */
 	bool is_rescanned;

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "geometry/geom.h"
 #include "nearest/nearest.h"
 

@@ -1,7 +1,7 @@
 /*
  * routing.h
  *		Planning one cell of a converted table, and running that plan on the
- *		cells that turn out to be needed.  See the README in this folder.
+ *		cells that turn out to be needed.  See ../README.
  */
 #ifndef GRIDINDEX_CONVERT_ROUTING_H
 #define GRIDINDEX_CONVERT_ROUTING_H
@@ -27,7 +27,7 @@ enum
 	KEY_TEST_IS_ANY /* the value is an array */
 };
 
-typedef struct KeySearch KeySearch;
+typedef struct KeyLookup KeyLookup;
 typedef struct NearestCells NearestCells;
 
 /* The members of a GridCells node's custom_private. */
@@ -58,12 +58,12 @@ extern void key_conditions_add(KeyConditions *conditions, PlannerInfo *root,
 							   Index relid, Expr *clause, bool only_early);
 extern KeyConditions key_conditions_fixed(PlannerInfo *root, Index relid,
 										  bool only_early);
-extern KeySearch *key_search_begin(Derived *table, List *tests);
-extern bool key_search_is_exact(const KeySearch *search);
-extern int key_search_most_rows(const KeySearch *search, List *values);
-extern Bitmapset *key_search_run(KeySearch *search, List *values,
+extern KeyLookup *key_search_begin(Derived *table, List *tests);
+extern bool key_search_is_exact(const KeyLookup *search);
+extern int key_search_most_rows(const KeyLookup *search, List *values);
+extern Bitmapset *key_search_run(KeyLookup *search, List *values,
 								 ExprContext *context, Snapshot snapshot);
-extern void key_search_end(KeySearch *search);
+extern void key_search_end(KeyLookup *search);
 
 /* nearest_cells.c */
 extern NearestCells *nearest_cells_begin(Derived *table, Snapshot snapshot);

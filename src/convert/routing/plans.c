@@ -19,7 +19,7 @@
 #include "utils/memutils.h"
 
 #include "base/relation.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 
 /* A stamp is a PlanInvalItem for a cache that does not exist. */
 #define STAMP_CACHE (-1)

@@ -21,7 +21,7 @@
 
 #include "base/compat.h"
 #include "clauses/recheck.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "geometry/postgis.h"
 
 /* To lock a cell and start a scan of it. */
@@ -112,7 +112,7 @@ choose_keys(CellsOffer *offer)
 	List *clauses =
 		list_concat_copy(rel->baserestrictinfo, join ? join->ppi_clauses : NIL);
 	KeyConditions keys = {0};
-	KeySearch *search;
+	KeyLookup *search;
 	ListCell *cell;
 
 	foreach(cell, clauses)

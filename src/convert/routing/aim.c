@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 
 #include "base/relation.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "sync/apply.h"
 
 /* The members of the list that aim_describe() prints. */
@@ -120,7 +120,7 @@ find_cells(QueryDesc *query, Derived *table, List *aim)
 {
 	ExprContext *context = CreateStandaloneExprContext();
 	List *values = NIL;
-	KeySearch *search;
+	KeyLookup *search;
 	Bitmapset *found;
 	ListCell *cell;
 

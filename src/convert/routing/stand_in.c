@@ -24,7 +24,7 @@
 
 #include "base/relation.h"
 #include "clauses/recheck.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 
 /*
  * The mark of a stand-in is in the enrname of its range table entry, which a
@@ -132,7 +132,7 @@ plan_stand_ins_by_key(PlannerInfo *root, RelOptInfo *rel, Derived *table)
 {
 	bool is_aimed = rechecks_rows(root);
 	KeyConditions conditions = key_conditions_fixed(root, rel->relid, is_aimed);
-	KeySearch *search = key_search_begin(table, conditions.tests);
+	KeyLookup *search = key_search_begin(table, conditions.tests);
 	int count;
 
 	if (search == NULL)

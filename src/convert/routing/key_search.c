@@ -24,13 +24,13 @@
 
 #include "base/compat.h"
 #include "base/indexes.h"
-#include "convert/routing.h"
+#include "convert/routing/routing.h"
 #include "derived/access.h"
 
 /* After this many keys for each cell, it is cheaper to read all the cells. */
 #define MOST_KEYS_PER_CELL 4
 
-struct KeySearch
+struct KeyLookup
 {
 	Derived *table;
 	Relation keys;
@@ -183,7 +183,7 @@ key_conditions_fixed(PlannerInfo *root, Index relid, bool only_early)
 
 /* Add a scan key, if a test suits a column of the index.  Is it an equality? */
 static bool
-add_scan_key(KeySearch *search, int column, List *test, int position)
+add_scan_key(KeyLookup *search, int column, List *test, int position)
 {
 	Relation index = search->index;
 	Oid opno = list_nth_oid(test, KEY_TEST_OPERATOR);
@@ -209,7 +209,7 @@ add_scan_key(KeySearch *search, int column, List *test, int position)
 
 /* Use the tests on the leading columns of an index of the keys table. */
 static void
-match_index(KeySearch *search, List *tests)
+match_index(KeyLookup *search, List *tests)
 {
 	Relation index = search->index;
 
@@ -243,10 +243,10 @@ match_index(KeySearch *search, List *tests)
  * no index serves them, or the keys cannot be trusted.  The current memory
  * context must last until key_search_end().
  */
-KeySearch *
+KeyLookup *
 key_search_begin(Derived *table, List *tests)
 {
-	KeySearch best = {0};
+	KeyLookup best = {0};
 	Relation keys;
 	ListCell *cell;
 	List *indexes;
@@ -257,7 +257,7 @@ key_search_begin(Derived *table, List *tests)
 	indexes = RelationGetIndexList(keys);
 	foreach(cell, indexes)
 	{
-		KeySearch search = {.table = table,
+		KeyLookup search = {.table = table,
 							.keys = keys,
 							.index =
 								index_open(lfirst_oid(cell), AccessShareLock)};
@@ -283,19 +283,19 @@ key_search_begin(Derived *table, List *tests)
 		return NULL;
 	}
 	best.cell_column = get_attnum(RelationGetRelid(keys), KEYS_CELL_COLUMN);
-	return memcpy(palloc(sizeof(KeySearch)), &best, sizeof(KeySearch));
+	return memcpy(palloc(sizeof(KeyLookup)), &best, sizeof(KeyLookup));
 }
 
 /* Does the search name whole keys, so that each finds at most one row? */
 bool
-key_search_is_exact(const KeySearch *search)
+key_search_is_exact(const KeyLookup *search)
 {
 	return search->is_exact;
 }
 
 /* The most rows that a search by these expressions can find, or -1. */
 int
-key_search_most_rows(const KeySearch *search, List *values)
+key_search_most_rows(const KeyLookup *search, List *values)
 {
 	double rows = 1;
 
@@ -322,7 +322,7 @@ key_search_most_rows(const KeySearch *search, List *values)
 
 /* Returns false if a value is null, which no key matches. */
 static bool
-evaluate_keys(KeySearch *search, List *values, ExprContext *context)
+evaluate_keys(KeyLookup *search, List *values, ExprContext *context)
 {
 	for (int i = 0; i < search->key_count; i++)
 	{
@@ -345,7 +345,7 @@ evaluate_keys(KeySearch *search, List *values, ExprContext *context)
  * the current memory context, into which this leaks.
  */
 Bitmapset *
-key_search_run(KeySearch *search, List *values, ExprContext *context,
+key_search_run(KeyLookup *search, List *values, ExprContext *context,
 			   Snapshot snapshot)
 {
 	const Cells *cells = cells_of(search->table);
@@ -384,7 +384,7 @@ key_search_run(KeySearch *search, List *values, ExprContext *context,
 
 /* Close the keys table.  Its locks stay. */
 void
-key_search_end(KeySearch *search)
+key_search_end(KeyLookup *search)
 {
 	if (search->scan)
 	{
