@@ -98,7 +98,7 @@ key_conditions_add(KeyConditions *conditions, PlannerInfo *root, Index relid,
 	Var *column;
 	Node *value;
 
-	if (list_length(arguments) != 2)
+	if (arguments == NIL || list_length(arguments) != 2)
 		return;
 	opno = is_any ? any->opno : plain->opno;
 	column = column_of(linitial(arguments), relid);
