@@ -9,6 +9,7 @@ import sqlite3
 import statistics
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from .. import corpus, peers
@@ -53,7 +54,7 @@ def builds(bench: Bench, tantivy: peers.Peer | None) -> None:
                        lambda: db.execute("SELECT word_drop('docs')"))]
     if tantivy:
         sides.append(Contender("Tantivy",
-                               lambda: tantivy.run("build", None, TIME_LIMIT)))
+                               partial(tantivy.run, "build", None, TIME_LIMIT)))
     ours, *others = bench.compare("Indexing", *sides)
     for seconds in others:
         bench.at_least("speed-up", seconds / ours, 2, "x")
@@ -104,7 +105,8 @@ def against_tantivy(bench: Bench, tantivy: peers.Peer) -> None:
     for label, text in WORDS.items():
         ours, round_trip, theirs = bench.compare(
             f"Top {TOP} for {label}", our_search(bench, text, REPEATS),
-            query("a round trip", bench.db, ROUND_TRIP, TOP, REPEATS), their_search(text))
+            query("a round trip", bench.db, ROUND_TRIP, TOP, REPEATS),
+            their_search(text))
         bench.at_most("time without it, over Tantivy's", (ours - round_trip) / theirs,
                       1, "x")
 
@@ -121,8 +123,8 @@ def against_fts5(bench: Bench, folder: Path) -> None:
             ours, theirs = bench.compare(
                 f"Top {TOP} for {label}", our_search(bench, f'"{text}"', 20),
                 query("SQLite FTS5", lite, f"""
-                    SELECT rowid, rank FROM fts('"{text}"') ORDER BY rank LIMIT {TOP}""",
-                      TOP, 20))
+                    SELECT rowid, rank FROM fts('"{text}"')
+                    ORDER BY rank LIMIT {TOP}""", TOP, 20))
             bench.at_least("speed-up", theirs / ours, 1, "x")
 
 

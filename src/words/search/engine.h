@@ -179,7 +179,7 @@ extern const double *term_read_weights(WordSearch *search, TermBlock *block);
 extern int64 term_count_docs(WordSearch *search, SearchTerm *term);
 
 /* phrases.c */
-extern SearchTerm *term_of_phrase(WordSearch *search, const QueryNode *phrase,
+extern SearchTerm *term_of_phrase(WordSearch *search, const QueryNode *node,
 								  bool is_whole_text);
 
 /* matching.c */
@@ -215,6 +215,14 @@ search_resolve(const WordSearch *search, const uint64 *bitmap, uint32 number)
 	return doc == NO_DOCUMENT || bitmap == NULL || bit_is_set(bitmap, doc)
 			   ? doc
 			   : NO_DOCUMENT;
+}
+
+/* The text column in which a position lies. */
+static inline int
+search_column_at(const WordSearch *search, WordPosition position)
+{
+	return (int) (position_passage(position) %
+				  (uint32) search->request.index->text_columns->length);
 }
 
 /* The value of a document, in the current memory context. */

@@ -215,11 +215,9 @@ static inline bool
 may_start(const PhraseSearch *phrase, WordPosition position)
 {
 	const PhraseWord *word = &phrase->words[0];
-	const List *columns = phrase->search->request.index->text_columns;
 
 	if (phrase->column != ANY_COLUMN &&
-		position_passage(position) % list_length(columns) !=
-			(uint32) phrase->column)
+		search_column_at(phrase->search, position) != phrase->column)
 		return false;
 	if (!phrase->is_whole_text)
 		return position_offset(position) >= word->offset;

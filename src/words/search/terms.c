@@ -268,6 +268,7 @@ sum_addends(TermBuilder *builder)
 	{
 		uint32 doc = (uint32) item.key;
 		TermAddend sum = {.distance = MAX_DISTANCE};
+		int distance;
 		double weight;
 
 		for (; more && item.key == doc;
@@ -287,13 +288,13 @@ sum_addends(TermBuilder *builder)
 			weight *= SLIGHT_DIFFERENCE;
 		if (sum.distance & DISTANCE_STRAY)
 			weight *= SLIGHT_DIFFERENCE;
-		if (distance_class(sum.distance) == builder->nearest)
+		distance = distance_class(sum.distance);
+		if (distance == builder->nearest)
 			least_nearest = Min(least_nearest, weight);
 		else
 		{
 			best_other = Max(best_other, weight);
-			weight *= -(1.0 + builder->nearest) /
-					  (1.0 + distance_class(sum.distance));
+			weight *= -(1.0 + builder->nearest) / (1.0 + distance);
 		}
 		append_doc(builder, doc, weight);
 	}
@@ -327,8 +328,7 @@ count_by_column(const TermBuilder *builder, PostingCursor *cursor, uint32 place)
 
 	for (uint32 i = 0; i < count; i++)
 	{
-		int column = (int) (position_passage(positions[i]) %
-							(uint32) list_length(index->text_columns));
+		int column = search_column_at(builder->search, positions[i]);
 
 		if (wanted == ANY_COLUMN || wanted == column)
 			sum += index->weights ? index->weights[column] : 1;
