@@ -92,6 +92,8 @@ SELECT try.*, form FROM unnest(ARRAY[
     'SELECT n, code FROM picks LEFT JOIN %s ON id = n',
     'SELECT n, (SELECT code FROM %s WHERE id = n) FROM picks',
     'SELECT n, (SELECT count(*) FROM %s WHERE slot = n %% 100 AND zone NOT IN (SELECT q.n %% 40 FROM picks q WHERE q.n < p.n)) FROM picks p',
+    'SELECT id FROM %s WHERE lower(code) = (SELECT ''c'' || max(n) FROM picks WHERE n < 1000)',
+    'SELECT id FROM %s WHERE slot = 7 AND zone < (SELECT n FROM picks WHERE n > id ORDER BY n LIMIT 1)',
     'SELECT n, id FROM picks LEFT JOIN %s ON id = 7 AND n < 1000',
     'SELECT n, id FROM picks RIGHT JOIN %s ON id = 7 AND n < 1000',
     'SELECT * FROM %s WHERE id = 7 FOR UPDATE',

@@ -211,6 +211,12 @@ open_cell(CellsScan *scan, int position)
 		run->indexes = lappend_oid(run->indexes,
 								   *((IndexReference *) lfirst(cell))->place);
 	run->plan = ExecInitNode(scan->plan, estate, scan->flags);
+
+	/* Subplans run in this memory, and they and their results outlive the cell.
+	 */
+	foreach(cell, estate->es_exprcontexts)
+		((ExprContext *) lfirst(cell))->ecxt_per_query_memory =
+			scan->node.ss.ps.state->es_query_cxt;
 	run->is_kept = scan->is_rescanned && scan->kept_count < MOST_KEPT_CELLS;
 	scan->kept_count += run->is_kept;
 
@@ -226,7 +232,22 @@ open_cell(CellsScan *scan, int position)
 static void
 close_cell(CellsScan *scan, CellRun *run)
 {
+	MemoryContext caller =
+		MemoryContextSwitchTo(scan->node.ss.ps.state->es_query_cxt);
 	ListCell *cell;
+
+	/* A rescan of the cell may have left a subplan a note in the cell's memory.
+	 */
+	foreach(cell, run->estate->es_subplanstates)
+	{
+		PlanState *subplan = lfirst(cell);
+
+		if (subplan && subplan->chgParam &&
+			GetMemoryChunkContext(subplan->chgParam) ==
+				run->estate->es_query_cxt)
+			subplan->chgParam = bms_copy(subplan->chgParam);
+	}
+	MemoryContextSwitchTo(caller);
 
 	scan->runs = list_delete_ptr(scan->runs, run);
 	ExecEndNode(run->plan);
