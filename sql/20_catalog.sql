@@ -96,7 +96,9 @@ CREATE FUNCTION gridindex_internal.progress()
   AS 'MODULE_PATHNAME', 'gridindex_progress' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED ROWS 10;
 COMMENT ON FUNCTION gridindex_internal.progress IS 'The builds that are running in this database';
 
-CREATE VIEW gridindex_progress AS SELECT * FROM gridindex_internal.progress();
+CREATE VIEW gridindex_progress AS
+SELECT pid, name, source::text AS source, is_concurrent, phase, rows_done, rows_total
+FROM gridindex_internal.progress();
 COMMENT ON VIEW gridindex_progress IS 'A row for every running build, refresh or conversion';
 
 GRANT SELECT ON gridindex_progress TO PUBLIC;

@@ -16,7 +16,7 @@ my $node      = start_node('jit = off');
 my $window    = 'ST_MakeEnvelope(9.51, 47.13, 9.53, 47.15, 4326)';
 my @python    = qw(/usr/bin/python3 -B);
 my @manage    = ( @python, "$top/examples/geodjango/manage.py" );
-my @relations = qw(grid_master grid_tables municipalities
+my @relations = qw(grid_master grid_tables gridindex_progress municipalities
   places places_grid places_master roads roads_cells roads_grid roads_master roads_postings roads_words
   word_indexes);
 
