@@ -80,7 +80,8 @@ def run(bench: Bench) -> None:
     db = bench.db
     corpus.create_table(db, "entries")
     db.execute(LOAD)
-    db.execute("CREATE ROLE bench_tenant; SET app.tenant = 7")
+    # The harness asks for a checkpoint before each run.
+    db.execute("CREATE ROLE bench_tenant IN ROLE pg_checkpoint; SET app.tenant = 7")
     for table in "docs", "vectors":
         db.execute(PREPARE.format(table))
         db.execute(f"VACUUM (FREEZE, ANALYZE) {table}")
