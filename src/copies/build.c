@@ -80,6 +80,8 @@ prepare_tables(Derived *grid, Oid like, int32 cell_count)
 	derived_mirror_access(grid, GetUserId());
 	if (has_cells)
 	{
+		/* A GridScan opens each cell only when it comes to it. */
+		check_not_in_use(derived_part(grid, CELLS_PART), "rebuild");
 		cell_storage(grid)->clear_cells(grid, cell_count);
 		storage_truncate(list_make1_oid(derived_part(grid, COUNTS_PART)));
 		grid_match_columns(grid, like);

@@ -6,6 +6,7 @@
 
 #include "access/parallel.h"
 #include "access/sysattr.h"
+#include "access/table.h"
 #include "catalog/pg_inherits.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
@@ -58,6 +59,7 @@ typedef struct GridScanState
 	GridScanOptions options;
 	Relation relation; /* that the query names */
 	Derived *grid;	   /* NULL if a source must be read itself */
+	Relation cells;	   /* their parent, held open if they stand in */
 	WindowedRows rows;
 	List *window; /* the shape, and any distance; NIL for all rows */
 	WindowTest test;
@@ -143,6 +145,9 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	{
 		/* Have WHERE CURRENT OF fail, and not look for a copy in the source. */
 		node->ss.ss_currentRelation = NULL;
+
+		/* No lock keeps this session from rebuilding the grid meanwhile. */
+		scan->cells = table_open(derived_part(scan->grid, CELLS_PART), NoLock);
 	}
 	if (scan->grid)
 		scan->rows = grid_windowed_rows(scan->grid);
@@ -444,7 +449,11 @@ restart_scan(CustomScanState *node)
 static void
 end_scan(CustomScanState *node)
 {
-	cell_reader_close(&((GridScanState *) node)->reader);
+	GridScanState *scan = (GridScanState *) node;
+
+	cell_reader_close(&scan->reader);
+	if (scan->cells)
+		table_close(scan->cells, NoLock);
 }
 
 static Size

@@ -131,6 +131,24 @@ FETCH rows \gset fetched_
 DELETE FROM shapes WHERE CURRENT OF rows RETURNING id = :fetched_id;
 ROLLBACK;
 
+-- The cells stay as they are under a cursor, even one that has yet to open any.
+\set VERBOSITY sqlstate
+BEGIN;
+DECLARE rows NO SCROLL CURSOR FOR SELECT id FROM shapes_grid WHERE :window;
+DELETE FROM shapes WHERE id % 20 = 0;
+SAVEPOINT declared;
+SELECT grid_refresh('shapes');
+ROLLBACK TO declared;
+SELECT grid_partition('shapes', 2, 2, replace => true);
+ROLLBACK TO declared;
+MOVE ALL IN rows;
+SELECT count(*) = :ROW_COUNT FROM twin WHERE :window;
+CLOSE rows;
+DECLARE rows NO SCROLL CURSOR FOR SELECT id FROM shapes_cells WHERE geom && (SELECT ST_Point(1, 1, 3857));
+SELECT grid_refresh('shapes');
+ROLLBACK;
+\set VERBOSITY default
+
 -- Policies and column privileges are the table's.
 CREATE ROLE regress_unnamed;
 GRANT USAGE ON SCHEMA unnamed TO regress_unnamed;
