@@ -3,6 +3,10 @@
 
 \echo Use "ALTER EXTENSION gridindex UPDATE TO '0.2.0'" to load this file. \quit
 
+-- Adds arguments to a function, which keeps its grants and all that depends on it.
+CREATE FUNCTION gridindex_internal.transplant(donor regproc, heir regprocedure) RETURNS void
+	AS 'MODULE_PATHNAME', 'gridindex_transplant' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE;
+
 CREATE FUNCTION gridindex_internal.state_table(store_name text) RETURNS regclass
 	AS 'MODULE_PATHNAME', 'gridindex_state_table' LANGUAGE c STABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION gridindex_internal.state_table IS 'The state table of a grid or word index';
@@ -290,24 +294,24 @@ COMMENT ON FUNCTION gridindex_internal.load_library IS 'The expression of the st
 
 -- Files
 
-DROP FUNCTION grid_import;
-CREATE FUNCTION grid_import(directory text, table_name text, shape text DEFAULT 'wkt', srid int DEFAULT 0,
-                            encoding text DEFAULT 'UTF8')
+CREATE FUNCTION gridindex_donor(directory text, table_name text, shape text DEFAULT 'wkt', srid int DEFAULT 0,
+                                encoding text DEFAULT 'UTF8')
   RETURNS regclass
-  AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION grid_import IS 'Read the files of SpatialHadoop into a new table, with each shape once';
+  AS 'MODULE_PATHNAME', 'grid_import' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+SELECT gridindex_internal.transplant('gridindex_donor',
+  'grid_import(text, text, text, int)');
 
 -- Building without blocking
 
-DROP FUNCTION grid_partition;
-CREATE FUNCTION grid_partition(
+CREATE FUNCTION gridindex_donor(
     source regclass, columns int DEFAULT NULL, rows int DEFAULT NULL,
     geom_column text DEFAULT NULL, extent geometry DEFAULT NULL, method text DEFAULT NULL,
     cells int DEFAULT NULL, layout grid_layout DEFAULT NULL, name text DEFAULT NULL,
     replace boolean DEFAULT false, distributed boolean DEFAULT NULL, with_data boolean DEFAULT true)
   RETURNS regclass
-  AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION grid_partition IS 'Copy each row to the cells that it touches, and return the grid view';
+  AS 'MODULE_PATHNAME', 'grid_partition' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
+SELECT gridindex_internal.transplant('gridindex_donor',
+  'grid_partition(regclass, int, int, text, geometry, text, int, grid_layout, text, boolean, boolean)');
 
 CREATE PROCEDURE grid_refresh_concurrently(target regclass, recut boolean DEFAULT false)
   AS 'MODULE_PATHNAME' LANGUAGE c;
@@ -412,28 +416,25 @@ CREATE FUNCTION gridindex_internal.highlight(
   SUPPORT gridindex_internal.word_call_support;
 COMMENT ON FUNCTION gridindex_internal.highlight IS 'What each generated highlight function calls';
 
-DROP FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean);
-DROP FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean);
-
-CREATE FUNCTION word_index(
+CREATE FUNCTION gridindex_donor(
     source regclass, text_column text, doc_column text DEFAULT NULL,
     geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
     dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
     weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true, with_data boolean DEFAULT true)
   RETURNS regclass
   AS 'MODULE_PATHNAME', 'word_index_of_column' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION word_index(regclass, text, text, text, text, regdictionary, text, boolean, float8[], boolean, boolean) IS
-  'Index the words of a text column, and return the words view';
+SELECT gridindex_internal.transplant('gridindex_donor',
+  'word_index(regclass, text, text, text, text, regdictionary, text, boolean)');
 
-CREATE FUNCTION word_index(
+CREATE FUNCTION gridindex_donor(
     source regclass, text_column text[], doc_column text DEFAULT NULL,
     geom_column text DEFAULT NULL, tokenizer text DEFAULT 'unicode',
     dictionary regdictionary DEFAULT NULL, name text DEFAULT NULL, replace boolean DEFAULT false,
     weights float8[] DEFAULT NULL, fold_accents boolean DEFAULT true, with_data boolean DEFAULT true)
   RETURNS regclass
   AS 'MODULE_PATHNAME', 'word_index_of_columns' LANGUAGE c VOLATILE CALLED ON NULL INPUT PARALLEL UNSAFE;
-COMMENT ON FUNCTION word_index(regclass, text[], text, text, text, regdictionary, text, boolean, float8[], boolean, boolean) IS
-  'Index the words of several text columns together, and return the words view';
+SELECT gridindex_internal.transplant('gridindex_donor',
+  'word_index(regclass, text[], text, text, text, regdictionary, text, boolean)');
 
 -- The view is replaced in place, since users' views may depend on it.
 ALTER FUNCTION gridindex_internal.word_indexes RENAME TO old_word_indexes;
@@ -451,6 +452,8 @@ SELECT index_name, source_name, tokenizer, dictionary::text AS dictionary,
        weights::text AS weights, fold_accents, state
 FROM gridindex_internal.word_indexes();
 DROP FUNCTION gridindex_internal.old_word_indexes;
+
+DROP FUNCTION gridindex_internal.transplant;
 
 -- These two stay last.
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA gridindex_internal TO PUBLIC;

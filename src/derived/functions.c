@@ -11,6 +11,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/comment.h"
+#include "commands/extension.h"
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_func.h"
@@ -88,6 +89,18 @@ transplant_definition(Oid donor, Oid function)
 	performDeletion(&(ObjectAddress){ProcedureRelationId, donor, 0},
 					DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 	CommandCounterIncrement();
+}
+
+/* Lets an update script do that to a function of the extension. */
+PG_FUNCTION_INFO_V1(gridindex_transplant);
+Datum
+gridindex_transplant(PG_FUNCTION_ARGS)
+{
+	if (!creating_extension)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("only an update script may transplant a function"));
+	transplant_definition(PG_GETARG_OID(0), PG_GETARG_OID(1));
+	PG_RETURN_VOID();
 }
 
 static Oid
@@ -172,13 +185,15 @@ drop_function_unless_takes(Derived *derived, const char *role, int position,
 		drop_function(derived, role);
 }
 
-/* Does a manifest name this function? */
+/* Is a function the extension's, or one that a manifest names? */
 static bool
-is_generated(Oid function)
+is_ours(Oid function)
 {
 	List *views = views_calling(function);
 	ListCell *cell;
 
+	if (getExtensionOfObject(ProcedureRelationId, function) == extension_oid())
+		return true;
 	foreach(cell, views)
 	{
 		if (derived_read(lfirst_oid(cell), true))
@@ -188,7 +203,7 @@ is_generated(Oid function)
 }
 
 /*
- * If a qualified signature is one that a generated function had before an
+ * If a qualified signature is one that a function of ours had before an
  * upgrade added arguments to it, add them to the signature too.
  */
 void
@@ -211,7 +226,7 @@ complete_old_signature(ObjectWithArgs *signature)
 		Oid *types;
 		int count;
 
-		if (!is_generated(function) ||
+		if (!is_ours(function) ||
 			OidIsValid(LookupFuncWithArgs(OBJECT_FUNCTION, signature, true)))
 			continue;
 		get_func_signature(function, &types, &count);

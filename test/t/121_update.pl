@@ -366,6 +366,32 @@ create_database( 'longer', 'template0' );
 command_ok( [ qw(pg_dump --format=custom --file), "$dumps/longer", $node->connstr('shorter') ], 'shorter: it is dumped' );
 command_ok( [ qw(pg_restore --exit-on-error --dbname), $node->connstr('longer'), "$dumps/longer" ], 'and restored' );
 
+# The same holds for the extension's own functions, whose grants a dump names by their old arguments.
+my $revoke = <<~'SQL';
+    REVOKE ALL ON FUNCTION public.grid_import(text, text, text, int),
+      public.grid_partition(regclass, int, int, text, geometry, text, int, grid_layout, text, boolean, boolean),
+      public.word_index(regclass, text, text, text, text, regdictionary, text, boolean),
+      public.word_index(regclass, text[], text, text, text, regdictionary, text, boolean) FROM PUBLIC;
+    GRANT EXECUTE ON FUNCTION public.grid_import(text, text, text, int) TO keeper;
+    SQL
+my $allowed = <<~'SQL';
+    SELECT proname FROM pg_proc
+    WHERE proname IN ('grid_import', 'grid_partition', 'word_index') AND has_function_privilege('keeper', oid, 'EXECUTE')
+    SQL
+create_database( $_, 'with_postgis' ) for qw(restricted restricted_dump);
+is( $node->safe_psql( 'restricted_dump', "CREATE EXTENSION gridindex; $revoke $allowed" ),
+    'grid_import', 'a dump keeps the grants on functions that have gained arguments' );
+is( $node->safe_psql( 'restricted', <<~"SQL" ), "pins_grid|pins_words\ngrid_import", 'so does the update, and their callers' );
+    CREATE EXTENSION gridindex VERSION '0.1.0';
+    $revoke
+    CREATE FUNCTION my_grid(source regclass) RETURNS regclass RETURN grid_partition(source, 2, 2);
+    CREATE VIEW my_words AS SELECT word_index('pins'::text::regclass, 'label', doc_column => 'id');
+    ALTER EXTENSION gridindex UPDATE;
+    CREATE TABLE pins AS SELECT n AS id, 'pin' AS label, ST_Point(n, n) AS geom FROM generate_series(1, 9) n;
+    SELECT my_grid('pins'), (TABLE my_words);
+    $allowed
+    SQL
+
 for my $version ( grep { $_ ne '0.1.0' } @versions ) {
     create_database( 'empty', 'with_postgis' );
     $node->safe_psql( 'empty', "CREATE EXTENSION gridindex VERSION '$version'; ALTER EXTENSION gridindex UPDATE" );
