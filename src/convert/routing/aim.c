@@ -17,6 +17,7 @@
 
 #include "base/relation.h"
 #include "convert/routing/routing.h"
+#include "derived/access.h"
 #include "sync/apply.h"
 
 /* The members of the list that aim_describe() prints. */
@@ -164,7 +165,7 @@ replace_stand_in(PlannedStmt *statement, int position, Derived *table, Oid cell)
  * no other is left to take its place, so no cell is scanned twice.
  */
 static void
-aim_stand_ins(QueryDesc *query, int first, List *aim)
+aim_stand_ins(QueryDesc *query, int flags, int first, List *aim)
 {
 	List *target = list_nth(aim, AIM_TARGET);
 	Derived *table = derived_partitioning(linitial_oid(target));
@@ -174,6 +175,10 @@ aim_stand_ins(QueryDesc *query, int first, List *aim)
 
 	if (table == NULL)
 		elog(ERROR, "table %u is no longer converted", linitial_oid(target));
+
+	/* A row's cell tells where it is, even if the role may not see that. */
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) && !derived_is_readable(table))
+		return;
 	needed = find_cells(query, table, aim);
 	if (bms_num_members(needed) > count)
 		elog(ERROR, "a key of table %u is in several cells", table->source);
@@ -229,7 +234,7 @@ aim_statement(QueryDesc *query, int flags)
 			MemoryContextSwitchTo(context);
 			query->plannedstmt = copy_for_aiming(query->plannedstmt);
 		}
-		aim_stand_ins(query, foreach_current_index(cell),
+		aim_stand_ins(query, flags, foreach_current_index(cell),
 					  stringToNode(entry->enrname));
 	}
 	MemoryContextSwitchTo(caller);

@@ -550,7 +550,10 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 	for (int id = -1;
 		 (id = bms_next_member(((CellsScan *) node)->cells_read, id)) >= 0;)
 		ids = lappend(ids, psprintf("%d", id));
-	if (state->analyze && !plan->scan.plan.parallel_aware)
+
+	/* A row's cell tells where it is, even if the role may not see that. */
+	if (state->analyze && !plan->scan.plan.parallel_aware &&
+		derived_is_readable(((CellsScan *) node)->table))
 		ExplainPropertyList("Cells Read", ids, state);
 }
 
