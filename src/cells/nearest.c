@@ -30,15 +30,17 @@
 #include "geometry/postgis.h"
 #include "sync/reading.h"
 
-/* The live grid of copies whose view has this row type, or NULL. */
+/* The live grid or converted table whose rows have this type, or NULL. */
 static Derived *
 live_grid_of(Oid row_type)
 {
-	Oid view = get_typ_typrelid(row_type);
-	Derived *grid =
-		get_rel_relkind(view) == RELKIND_VIEW ? derived_with_part(view) : NULL;
+	Oid relid = get_typ_typrelid(row_type);
+	char kind = get_rel_relkind(relid);
+	Derived *grid = kind == RELKIND_VIEW ? derived_with_part(relid) : NULL;
 
-	return grid && derived_source_view(grid) == view &&
+	if (kind == RELKIND_PARTITIONED_TABLE)
+		return derived_partitioning(relid);
+	return grid && derived_source_view(grid) == relid &&
 				   cell_storage(grid)->holds_copies
 			   ? grid
 			   : NULL;
@@ -94,20 +96,14 @@ may_read_column(const Derived *grid, const char *name)
 								 GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 
-/*
- * The function cannot tell which of its columns a query uses, and returns null
- * for those that the role may not read.  So refuse a query that uses one.  Call
- * this when the planner has the paths of a function in FROM.
- */
-void
-check_nearest_columns(PlannerInfo *root, const RelOptInfo *rel)
+/* "offset" is the number of columns that come before the call's own. */
+static void
+check_columns_of_call(const RelOptInfo *rel, const FuncExpr *call, int offset)
 {
-	const RangeTblFunction *first =
-		linitial(root->simple_rte_array[rel->relid]->functions);
-	const FuncExpr *call = (FuncExpr *) first->funcexpr;
 	const Derived *grid = IsA(call, FuncExpr) && call->funcretset
 							  ? live_grid_of(call->funcresulttype)
 							  : NULL;
+	int whole_row = -FirstLowInvalidHeapAttributeNumber;
 	Bitmapset *used = NULL;
 	List *names;
 	ListCell *cell;
@@ -121,14 +117,33 @@ check_nearest_columns(PlannerInfo *root, const RelOptInfo *rel)
 	names = column_names(grid_row_relation(grid));
 	foreach(cell, names)
 	{
-		int whole_row = -FirstLowInvalidHeapAttributeNumber;
+		int number = offset + get_attnum(grid_row_relation(grid), lfirst(cell));
 
 		if ((bms_is_member(whole_row, used) ||
-			 bms_is_member(whole_row + foreach_current_index(cell) + 1,
-						   used)) &&
+			 bms_is_member(whole_row + number, used)) &&
 			!may_read_column(grid, lfirst(cell)))
 			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE,
 						   get_rel_name(grid->source));
+	}
+}
+
+/*
+ * The function cannot tell which of its columns a query uses, and returns null
+ * for those that the role may not read.  So refuse a query that uses one.  Call
+ * this when the planner has the paths of the functions of an item in FROM.
+ */
+void
+check_nearest_columns(PlannerInfo *root, const RelOptInfo *rel)
+{
+	int offset = 0;
+	ListCell *cell;
+
+	foreach(cell, root->simple_rte_array[rel->relid]->functions)
+	{
+		const RangeTblFunction *function = lfirst(cell);
+
+		check_columns_of_call(rel, (FuncExpr *) function->funcexpr, offset);
+		offset += function->funccolcount;
 	}
 }
 
@@ -140,12 +155,13 @@ readable_columns_sql(const Derived *grid, TupleDesc columns)
 	initStringInfo(&list);
 	for (int i = 0; i < columns->natts; i++)
 	{
-		const char *name = NameStr(TupleDescAttr(columns, i)->attname);
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		const char *name = NameStr(column->attname);
+		bool is_readable = !column->attisdropped &&
+						   (!grid->live || may_read_column(grid, name));
 
 		appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
-						 !grid->live || may_read_column(grid, name)
-							 ? quote_identifier(name)
-							 : "NULL");
+						 is_readable ? quote_identifier(name) : "NULL");
 	}
 	return list.data;
 }
@@ -209,12 +225,13 @@ grid_nearest(PG_FUNCTION_ARGS)
 	Derived *grid = live_grid_of(row_type);
 	Derived *current = NULL;
 
-	if (grid == NULL)
+	if (grid == NULL ||
+		(grid->kind->partitions_source && derived_is_readable(grid)))
 		grid = current = open_grid(row_type);
 	else
 	{
 		LockRelationOid(grid->source, AccessShareLock);
-		if (derived_is_readable(grid))
+		if (cell_storage(grid)->holds_copies && derived_is_readable(grid))
 			current = grid_if_current(grid, GetActiveSnapshot());
 	}
 	check_signature(function, geometry_column_type(grid_row_relation(grid),

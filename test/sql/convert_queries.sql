@@ -165,7 +165,8 @@ SELECT id FROM pins WHERE geom && ST_MakeEnvelope(3.5, 3.5, 5.5, 5.5, 3857) ORDE
 SELECT id FROM pins WHERE geom && (SELECT box FROM frames) ORDER BY id;
 SELECT pins.id FROM frames JOIN pins ON geom && box ORDER BY 1;
 SELECT * FROM pins_read('SELECT * FROM frames JOIN pins ON ST_Intersects(geom, box)');
-SELECT state_of('SELECT pins_nearest(ST_Point(1, 1, 3857), 1)');
+SELECT ARRAY(SELECT id FROM pins_nearest(ST_Point(4.1, 4.3, 3857), 3))
+     = ARRAY(SELECT id FROM pins ORDER BY ST_Distance(geom, ST_Point(4.1, 4.3, 3857)) LIMIT 3);
 RESET ROLE;
 
 -- The first query of a connection prunes.

@@ -32,6 +32,8 @@ SELECT id FROM homes_nearest('POINT(7.1 7)', 2);
 SELECT state_of($$SELECT secret FROM homes_nearest('POINT(7 7)', 2)$$),
        state_of($$SELECT id FROM homes_nearest('POINT(7 7)', 2) WHERE secret IS NULL$$),
        state_of($$SELECT id FROM homes_nearest('POINT(7 7)', -1)$$);
+SELECT state_of(format($$SELECT %s FROM ROWS FROM (abs(1), homes_nearest('POINT(7 7)', 2))$$, name))
+FROM unnest(ARRAY['id, geom', 'secret']) name;
 SELECT (homes_nearest('POINT(7 7)', 1)).secret IS NULL;
 RESET ROLE;
 
