@@ -7,13 +7,13 @@
  * store.  The last ends in 0xff alone.  So a missing block is noticed, and a
  * block that is in memory can tell that it need not be sought again.
  *
- *   +------------------+-------------+---------+--------------+
- *   | lower bound      | first key   | entries | packed table |
- *   | fixed64, fixed32 | varint      | varint  |              |
- *   +------------------+-------------+---------+--------------+
+ *   +------------------+-----------+--------------+---------+--------------+
+ *   | lower bound      | first key | least number | entries | packed table |
+ *   | fixed64, fixed32 | varint    | varint       | varint  |              |
+ *   +------------------+-----------+--------------+---------+--------------+
  *
  * The table's columns are the upper and the lower half of the key less the
- * first, the number, and the number less the document's.
+ * first, the number less the least, and the number less the document's.
  */
 #include "postgres.h"
 
@@ -36,6 +36,7 @@ typedef struct LookupBlock
 	LookupEntry lower;
 	LookupEntry upper;
 	uint64 first_key;
+	uint32 least_number;
 	int count;
 	int last_found; /* the next search is likely to end just after it */
 	PackedColumn columns[LOOKUP_COLUMNS];
@@ -99,6 +100,7 @@ lookup_write(Sorter *entries, Segment *segment, SegmentFile file)
 		 is_before(&next, &end_of_file); lower = next)
 	{
 		uint64 first_key = next.key;
+		uint32 least_number = PG_UINT32_MAX;
 		int count = 0;
 		int size;
 
@@ -109,10 +111,14 @@ lookup_write(Sorter *entries, Segment *segment, SegmentFile file)
 			columns[LOOKUP_KEY_LOW][count] = (uint32) (next.key - first_key);
 			columns[LOOKUP_NUMBER][count] = next.number;
 			columns[LOOKUP_DOC][count] = next.number - next.doc;
+			least_number = Min(least_number, next.number);
 		}
+		for (int i = 0; i < count; i++)
+			columns[LOOKUP_NUMBER][i] -= least_number;
 		resetStringInfo(&data);
 		append_bound(&data, &lower);
 		bytes_append_varint(&data, first_key);
+		bytes_append_varint(&data, least_number);
 		bytes_append_varint(&data, count);
 		packed_append(
 			&data,
@@ -147,6 +153,7 @@ read_block(Segment *segment, SegmentFile file, const LookupEntry *wanted)
 	block->upper = read_bound(&found.key);
 	block->lower = read_bound(&reader);
 	block->first_key = bytes_read_varint(&reader);
+	block->least_number = bytes_read_bounded(&reader, MAX_SEGMENT_ROWS);
 	block->count = (int) bytes_read_bounded(&reader, ENTRIES_PER_BLOCK);
 	block->last_found = 0;
 	packed_read(&reader, block->columns, LOOKUP_COLUMNS, block->count);
@@ -200,7 +207,7 @@ entry_at(const LookupBlock *block, int place)
 		block->first_key +
 			((uint64) packed_get(&columns[LOOKUP_KEY_HIGH], place) << 32 |
 			 packed_get(&columns[LOOKUP_KEY_LOW], place)),
-		packed_get(&columns[LOOKUP_NUMBER], place), 0};
+		block->least_number + packed_get(&columns[LOOKUP_NUMBER], place), 0};
 }
 
 /* The place of the first entry that is not before this one. */

@@ -42,7 +42,7 @@
 #define KEYS_PER_BLOCK 256 /* at most, of the vocabulary's blocks */
 #define DOCS_PER_BOX 256
 #define BOXES_PER_BLOCK 120
-#define CHUNK_BYTES 1960 /* of postings or positions; four fill a page */
+#define CHUNK_BYTES 1984 /* of postings or positions; four fill a page */
 #define MAX_INLINE_BYTES 96
 
 /* The last block of words has a key of so many 0xff, beyond any word. */
