@@ -98,7 +98,8 @@ may_read_column(const Derived *grid, const char *name)
 
 /* "offset" is the number of columns that come before the call's own. */
 static void
-check_columns_of_call(const RelOptInfo *rel, const FuncExpr *call, int offset)
+check_columns_of_call(PlannerInfo *root, const RelOptInfo *rel,
+					  const FuncExpr *call, int offset)
 {
 	const Derived *grid = IsA(call, FuncExpr) && call->funcretset
 							  ? live_grid_of(call->funcresulttype)
@@ -110,6 +111,12 @@ check_columns_of_call(const RelOptInfo *rel, const FuncExpr *call, int offset)
 
 	if (grid == NULL || call->funcid != derived_part(grid, NEAREST_PART))
 		return;
+
+	/* A cached plan must be judged anew for another role, or other grants. */
+	root->glob->dependsOnRole = true;
+	root->glob->relationOids =
+		lappend_oid(root->glob->relationOids, grid->source);
+
 	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &used);
 	pull_varattnos(
 		(Node *) extract_actual_clauses(rel->baserestrictinfo, false),
@@ -142,7 +149,8 @@ check_nearest_columns(PlannerInfo *root, const RelOptInfo *rel)
 	{
 		const RangeTblFunction *function = lfirst(cell);
 
-		check_columns_of_call(rel, (FuncExpr *) function->funcexpr, offset);
+		check_columns_of_call(root, rel, (FuncExpr *) function->funcexpr,
+							  offset);
 		offset += function->funccolcount;
 	}
 }

@@ -36,6 +36,11 @@ SELECT state_of(format($$SELECT %s FROM ROWS FROM (abs(1), homes_nearest('POINT(
 FROM unnest(ARRAY['id, geom', 'secret']) name;
 SELECT (homes_nearest('POINT(7 7)', 1)).secret IS NULL;
 RESET ROLE;
+PREPARE nearest_secret AS SELECT secret FROM homes_nearest('POINT(7 7)', 1);
+SELECT state_of('EXECUTE nearest_secret');
+SET ROLE regress_lodger;
+SELECT state_of('EXECUTE nearest_secret');
+RESET ROLE;
 
 ALTER TABLE homes ENABLE ROW LEVEL SECURITY;
 CREATE POLICY tenths ON homes USING (id % 10 = 0);
