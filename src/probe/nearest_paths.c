@@ -313,6 +313,22 @@ typical_scan(const Path *path)
 	return scans ? llast(scans) : path;
 }
 
+/*
+ * The least that a sequential scan spends on a largest distance, for each
+ * probe. Unless an early condition rejects some rows, it measures them all. The
+ * node cannot count that, as it gets only the near ones.
+ */
+static double
+ns_to_check_limit(const ProbeOffer *offer, const Path *path)
+{
+	const ProbeConditions *conditions = &offer->conditions;
+
+	if (conditions->clause == NULL || conditions->early != NIL ||
+		typical_scan(scan_within(path))->pathtype != T_SeqScan)
+		return 0;
+	return offer->options.estimates.source_rows * NS_TO_MEASURE;
+}
+
 /* What the own plan takes for each probe, and how many probes will come. */
 static void
 estimate_probes(ProbeOffer *offer, const Path *path)
@@ -338,7 +354,10 @@ estimate_probes(ProbeOffer *offer, const Path *path)
 			rejects_nearer_rows(offer, scan_within(path));
 	}
 	else
+	{
 		estimates->start_ns += NS_TO_START_SORT;
+		estimates->scan_ns += ns_to_check_limit(offer, path);
+	}
 	if (members_may_be_pruned(offer->rel, offer->conditions.early))
 	{
 		estimates->start_ns /= offer->members.count;

@@ -59,7 +59,7 @@ INSERT INTO near_forms (form, subquery) VALUES
     ('own condition', 'SELECT id FROM {b} b WHERE tag > 2 AND name LIKE ''%1%'' ORDER BY b.geom <-> a.geom, id LIMIT 2'),
     ('other row', 'SELECT id FROM {b} b WHERE b.id <> a.id AND b.tag = a.tag ORDER BY b.geom <-> a.geom, id LIMIT 2'),
     ('outer row', 'SELECT name, b.geom <-> a.geom FROM {b} b WHERE a.tag > 1 ORDER BY 2, id LIMIT 2'),
-    ('too few pass', 'SELECT id, b.geom <-> a.geom FROM {b} b WHERE b.id < a.tag ORDER BY 2, 1 LIMIT 5'),
+    ('too few pass', 'SELECT id, b.geom <-> a.geom FROM {b} b WHERE b.id < 4 * a.tag ORDER BY 2, 1 LIMIT 20'),
     ('dwithin', 'SELECT id FROM {b} b WHERE ST_DWithin(b.geom, a.geom, a.tag + 20) ORDER BY b.geom <-> a.geom, id LIMIT 30'),
     ('below', 'SELECT id FROM {b} b WHERE b.geom <-> a.geom < 3 ORDER BY b.geom <-> a.geom, id LIMIT 3'),
     ('above', 'SELECT id FROM {b} b WHERE b.geom <-> a.geom > 3 ORDER BY b.geom <-> a.geom, id LIMIT 3');
