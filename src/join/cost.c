@@ -31,6 +31,9 @@
 #define COST_OF_POSTGIS 100
 #define BYTES_PER_COST 16
 
+/* The server takes costs that are within this factor for equal. */
+#define COST_FUZZ 1.01
+
 /* A small join may well have no pairs, so this much of their time is ignored.
  */
 #define NS_OF_DOUBT 400000
@@ -62,6 +65,12 @@
  * in one region meet, and the server's that every value has a partner.
  */
 #define ESTIMATE_TRUST 0.1
+
+/*
+ * A probe is likelier to meet a large shape than a small one.  In real layers,
+ * those that it meets have at least this many times the average bytes.
+ */
+#define SIZE_BIAS 2
 
 /* An equality that leaves so few pairs drives the join, whatever the shapes. */
 #define FEW_PAIRS_PER_ROW 0.1
@@ -162,10 +171,13 @@ join_estimate_pairs(PlannerInfo *root, RelOptInfo *outer, RelOptInfo *inner,
 	return outer->rows * inner->rows * Min(share, 1);
 }
 
-/* Can the relation be searched by this clause for each row of the other? */
-static bool
-has_index_path(const RelOptInfo *rel, const RelOptInfo *other,
-			   const JoinClause *clause)
+/*
+ * The cheapest path that searches the relation by this clause for each row of
+ * the other, or NULL.
+ */
+static const Path *
+find_index_path(const RelOptInfo *rel, const RelOptInfo *other,
+				const JoinClause *clause)
 {
 	ListCell *cell;
 
@@ -179,9 +191,9 @@ has_index_path(const RelOptInfo *rel, const RelOptInfo *other,
 			bms_is_subset(parameters->ppi_req_outer, other->relids) &&
 			(IsA(path, AppendPath) ||
 			 list_member_ptr(parameters->ppi_clauses, clause->info)))
-			return true;
+			return path;
 	}
-	return false;
+	return NULL;
 }
 
 /*
@@ -441,8 +453,9 @@ looping_is_faster(const JoinOffer *offer, const RelOptInfo *outer,
 					 Max(outer->rows, 1);
 	double tested = fetched * passing;
 	double share = share_before_limit(offer, outer, tested);
+	double time_for_pairs;
 
-	if (!has_index_path(inner, outer, &offer->clause))
+	if (!find_index_path(inner, outer, &offer->clause))
 	{
 		/*
 		 * The loop never reads the shapes of a pair that a condition rejects,
@@ -471,12 +484,15 @@ looping_is_faster(const JoinOffer *offer, const RelOptInfo *outer,
 		tested = probes;
 	}
 
+	time_for_pairs = fetched * NS_PER_FETCHED_PAIR +
+					 testing_time(offer, outer, inner, tested) +
+					 Min(tested, probes) * NS_PER_TESTED_BYTE *
+						 (SIZE_BIAS - 1) * inner->reltarget->width;
+
 	/* We read all of one side, and the same share of the other. */
 	return share * (scan_time(outer) + probes * NS_PER_PROBE_OF_TEN_ROWS *
 										   log10(Max(inner->tuples, 10))) +
-			   beyond_doubt(share *
-							(fetched * NS_PER_FETCHED_PAIR +
-							 testing_time(offer, outer, inner, tested))) <
+			   beyond_doubt(share * time_for_pairs) <
 		   NS_PER_JOIN + share * refining_time(offer) +
 			   Min(scan_time(inner) + share * scan_time(outer),
 				   scan_time(outer) + share * scan_time(inner));
@@ -536,7 +552,7 @@ sample_favours_looping(const JoinOffer *offer, const RelOptInfo *outer,
 	JoinOffer fewer = *offer;
 
 	fewer.pairs = 0;
-	if (!has_index_path(inner, outer, &offer->clause) ||
+	if (!find_index_path(inner, outer, &offer->clause) ||
 		!looping_is_faster(&fewer, outer, inner))
 		return false;
 	for (fewer.pairs = offer->pairs; fewer.pairs > 1;)
@@ -547,6 +563,54 @@ sample_favours_looping(const JoinOffer *offer, const RelOptInfo *outer,
 											 fewer.pairs / outer->rows);
 	}
 	return false;
+}
+
+/*
+ * The server's cost for a nested loop that probes an index, in parallel if it
+ * can.  It is infinite if there is no index.
+ */
+static Cost
+index_loop_cost(const JoinOffer *offer, const RelOptInfo *outer,
+				const RelOptInfo *inner)
+{
+	const Path *probe = find_index_path(inner, outer, &offer->clause);
+	const Path *scan = outer->cheapest_total_path;
+	Cost per_probe;
+	Cost cost;
+
+	if (probe == NULL)
+		return INFINITY;
+	per_probe = probe->total_cost + probe->rows * cpu_tuple_cost;
+
+	/* Of two nearly equal loops, that over the smaller index starts sooner. */
+	if (inner->tuples > outer->tuples)
+		per_probe *= COST_FUZZ;
+	cost = scan->total_cost + scan->rows * per_probe;
+	if (!offer->join->consider_parallel || outer->partial_pathlist == NIL)
+		return cost;
+	scan = linitial(outer->partial_pathlist);
+	return Min(cost, scan->total_cost + scan->rows * per_probe +
+						 parallel_setup_cost +
+						 offer->join->rows * parallel_tuple_cost);
+}
+
+/*
+ * Is there a faster nested loop with this outer side, which the server would
+ * also choose?  If both sides of an inner join have an index, its costs may
+ * have it probe a small table with each row of a large one.  Under a LIMIT, it
+ * does not go by the total costs.
+ */
+static bool
+server_loops_faster(const JoinOffer *offer, const RelOptInfo *outer,
+					const RelOptInfo *inner)
+{
+	if (offer->type == JOIN_INNER && offer->root->tuple_fraction <= 0 &&
+		find_index_path(inner, outer, &offer->clause) &&
+		index_loop_cost(offer, inner, outer) <
+			index_loop_cost(offer, outer, inner))
+		return false;
+	return looping_is_faster(offer, outer, inner) ||
+		   sample_favours_looping(offer, outer, inner);
 }
 
 /*
@@ -565,11 +629,9 @@ join_server_is_faster(const JoinOffer *offer, RelOptInfo *outer,
 		return true;
 	if (!enable_nestloop || offer->type == JOIN_FULL)
 		return false;
-	return looping_is_faster(offer, outer, inner) ||
+	return server_loops_faster(offer, outer, inner) ||
 		   (offer->type == JOIN_INNER &&
-			(looping_is_faster(offer, inner, outer) ||
-			 sample_favours_looping(offer, inner, outer))) ||
-		   sample_favours_looping(offer, outer, inner);
+			server_loops_faster(offer, inner, outer));
 }
 
 /* The memory that a path's rows would take in the join's table. */

@@ -77,6 +77,20 @@ SELECT is_grid_join(:'large') AS by_estimate \gset
 COMMIT;
 SELECT is_grid_join(replace(:'large', 'large', 'tiny')) AS tiny, is_grid_join(:'large') = :'by_estimate' AS large_is_unchanged;
 
+-- Probing the large table would be fast.  But once the small one has an index
+-- too, the server would have workers probe that with every row of the large one.
+CREATE TABLE many_squares AS
+SELECT ST_Expand(ST_Point(id % 40 * 5 + 0.5, id / 40 * 5 + 0.5), 0.1) AS geom FROM generate_series(0, 1599) id;
+ANALYZE many_squares;
+\set many 'SELECT count(*) FROM many_squares a JOIN indexed b ON ST_Intersects(a.geom, b.geom)'
+BEGIN;
+ALTER TABLE indexed SET (parallel_workers = 32);
+SET LOCAL max_parallel_workers_per_gather = 32;
+SELECT is_grid_join(:'many');
+CREATE INDEX ON many_squares USING gist (geom);
+SELECT is_grid_join(:'many');
+ROLLBACK;
+
 -- A rescan forgets which rows had matched, and the outer side may be empty.
 SELECT kinds_of('SELECT n, (SELECT sum(z.id) FROM zones z WHERE NOT EXISTS
                               (SELECT FROM spots s WHERE ST_Intersects(z.geom, s.geom)
