@@ -163,6 +163,24 @@ def word_counts(h):
     compare_words(h, pick(h, h.table.words), h.random.choice(("", "m", "road")))
 
 
+def term_scores(counts, lengths, typed, words):
+    """What the words that one query word finds add to each document's score."""
+    average = sum(lengths.values()) / max(len(lengths), 1)
+    together = sum((Counter(counts.get(word)) for word in words), Counter())
+    weights = {
+        doc: tf * 2.2 / (tf + 1.2 * (0.25 + 0.75 * lengths[doc] / average))
+        for doc, tf in together.items()
+    }
+    as_typed = counts.get(typed, {})
+    longer = weights.keys() - as_typed.keys()
+    if as_typed and longer:
+        ratio = min(map(weights.get, as_typed)) / max(map(weights.get, longer))
+        for doc in longer:
+            weights[doc] *= min(1, ratio) / 2
+    idf = math.log(1 + (len(lengths) - len(weights) + 0.5) / (len(weights) + 0.5))
+    return {doc: idf * weight for doc, weight in weights.items()}
+
+
 def bm25(index, lines, terms):
     """Scores every document that matches, by the formula of the manual."""
     counts = postings(lines)
@@ -171,9 +189,11 @@ def bm25(index, lines, terms):
     for term in terms:
         words = tokens(index, term.strip('+-"*'))
         if term.endswith("*"):
-            words = [word for word in counts if word.startswith(words[0])]
-            hits = {doc for word in words for doc in counts[word]}
+            found = [word for word in counts if word.startswith(words[0])]
+            parts = [term_scores(counts, lengths, words[0], found)]
+            hits = set(parts[0])
         else:
+            parts = [term_scores(counts, lengths, word, [word]) for word in words]
             phrase = f" {' '.join(words)} "
             hits = {
                 doc
@@ -185,11 +205,8 @@ def bm25(index, lines, terms):
             continue
         if term[0] in '+"':
             allowed &= hits
-        for docs in (counts[word] for word in words if word in counts):
-            idf = math.log(1 + (len(lengths) - len(docs) + 0.5) / (len(docs) + 0.5))
-            for doc, tf in docs.items():
-                length = lengths[doc] * len(lengths) / sum(lengths.values())
-                scores[doc] += idf * tf * 2.2 / (tf + 1.2 * (0.25 + 0.75 * length))
+        for part in parts:
+            scores.update(part)
     return {doc: score for doc, score in scores.items() if doc in allowed}
 
 
