@@ -80,6 +80,16 @@ CALL expect('state of the art', 'english_stem', '{state of,state of the,state of
 CALL expect('theory', 'english_stem', '{the}', '{}', 'typeahead');
 CALL expect(repeat('x', 3000), NULL, ARRAY[repeat('x', 3000), 'xx'], '{}', 'typeahead');
 
+-- A name is found at each keystroke, although the next one may move a break.
+INSERT INTO cases (body, dictionary, query, match, wanted)
+SELECT name, dictionary, format(form, left(name, letters)), match, true
+FROM unnest(ARRAY['O''Malley', 'O’Sullivan', 'O''Reilly', 'Sa''dah', 'N''Djamena', 'S.Giovanni',
+                  'U.S.Navy', 'Club 4x4', '1Y4', 'Horse''ll']) name,
+     generate_series(1, length(name)) letters, unnest('{NULL,simple}'::text[]) dictionary,
+     (VALUES ('%s', 'typeahead'), ('"%s*"', 'any')) f (form, match);
+CALL expect('King Street, Malley O', NULL, '{}', ARRAY['king''s', 'o''m'], 'typeahead');
+CALL expect('Club 4x4', NULL, '{4x*,club -4y*}', '{4x,4y*,club -4x*}');
+
 CREATE FUNCTION wrong_cases(dictionary text, fold_accents boolean DEFAULT true)
 RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN

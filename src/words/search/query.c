@@ -61,12 +61,13 @@ typedef struct QueryScope
 	int depth;
 	int column;
 	bool is_excluded;
+	bool is_guess; /* the words are not as they were typed, and take no typos */
 } QueryScope;
 
 /* A word of a chunk or a quotation. */
 typedef struct QueryWord
 {
-	const char *folded;
+	char *folded;
 	List *lexemes; /* none for a stop word */
 	bool are_parts;
 	uint32 position;
@@ -181,7 +182,7 @@ spelling_as_typed(const QueryParser *parser, QueryScope scope,
 		return (Spelling){.text = word->folded};
 	typed.folds_accents = parser->options->fold_accents &&
 						  parser->tokenizer->kind == TOKENIZER_UNICODE;
-	if (!scope.is_excluded && spacing != SPACING_NONE)
+	if (!scope.is_excluded && !scope.is_guess && spacing != SPACING_NONE)
 		typed.typos = parser->options->typos;
 	return typed;
 }
@@ -214,7 +215,7 @@ append_word(QueryParser *parser, QueryScope scope, List *nodes,
 
 		node->offset = word->position;
 		if (parser->options->match == MATCH_TYPEAHEAD && !scope.is_excluded &&
-			word->lexemes != NIL)
+			!scope.is_guess && word->lexemes != NIL)
 		{
 			QueryNode *copy = query_node(QUERY_WORD, NIL);
 
@@ -300,6 +301,75 @@ add_unfinished_stop_word(QueryParser *parser, QueryScope scope, QueryNode *node,
 	return node;
 }
 
+/* The QueryWords of a text, in the scratch context. */
+static List *
+words_of(QueryParser *parser, const char *text, int length)
+{
+	MemoryContext caller = MemoryContextSwitchTo(parser->scratch);
+	List *words = NIL;
+
+	tokenizer_visit_written(parser->tokenizer, text, length, collect_word,
+							&words);
+	MemoryContextSwitchTo(caller);
+	return words;
+}
+
+/*
+ * The next character can move a break in what is typed so far.  "o'm" is one
+ * word and "O'Malley" two, while "4x" is two and "4x4" one.  This returns the
+ * words that a text begins in that case, the last as a prefix, or NIL.
+ */
+static List *
+words_if_continued(QueryParser *parser, const char *text, int length,
+				   const List *typed)
+{
+	const char *last_typed = ((const QueryWord *) llast(typed))->folded;
+	const char *mark = strpbrk(last_typed, "'.");
+	char *longer;
+
+	/* A possessive is far more often finished than not. */
+	if (mark ? mark - last_typed > 1 && strcmp(mark, "'s") == 0
+			 : list_length(typed) == 1)
+		return NIL;
+	longer =
+		memcpy(MemoryContextAlloc(parser->scratch, length + 1), text, length);
+
+	/* These finish "we'll", "we're" and "4x4".  Either letter parts "o'm". */
+	for (const char *next = "le0"; *next; next++)
+	{
+		longer[length] = *next;
+
+		List *words = words_of(parser, longer, length + 1);
+		QueryWord *last = words ? llast(words) : NULL;
+		Size kept = last ? strlen(last->folded) - 1 : 0;
+
+		if (list_length(words) == list_length(typed) || kept == 0 ||
+			kept >= MAX_WHOLE_WORD_BYTES || last->folded[kept] != *next)
+			continue;
+		last->folded[kept] = '\0';
+		last->lexemes = NIL;
+		last->is_prefix = true;
+		return words;
+	}
+	return NIL;
+}
+
+/* A node that matches what the given one does, or these words in a row. */
+static QueryNode *
+add_guess(QueryParser *parser, QueryScope scope, QueryNode *node,
+		  const List *words)
+{
+	QueryRole role = node->role;
+	QueryNode *guess;
+
+	scope.is_guess = true;
+	guess = phrase_of(parser, scope, words, 0, list_length(words));
+	node->role = guess->role = QUERY_OPTIONAL;
+	node = query_group(list_make2(node, guess));
+	node->role = role;
+	return node;
+}
+
 /* The node for a chunk or a quotation, or NULL if it has no word to look for.
  */
 static QueryNode *
@@ -307,18 +377,15 @@ parse_words(QueryParser *parser, QueryScope scope, const char *text,
 			const char *end, bool is_phrase, bool is_starred)
 {
 	bool is_being_typed = end > parser->last_word && !scope.is_excluded;
-	MemoryContext caller;
-	List *words = NIL;
+	List *words;
+	List *continued;
 	QueryWord *last;
 	QueryNode *node;
 
 	for (; end > text && end[-1] == '*'; end--)
 		is_starred = true;
 	MemoryContextReset(parser->scratch);
-	caller = MemoryContextSwitchTo(parser->scratch);
-	tokenizer_visit_written(parser->tokenizer, text, (int) (end - text),
-							collect_word, &words);
-	MemoryContextSwitchTo(caller);
+	words = words_of(parser, text, (int) (end - text));
 	if (words == NIL)
 		return NULL;
 
@@ -340,6 +407,9 @@ parse_words(QueryParser *parser, QueryScope scope, const char *text,
 		node->role = is_phrase ? QUERY_REQUIRED : unsigned_role(parser);
 	if (is_being_typed && !last->is_prefix && last->lexemes == NIL)
 		node = add_unfinished_stop_word(parser, scope, node, last);
+	if (last->is_prefix && (continued = words_if_continued(
+								parser, text, (int) (end - text), words)))
+		node = add_guess(parser, scope, node, continued);
 	if (!scope.is_excluded)
 		parser->typed_words += last->position + 1;
 	return node;
