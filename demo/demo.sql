@@ -1,53 +1,52 @@
--- Partitions, searches and joins the roads of Liechtenstein.  Run psql from this folder.
+-- Partitions, joins and searches the roads of Liechtenstein.  Run psql from this folder.
 SET client_min_messages = warning;
 CREATE EXTENSION IF NOT EXISTS gridindex CASCADE;
 \ir load.sql
-RESET client_min_messages;
+\pset footer off
+
+-- The joins need more points than the data has, and PostGIS gets its indexes.
+CREATE TEMPORARY TABLE points AS
+SELECT (ST_Dump(ST_GeneratePoints(ST_Envelope(ST_Collect(geom)), 50000, 1))).geom FROM municipalities;
+CREATE INDEX ON points USING gist (geom);
+CREATE INDEX ON municipalities USING gist (geom);
+CREATE INDEX ON places USING gist (geom);
+CREATE INDEX ON roads USING gist (geom);
+ANALYZE points, municipalities, places, roads;
 
 \echo 'Roads of Liechtenstein, (c) OpenStreetMap contributors, ODbL 1.0'
 \echo
+\echo '1. Partitioning: 2,751 roads go into a grid of 7 x 4 cells. These are the fullest.'
+\echo
 \set ECHO queries
+\o /dev/null
 SELECT grid_partition('roads', 7, 4);
+\o
+SELECT cell_id, record_count, partition_name FROM roads_master
+ORDER BY record_count DESC LIMIT 3;
+\set ECHO none
 
-SELECT cell_id,
-       round(x1::numeric, 4) AS x1, round(y1::numeric, 4) AS y1,
-       round(x2::numeric, 4) AS x2, round(y2::numeric, 4) AS y2,
-       record_count, home_count, size_bytes, partition_name
-FROM roads_master
-ORDER BY cell_id;
+\echo '2. A fast join: plain PostGIS SQL finds the municipality of 50,000 random points.'
+SELECT $$
+SELECT m.name, count(*) AS points
+FROM points p JOIN municipalities m ON ST_Contains(m.geom, p.geom)
+GROUP BY m.name ORDER BY points DESC LIMIT 3;$$ AS query \gset
+\ir compare.sql
 
-SELECT (SELECT count(*) FROM roads) AS roads,
-       (SELECT count(*) FROM roads_grid) AS in_roads_grid,
-       (SELECT count(*) FROM roads_cells) AS with_copies;
+\echo '3. A nearest-neighbour join: each of those points finds its nearest place.'
+SELECT $$
+SELECT n.name, count(*) AS points
+FROM points p,
+     LATERAL (SELECT name FROM places ORDER BY geom <-> p.geom LIMIT 1) n
+GROUP BY n.name ORDER BY points DESC LIMIT 3;$$ AS query \gset
+\ir compare.sql
 
+\echo '4. A forgiving search: "furst frnaz" has a typo and lacks an accent.'
+\echo
+\set ECHO queries
+\o /dev/null
 SELECT word_index('roads', 'name');
-
-SELECT word, doc_count, total_count, left(postings, 40) AS postings
-FROM roads_words
-ORDER BY total_count DESC, word
-LIMIT 5;
-
-SELECT r.id, r.name, round(s.score::numeric, 2) AS score
-FROM municipalities m,
-     roads_search('landstrasse schloss*', 5, within => m.geom) s
-     JOIN roads r ON r.id = s.doc
-WHERE m.name = 'Vaduz'
-ORDER BY s.score DESC, r.id;
-
-SELECT m.name, count(*) AS roads,
-       round(sum(ST_Length(ST_Intersection(r.geom, m.geom)::geography))::numeric / 1000, 1) AS km
-FROM municipalities m
-     JOIN roads_grid r ON ST_Intersects(m.geom, r.geom)
-GROUP BY m.name
-ORDER BY km DESC;
-
-SELECT p.name AS place, r.name AS nearest_road, round(r.metres) AS metres
-FROM places p,
-     LATERAL (SELECT name, ST_Distance(geom::geography, p.geom::geography) AS metres
-              FROM roads
-              WHERE name IS NOT NULL
-              ORDER BY metres, id
-              LIMIT 1) r
-WHERE p.name IS NOT NULL
-ORDER BY r.metres DESC, p.id
-LIMIT 5;
+\o
+SELECT name, round(max(score)::numeric, 1) AS score
+FROM roads_search('furst frnaz', typos => 1) JOIN roads ON id = doc
+GROUP BY name ORDER BY score DESC, name LIMIT 3;
+\set ECHO none
