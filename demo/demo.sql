@@ -10,7 +10,6 @@ SELECT (ST_Dump(ST_GeneratePoints(ST_Envelope(ST_Collect(geom)), 50000, 1))).geo
 CREATE INDEX ON points USING gist (geom);
 CREATE INDEX ON municipalities USING gist (geom);
 CREATE INDEX ON places USING gist (geom);
-CREATE INDEX ON roads USING gist (geom);
 ANALYZE points, municipalities, places, roads;
 
 \echo 'Roads of Liechtenstein, (c) OpenStreetMap contributors, ODbL 1.0'
