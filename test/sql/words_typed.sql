@@ -83,11 +83,11 @@ CALL expect(repeat('x', 3000), NULL, ARRAY[repeat('x', 3000), 'xx'], '{}', 'type
 -- A name is found at each keystroke, although the next one may move a break.
 INSERT INTO cases (body, dictionary, query, match, wanted)
 SELECT name, dictionary, format(form, left(name, letters)), match, true
-FROM unnest(ARRAY['O''Malley', 'O’Sullivan', 'O''Reilly', 'Sa''dah', 'N''Djamena', 'S.Giovanni',
+FROM unnest(ARRAY['O''Malley', 'O’Sullivan', 'O''Reilly', 'Sa''dah', 'Nikol’sk', 'S.Giovanni',
                   'U.S.Navy', 'Club 4x4', '1Y4', 'Horse''ll']) name,
      generate_series(1, length(name)) letters, unnest('{NULL,simple}'::text[]) dictionary,
      (VALUES ('%s', 'typeahead'), ('"%s*"', 'any')) f (form, match);
-CALL expect('King Street, Malley O', NULL, '{}', ARRAY['king''s', 'o''m'], 'typeahead');
+CALL expect('Malley O Neill', NULL, '{}', ARRAY['o''m'], 'typeahead');
 CALL expect('Club 4x4', NULL, '{4x*,club -4y*}', '{4x,4y*,club -4x*}');
 
 CREATE FUNCTION wrong_cases(dictionary text, fold_accents boolean DEFAULT true)

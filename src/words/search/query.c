@@ -324,12 +324,9 @@ words_if_continued(QueryParser *parser, const char *text, int length,
 				   const List *typed)
 {
 	const char *last_typed = ((const QueryWord *) llast(typed))->folded;
-	const char *mark = strpbrk(last_typed, "'.");
 	char *longer;
 
-	/* A possessive is far more often finished than not. */
-	if (mark ? mark - last_typed > 1 && strcmp(mark, "'s") == 0
-			 : list_length(typed) == 1)
+	if (list_length(typed) == 1 && strpbrk(last_typed, "'.") == NULL)
 		return NIL;
 	longer =
 		memcpy(MemoryContextAlloc(parser->scratch, length + 1), text, length);
