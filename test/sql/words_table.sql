@@ -115,6 +115,9 @@ BEGIN;
 DECLARE found CURSOR FOR SELECT FROM docs WHERE docs_matches(doc, 'w250') FOR UPDATE;
 MOVE 2 IN found;
 DELETE FROM docs WHERE CURRENT OF found RETURNING slow_matches(doc, 'w250');
+DECLARE keys CURSOR FOR SELECT doc FROM docs WHERE docs_matches(doc, 'w250');
+MOVE 1 IN keys;
+DELETE FROM docs WHERE CURRENT OF keys RETURNING slow_matches(doc, 'w250');
 ROLLBACK;
 
 -- Estimates follow the query and k.

@@ -87,6 +87,17 @@ can_drive_scan(PlannerInfo *root, const RelOptInfo *rel, Expr *clause)
 		   !contain_subplans((Node *) call);
 }
 
+/*
+ * WHERE CURRENT OF asks a cursor's scan where its row is.  The planner's only
+ * sign of a cursor is that it wants a share of the rows without a LIMIT.
+ */
+static bool
+may_be_asked_for_position(const PlannerInfo *root)
+{
+	return root->parent_root == NULL && root->tuple_fraction > 0 &&
+		   root->parse->limitCount == NULL && !root->parse->hasAggs;
+}
+
 /* Are the documents the table's rows, and all that the query needs of them? */
 static RowSource
 row_source(const MatchOffer *offer, Oid table)
@@ -103,7 +114,8 @@ row_source(const MatchOffer *offer, Oid table)
 				   &columns);
 	pull_varattnos((Node *) extract_actual_clauses(offer->others, false),
 				   offer->rel->relid, &columns);
-	if (!IsA(doc, Var) || doc->varno != (int) offer->rel->relid ||
+	if (may_be_asked_for_position(offer->root) || !IsA(doc, Var) ||
+		doc->varno != (int) offer->rel->relid ||
 		!bms_is_subset(
 			columns, bms_make_singleton(doc->varattno -
 										FirstLowInvalidHeapAttributeNumber)) ||
