@@ -11,16 +11,20 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
+#include "rewrite/rewriteSupport.h"
 #include "utils/acl.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
+#include "utils/syscache.h"
 
 #include "base/command.h"
 #include "base/compat.h"
+#include "base/dependents.h"
 #include "base/extension.h"
 #include "base/relation.h"
 #include "derived/access.h"
@@ -158,19 +162,61 @@ renew_snapshot(void *arg)
 	maintenance_end(saved);
 }
 
-static void
-finish_restored(Derived *derived)
+/* A relation, and all that it reads if it is a view.  Takes no lock. */
+static List *
+relations_read_by(Oid relid)
 {
-	ErrorData *error;
+	List *found = list_make1_oid(relid);
+	ListCell *cell;
 
-	if (extension_is_updated() && derived->format < MANIFEST_FORMAT)
+	foreach(cell, found)
 	{
-		error = upgrade_derived(derived, derived->live);
-		if (error == NULL && !derived->live && derived->kind->renew_snapshot)
-			error = attempt(renew_snapshot, derived);
+		Oid view = lfirst_oid(cell);
+		List *edges = get_rel_relkind(view) == RELKIND_VIEW
+						  ? dependencies_of(
+								RewriteRelationId,
+								get_rewrite_oid(view, ViewSelectRuleName, true))
+						  : NIL;
+		ListCell *edge;
+
+		foreach(edge, edges)
+		{
+			const ObjectAddress *on = &((Dependency *) lfirst(edge))->on;
+
+			if (on->classId == RelationRelationId)
+				found = list_append_unique_oid(found, on->objectId);
+		}
 	}
-	else
-		error = attempt(rebuild_restored, derived);
+	return found;
+}
+
+/* A restore fills materialized views last, so a snapshot of one must wait. */
+static bool
+may_be_renewed(const Derived *derived)
+{
+	List *relids;
+	ListCell *cell;
+	bool is_filled = true;
+
+	if (derived->live || derived->kind->renew_snapshot == NULL)
+		return false;
+	relids = relations_read_by(derived->source);
+	foreach(cell, relids)
+	{
+		HeapTuple row =
+			SearchSysCache1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+		if (!HeapTupleIsValid(row))
+			continue;
+		is_filled &= ((Form_pg_class) GETSTRUCT(row))->relispopulated;
+		ReleaseSysCache(row);
+	}
+	return is_filled;
+}
+
+static void
+report_rebuild(const Derived *derived, const ErrorData *error)
+{
 	if (error)
 		ereport(error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ? LOG
 																	: WARNING,
@@ -180,6 +226,22 @@ finish_restored(Derived *derived)
 					   error->message),
 				errhint("Mend the cause, and run %s_refresh.",
 						derived->kind->family->name));
+}
+
+static void
+finish_restored(Derived *derived)
+{
+	ErrorData *error;
+
+	if (extension_is_updated() && derived->format < MANIFEST_FORMAT)
+	{
+		error = upgrade_derived(derived, derived->live);
+		if (error == NULL && may_be_renewed(derived))
+			error = attempt(renew_snapshot, derived);
+	}
+	else
+		error = attempt(rebuild_restored, derived);
+	report_rebuild(derived, error);
 }
 
 static bool
@@ -377,6 +439,31 @@ follow_schema_grant(const GrantStmt *grant)
 }
 
 /*
+ * Renew the snapshots that waited for this materialized view.  The turn is kept
+ * meanwhile, as no job in the queue has locked a view that is filled already.
+ */
+static void
+follow_refresh(const RefreshMatViewStmt *refresh)
+{
+	Oid matview = RangeVarGetRelid(refresh->relation, NoLock, true);
+	List *all = derived_in_database();
+	ListCell *cell;
+
+	foreach(cell, all)
+	{
+		Derived *derived = lfirst(cell);
+
+		if (derived->live || derived->format < MANIFEST_FORMAT ||
+			!owns_relation(derived->source, GetUserId()) ||
+			!list_member_oid(relations_read_by(derived->source), matview))
+			continue;
+		set_turn(true);
+		if (may_be_renewed(derived))
+			report_rebuild(derived, attempt(renew_snapshot, derived));
+	}
+}
+
+/*
  * A dump may come to an object of ours after the rebuild has made it.  Let the
  * dump's take its place.  Its grants come last, and may name a function by the
  * arguments that it had before an upgrade.  This runs before any command, and
@@ -448,4 +535,6 @@ restore_follow(Node *command)
 			 ((GrantStmt *) command)->objtype == OBJECT_SCHEMA &&
 			 ((GrantStmt *) command)->is_grant)
 		follow_schema_grant((GrantStmt *) command);
+	else if (IsA(command, RefreshMatViewStmt) && looks_like_restore())
+		follow_refresh((RefreshMatViewStmt *) command);
 }

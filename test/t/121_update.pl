@@ -273,6 +273,16 @@ SKIP: {
         ALTER TABLE checked ADD CHECK (n > 10) NOT VALID;
         SELECT grid_convert('checked', 2);
         SQL
+    create_database( 'refilled', 'with_postgis' );
+    $node->safe_psql( 'refilled', <<~'SQL' );
+        CREATE EXTENSION gridindex VERSION '0.1.0';
+        CREATE MATERIALIZED VIEW north AS SELECT 1 AS id, 'St.Gallen' AS name;
+        CREATE MATERIALIZED VIEW south AS SELECT 2 AS id, 'St.Moritz' AS name;
+        CREATE VIEW towns AS TABLE north UNION ALL TABLE south;
+        SELECT word_index('north', 'name', 'id'), word_index('towns', 'name', 'id');
+        SQL
+    command_ok( [ qw(pg_dump --format=custom --file), "$dumps/refilled", $node->connstr('refilled') ],
+        '0.1.0 dumps word indexes over materialized views' );
     command_ok( [ qw(pg_dump --format=custom --file), "$dumps/custom", $node->connstr('idle') ], '0.1.0 is dumped' );
 
     restart_with_libraries($path);
@@ -322,6 +332,17 @@ SKIP: {
     command_ok( [ qw(pg_restore --jobs=2 --exit-on-error --dbname), $node->connstr('custom_dump'), "$dumps/custom" ],
         'custom_dump: pg_restore restores it in parallel' );
     is_whole_and_live( 'custom_dump', 'restored' );
+
+    for my $jobs ( 1, 3 ) {
+        create_database( "refilled_$jobs", 'template0' );
+        my ( undef, $messages ) =
+          run_command( [ 'pg_restore', "--jobs=$jobs", '--dbname', $node->connstr("refilled_$jobs"), "$dumps/refilled" ] );
+        is( $messages, '', "with $jobs jobs, they are restored without a warning" );
+        is( $node->safe_psql( "refilled_$jobs", <<~'SQL' ), "1\n2", 'and answer once the views are filled' );
+            SELECT doc FROM north_search('gallen');
+            SELECT doc FROM towns_search('moritz');
+            SQL
+    }
 }
 
 create_database( 'stored_dump', 'template0' );
