@@ -18,12 +18,13 @@ from typing import Any
 from psycopg2.errors import QueryCanceled
 
 from ..harness import Bench
-from ..peers import MODULES, PROGRAMS, Answer, Peer, is_installed
+from ..peers import PROGRAMS, Answer, Peer, is_installed
 from ..sides import OURS, POSTGIS, Session, Statement
 from ..taxi_queries import QUERIES, SEDONA, TABLES, TaxiQuery, shape_columns
 
 GENERATOR = PROGRAMS / "spatialbench-cli"
 US, PLAIN, NO_BTREE = "gridindex", "PostGIS alone", "no B-tree"
+PEERS = ["SedonaDB", "DuckDB"]
 
 # A query that takes this long is not repeated.
 LONG_SECONDS = 10
@@ -81,7 +82,7 @@ def btree_name(query: TaxiQuery) -> str:
 
 def start_peers(bench: Bench, folder: Path, stack: ExitStack) -> list[Peer]:
     peers = []
-    for name in MODULES:
+    for name in PEERS:
         if is_installed(name):
             peers.append(Peer(name, folder))
             stack.callback(peers[-1].stop)
@@ -148,7 +149,7 @@ def compare_results(bench: Bench, rows: dict[str, list[tuple[Any, ...]]]) -> Non
         bench.note("result", "not compared: no other engine gave one")
     is_borne_out = any(not fault for name, fault in faults.items() if name != NO_BTREE)
     for name, fault in faults.items():
-        if fault and name in MODULES and is_borne_out:
+        if fault and name in PEERS and is_borne_out:
             bench.note(f"result against {name}", f"it has {fault}")
         else:
             bench.check(f"result against {name}", fault)
@@ -206,12 +207,12 @@ def summarise(bench: Bench, results: list[tuple[TaxiQuery, dict[str, float]]]) -
         text = "-" if seconds is None else f"{seconds:.3f}".replace("inf", "stopped")
         return f"{text:>14}"
 
-    engines = [US, PLAIN, *MODULES]
+    engines = [US, PLAIN, *PEERS]
     print("\nSeconds, and our speed-up over the faster peer; * marks the spatial joins")
     bench.note("", "".join(f"{name:>14}" for name in engines))
     joins, joins_without = [], []
     for query, medians in results:
-        peers = [medians[name] for name in MODULES if name in medians]
+        peers = [medians[name] for name in PEERS if name in medians]
         # A stopped peer took at least the limit.  If we were stopped, we get 0.
         best = min([*peers, time_limit(bench, query)])
         rows = {query.name + " *" * query.is_join: medians}
