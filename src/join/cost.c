@@ -459,13 +459,17 @@ looping_is_faster(const JoinOffer *offer, const RelOptInfo *outer,
 	{
 		/*
 		 * The loop never reads the shapes of a pair that a condition rejects,
-		 * nor any to compare boxes.  Only a left join is sure to stop early.
+		 * nor any to compare boxes.  A left join is sure to stop early, and so
+		 * is an anti join in which few rows have a partner.
 		 */
 		double read =
 			predicate_table[offer->clause.spatial.predicate].compares_boxes
 				? 0
 				: passing;
-		double sure_share = offer->type == JOIN_LEFT ? share : 1;
+		bool keeps_most_rows =
+			offer->type == JOIN_LEFT ||
+			(offer->type == JOIN_ANTI && tested < probes * ESTIMATE_TRUST);
+		double sure_share = keeps_most_rows ? share : 1;
 
 		return sure_share * probes * fewest_rows(offer->root, inner) *
 					   (passing * call_time(offer, outer, inner) +

@@ -91,6 +91,10 @@ CREATE INDEX ON many_squares USING gist (geom);
 SELECT is_grid_join(:'many');
 ROLLBACK;
 
+-- Where few rows have a partner, a nested loop soon finds one that has none.
+\set lonely 'SELECT FROM many_squares a WHERE NOT EXISTS (SELECT FROM tiny_squares b WHERE ST_Intersects(a.geom, b.geom) AND ST_XMin(a.geom) + ST_XMin(b.geom) = 7)'
+SELECT is_grid_join(:'lonely') AS whole, is_grid_join(:'lonely' || ' LIMIT 1') AS first;
+
 -- A rescan forgets which rows had matched, and the outer side may be empty.
 SELECT kinds_of('SELECT n, (SELECT sum(z.id) FROM zones z WHERE NOT EXISTS
                               (SELECT FROM spots s WHERE ST_Intersects(z.geom, s.geom)
