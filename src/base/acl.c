@@ -127,6 +127,20 @@ set_readers(Oid relid, List *readers, Oid owner)
 	}
 }
 
+/*
+ * Let everyone read a view, and nobody write it.  Its owner gives up those
+ * privileges too, because clients go by them to offer an edit.
+ */
+void
+set_view_read_only(Oid view, Oid owner)
+{
+	set_readers(view, list_make1_oid(ACL_ID_PUBLIC), owner);
+	if (!superuser_arg(owner) &&
+		table_grantees(view, ACL_INSERT | ACL_UPDATE | ACL_DELETE) != NIL)
+		run_ddl_on(view, "REVOKE INSERT, UPDATE, DELETE ON %s FROM %s",
+				   relation_sql_name(view), grantee_sql(owner));
+}
+
 static void
 copy_privilege(Oid view, Oid source, Oid owner, AclMode privilege,
 			   const char *name)
@@ -140,7 +154,7 @@ copy_privilege(Oid view, Oid source, Oid owner, AclMode privilege,
 	List *surplus =
 		list_delete_oid(list_difference_oid(present, wanted), owner);
 	List *missing =
-		list_delete_oid(list_difference_oid(wanted, present), owner);
+		list_difference_oid(list_append_unique_oid(wanted, owner), present);
 	ListCell *cell;
 
 	foreach(cell, surplus)

@@ -9,6 +9,7 @@
 
 extern List *source_readers(Oid source);
 extern void set_readers(Oid relid, List *readers, Oid owner);
+extern void set_view_read_only(Oid view, Oid owner);
 extern void set_view_writers(Oid view, Oid source, Oid owner);
 extern void set_relation_owner(Oid relid, Oid owner);
 extern void set_function_access(Oid function, Oid owner);

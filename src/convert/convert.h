@@ -145,7 +145,6 @@ extern void declarations_drop(Oid table);
 extern void declarations_update(const Derived *table);
 
 /* view.c */
-extern void view_follow_defaults(const Derived *table);
 extern void view_publish(Derived *table);
 
 /* repack.c */

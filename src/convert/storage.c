@@ -6,6 +6,7 @@
 
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/varlena.h"
 
 #include "base/relation.h"
 #include "convert/routing/routing.h"
@@ -19,7 +20,6 @@ follow_table(Derived *table)
 	cells_follow_table(table);
 	keys_check_not_null(table);
 	declarations_update(table);
-	view_follow_defaults(table);
 }
 
 static Oid
@@ -135,6 +135,18 @@ sole_srid(Derived *table, int32 *srid)
 	return false;
 }
 
+/* It asks for as many cells as the table has now, besides cell 0. */
+static char *
+creation_call(Derived *table)
+{
+	List *ids;
+
+	SplitIdentifierString(pstrdup(derived_setting(table, CELL_IDS_SETTING)),
+						  ',', &ids);
+	return derived_call_sql(table, "grid_convert",
+							psprintf("cells => %d", list_length(ids) - 1));
+}
+
 const CellStorage converted_storage = {
 	.kind.family = &grid_family,
 	.kind.stored_name = "converted",
@@ -152,6 +164,7 @@ const CellStorage converted_storage = {
 	.kind.publish = converted_publish,
 	.kind.verify = converted_verify,
 	.kind.follow_columns = converted_follow_columns,
+	.kind.creation_call = creation_call,
 	.kind.follow_table = follow_table,
 	.kind.key_holder = key_holder,
 	.kind.pass_over = pass_over,

@@ -176,7 +176,7 @@ converted_publish(Derived *table)
 	publish_row_function(table, prepare_nearest_function(table, table->source),
 						 table->source);
 	derived_mirror_access(table, GetUserId());
-	view_follow_defaults(table);
+	source_view_follow_defaults(table);
 	keys_describe(table);
 	derived_write(table);
 }

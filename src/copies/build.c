@@ -137,7 +137,12 @@ grid_rebuild(Derived *grid, const Layout *layout)
 	grid_check_columns(grid->source);
 	geometry_column(grid->source, grid_geom_column(grid));
 	if (layout == NULL && !derived_is_unfilled(grid))
+	{
+		/* A recut takes the place of the extent or layout that was given. */
+		if (derived_setting(grid, EXTENT_SETTING) == NULL)
+			derived_set_setting(grid, GIVEN_SETTING, NULL);
 		layout = grid_make_layout(grid, grid->source, progress);
+	}
 	grid_build(grid, layout, grid->source, progress);
 	build_end(saved);
 }

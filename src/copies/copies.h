@@ -26,6 +26,12 @@
 #define UNCUT_SETTING "uncut"	/* set or not */
 #define EXTENT_SETTING "extent" /* the argument, as a layout of one cell */
 
+/*
+ * "extent" or "layout", if that argument made the layout.  Its value may have
+ * come from the rows, and so is kept only in the layout itself.
+ */
+#define GIVEN_SETTING "given"
+
 #define DISTRIBUTED_SETTING "distributed" /* set or not */
 
 /* The suffixes of a cell's two indexes. */
@@ -72,6 +78,7 @@ extern const char *const copies_required_settings[];
 	.kind.required_settings = copies_required_settings,                        \
 	.kind.outdated = copies_outdated,                                          \
 	.kind.required_columns = copies_required_columns,                          \
+	.kind.creation_call = copies_creation_call,                                \
 	.kind.prepare_revival = copies_prepare_revival,                            \
 	.kind.refresh = copies_refresh, .kind.restore = copies_restore,            \
 	.kind.apply = copies_apply, .kind.verify = copies_verify,                  \
@@ -110,6 +117,7 @@ extern void copies_publish(Derived *grid);
 extern void grid_remember_request(Derived *grid, const LayoutRequest *request);
 extern void grid_remember_layout(Derived *grid, const Layout *layout);
 extern LayoutRequest grid_recall_request(const Derived *grid);
+extern char *copies_creation_call(Derived *grid);
 extern bool grid_is_uncut(const Derived *grid);
 extern int64 grid_planned_cells(const Derived *grid);
 extern int32 request_srid(const LayoutRequest *request, Oid relid,

@@ -52,6 +52,7 @@ grid_publish(Derived *grid, const Layout *layout)
 					   ? declared_srid(master, "geom")
 					   : declared_srid(grid->source, grid_geom_column(grid)));
 	derived_mirror_access(grid, GetUserId());
+	source_view_follow_defaults(grid);
 	derived_write(grid);
 }
 

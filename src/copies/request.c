@@ -7,10 +7,14 @@
  */
 #include "postgres.h"
 
+#include "common/shortest_dec.h"
 #include "utils/builtins.h"
 
+#include "base/citus.h"
 #include "copies/copies.h"
+#include "derived/access.h"
 #include "geometry/columns.h"
+#include "geometry/postgis.h"
 
 static void
 set_count(Derived *grid, const char *setting, bool is_set, int32 count)
@@ -39,6 +43,10 @@ void
 grid_remember_request(Derived *grid, const LayoutRequest *request)
 {
 	derived_set_setting(grid, CELLS_WANTED_SETTING, NULL);
+	derived_set_setting(grid, GIVEN_SETTING,
+						request == NULL		  ? "layout"
+						: request->has_extent ? "extent"
+											  : NULL);
 	if (request == NULL)
 		return;
 	remember_shape(grid, &request->shape);
@@ -103,6 +111,64 @@ grid_recall_request(const Derived *grid)
 		request.extent_srid = whole->srid;
 	}
 	return request;
+}
+
+static char *
+request_arguments(const LayoutRequest *request)
+{
+	const LayoutShape *shape = &request->shape;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "method => '%s'", layout_method_name(shape->method));
+	if (layout_has_columns(shape->method))
+		appendStringInfo(&sql, ", columns => %d, rows => %d", shape->columns,
+						 shape->rows);
+	else if (shape->cells > 0)
+		appendStringInfo(&sql, ", cells => %d", shape->cells);
+	if (request->has_extent)
+		appendStringInfo(&sql,
+						 ", extent => %s.ST_MakeEnvelope(%s, %s, %s, %s, %d)",
+						 postgis_schema_name(),
+						 double_to_shortest_decimal(request->extent.xmin),
+						 double_to_shortest_decimal(request->extent.ymin),
+						 double_to_shortest_decimal(request->extent.xmax),
+						 double_to_shortest_decimal(request->extent.ymax),
+						 request->extent_srid);
+	return sql.data;
+}
+
+/* A role may be able to drop a grid whose layout it may not read. */
+static char *
+layout_arguments(Derived *grid)
+{
+	const char *given = derived_setting(grid, GIVEN_SETTING);
+	const Layout *layout =
+		given && derived_is_readable(grid) ? grid_layout(grid) : NULL;
+	LayoutRequest request = grid_recall_request(grid);
+
+	if (layout && strcmp(given, "layout") == 0)
+		return psprintf("layout => %s",
+						quote_literal_cstr(layout_to_text(layout)));
+	if (layout)
+		request = (LayoutRequest){.shape = request.shape,
+								  .has_extent = true,
+								  .extent_srid = layout->srid,
+								  .extent = layout->extent};
+	return request_arguments(&request);
+}
+
+/* DerivedKind.creation_call. */
+char *
+copies_creation_call(Derived *grid)
+{
+	bool is_distributed = derived_setting(grid, DISTRIBUTED_SETTING) != NULL;
+	char *arguments = layout_arguments(grid);
+
+	if (is_distributed || table_is_distributed(grid->source))
+		arguments = psprintf("%s, distributed => %s", arguments,
+							 is_distributed ? "true" : "false");
+	return derived_call_sql(grid, "grid_partition", arguments);
 }
 
 /*

@@ -106,6 +106,8 @@ extern char *public_part_name(const char *prefix, const char *role);
 extern char *public_part_sql_name(const Derived *derived, const char *role);
 extern char *stored_part_sql_name(const Derived *derived, const char *role);
 extern char *choose_store_name(const char *name);
+extern char *derived_call_sql(const Derived *derived, const char *function,
+							  const char *arguments);
 extern char *state_table_sql(const Derived *derived);
 extern Oid stored_part_relid(const Derived *derived, const char *role);
 extern Oid public_part_relid(const Derived *derived, const char *role);

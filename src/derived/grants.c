@@ -106,11 +106,10 @@ derived_mirror_access(const Derived *derived, Oid owner)
 		if (relid == derived_part(derived, JOURNAL_PART))
 			continue;
 		set_relation_owner(relid, owner);
-		if (derived->kind->partitions_source &&
-			relid == derived_source_view(derived))
+		if (relid == derived_source_view(derived))
 			set_view_writers(relid, derived->source, owner);
 		else if (get_rel_relkind(relid) == RELKIND_VIEW)
-			set_readers(relid, list_make1_oid(ACL_ID_PUBLIC), owner);
+			set_view_read_only(relid, owner);
 		else
 		{
 			set_readers(relid, relid == main_table ? readers : NIL, owner);

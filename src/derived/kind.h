@@ -106,6 +106,12 @@ typedef struct DerivedKind
 	/* Catch up with a change to the source's columns, as the owner. */
 	void (*follow_columns)(Derived *derived, const struct SourceChange *change);
 
+	/*
+	 * The call that would make it again, by way of derived_call_sql().  The
+	 * caller is about to drop it, and may have dropped columns of the source.
+	 */
+	char *(*creation_call)(Derived *derived);
+
 	/* The callbacks from here on are optional, and take no lock for granted. */
 
 	/*

@@ -116,6 +116,26 @@ state_table_sql(const Derived *derived)
 					quote_literal_cstr(derived->store_name));
 }
 
+/*
+ * A statement that makes a Derived, whatever the search path.  "arguments" are
+ * those of its kind, to which this adds the ones that all kinds have.
+ */
+char *
+derived_call_sql(const Derived *derived, const char *function,
+				 const char *arguments)
+{
+	const char *column = derived_setting(derived, GEOM_COLUMN_SETTING);
+
+	return psprintf(
+		"SELECT %s.%s(%s, %s%s, name => %s%s);", extension_schema_name(),
+		function, quote_literal_cstr(relation_sql_name(derived->source)),
+		arguments,
+		column ? psprintf(", geom_column => %s", quote_literal_cstr(column))
+			   : "",
+		quote_literal_cstr(derived->name),
+		derived_is_unfilled(derived) ? ", with_data => false" : "");
+}
+
 /* The relation that has a part's name in the store schema, or InvalidOid. */
 Oid
 stored_part_relid(const Derived *derived, const char *role)

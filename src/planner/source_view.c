@@ -3,9 +3,9 @@
  *		Privileges on the view that gives a live source a second name.
  *
  * It is a security_invoker view, so the server applies the source's grants and
- * policies, and plans a query on it as one on the source.  Two things are left
+ * policies, and plans a query on it as one on the source.  One thing is left
  * for us.  The server demands every column that such a view selects, where a
- * table demands only those that the query uses.  And it would let writes pass.
+ * table demands only those that the query uses.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/acl.h"
 
-#include "derived/store.h"
+#include "derived/views.h"
 #include "planner/planner.h"
 
 /* What a plan asks of one relation that its query names. */
@@ -143,10 +143,6 @@ admit_source_views(PlannedStmt *plan)
 
 		if (derived == NULL || derived_source_view(derived) != demand->relid)
 			continue;
-		if (!derived->kind->partitions_source &&
-			((demand->requiredPerms & (ACL_INSERT | ACL_DELETE)) ||
-			 !bms_is_empty(demand->updatedCols)))
-			refuse_write(derived);
 		if (!is_expanded || demand->requiredPerms != ACL_SELECT ||
 			pg_class_aclcheck(derived->source, GetUserId(), ACL_SELECT) ==
 				ACLCHECK_OK)

@@ -120,6 +120,9 @@ watch_derived(WatchedCommand *watch, const DropReach *reach,
 			  const Derived *derived)
 {
 	int known = list_length(watch->reached);
+	bool takes_source =
+		reach_includes(reach, RelationRelationId, derived->source);
+	Stock *stock;
 
 	if (looks_like_restore() && derived->format == MANIFEST_FORMAT &&
 		names_a_part(reach, derived))
@@ -128,15 +131,23 @@ watch_derived(WatchedCommand *watch, const DropReach *reach,
 		return;
 	}
 	/* In the order in which ALTER TABLE takes these locks. */
-	if (reach_includes(reach, RelationRelationId, derived->source))
+	if (takes_source)
 	{
 		lock_with_source_views(derived->source);
 		LockRelationOid(derived->source, AccessExclusiveLock);
 		successor_discard_for_drop(derived);
 	}
 	watch->reached = stock_take(watch->reached, derived, true);
-	if (list_length(watch->reached) > known)
-		derived_loosen(((Stock *) llast(watch->reached))->derived);
+	if (list_length(watch->reached) == known)
+		return;
+	stock = llast(watch->reached);
+	if (takes_source)
+	{
+		stock->sql_name = derived_sql_name(stock->derived);
+		stock->creation_call =
+			stock->derived->kind->creation_call(stock->derived);
+	}
+	derived_loosen(stock->derived);
 }
 
 /*
@@ -231,11 +242,14 @@ refuse_drop(const Derived *derived, const char *what)
 
 /* A dump by 0.1.0 drops the manifest first, and then each of the rest. */
 static void
-follow_manifest(const Derived *derived, bool was_defined)
+follow_manifest(const Stock *stock)
 {
+	const Derived *derived = stock->derived;
+
 	if (looks_like_restore())
 	{
-		if (!relation_exists(derived->source) && derived->live && was_defined)
+		if (!relation_exists(derived->source) && derived->live &&
+			stock->was_defined)
 			ereport(WARNING,
 					errmsg("%s \"%s\" is dropped along with its source",
 						   derived->kind->family->noun, derived->name),
@@ -249,6 +263,11 @@ follow_manifest(const Derived *derived, bool was_defined)
 					   derived_sql_name(derived)));
 		derived_drop(derived, DROP_CASCADE);
 	}
+	else if (stock->creation_call)
+		ereport(NOTICE,
+				errmsg("%s %s is dropped with its source",
+					   derived->kind->family->noun, stock->sql_name),
+				errhint("To make it again: %s", stock->creation_call));
 }
 
 static bool
@@ -269,7 +288,7 @@ follow_stock(const Stock *stock)
 
 	if (derived == NULL)
 	{
-		follow_manifest(stock->derived, stock->was_defined);
+		follow_manifest(stock);
 		return;
 	}
 	lost_table = any_is_gone(stock->generated);

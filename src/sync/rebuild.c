@@ -220,13 +220,17 @@ drop_with_column(Derived *derived, const SourceChange *change)
 
 	foreach(cell, required)
 	{
+		char *call;
+
 		if (!names_contain(change->dropped, lfirst(cell)))
 			continue;
+		call = derived->kind->creation_call(derived);
 		derived_drop(derived, change->behavior);
 		ereport(NOTICE,
 				errmsg("%s %s is dropped with column \"%s\"",
 					   derived->kind->family->noun, derived_sql_name(derived),
-					   (char *) lfirst(cell)));
+					   (char *) lfirst(cell)),
+				errhint("To make it again: %s", call));
 		return true;
 	}
 	return false;

@@ -16,6 +16,7 @@
 #include "derived/definition.h"
 #include "derived/successor.h"
 #include "derived/triggers.h"
+#include "derived/views.h"
 #include "sync/locks.h"
 #include "sync/stock.h"
 
@@ -237,5 +238,6 @@ stock_follow(const Stock *stock, SourceChange change, List *defaulted)
 		derived_fasten(derived);
 	if (derived->kind->follow_table)
 		derived->kind->follow_table(derived);
+	source_view_follow_defaults(derived);
 	follow_change(derived, &change);
 }

@@ -20,6 +20,10 @@ typedef struct Stock
 	/* These are set only if the command may change columns or partitions. */
 	List *tables;	 /* the source and its partitions, ascending */
 	List *generated; /* the Derived's relations */
+
+	/* These are set only if the command may drop the source. */
+	char *sql_name;
+	char *creation_call;
 } Stock;
 
 extern bool stocks_include(List *stocks, const Derived *derived);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_ts_dict.h"
 #include "catalog/pg_type.h"
 #include "common/shortest_dec.h"
 #include "miscadmin.h"
@@ -136,6 +137,37 @@ apply_arguments(Derived *derived, FunctionCallInfo fcinfo, bool is_array)
 							? NULL
 							: "true");
 	word_index_check_columns(derived);
+}
+
+/* DerivedKind.creation_call, which is the inverse of apply_arguments(). */
+char *
+word_index_creation_call(Derived *derived)
+{
+	List *columns = word_index_text_columns(derived);
+	const char *weights = derived_setting(derived, WEIGHTS_SETTING);
+	ObjectAddress dictionary = {TSDictionaryRelationId,
+								word_index_dictionary(derived), 0};
+	char *dictionary_name = getObjectIdentity(&dictionary, true);
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	foreach(cell, columns)
+		appendStringInfo(&sql, "%s%s", sql.len > 0 ? ", " : "ARRAY[",
+						 quote_literal_cstr(lfirst(cell)));
+	appendStringInfo(
+		&sql, "], doc_column => %s, tokenizer => %s",
+		quote_literal_cstr(derived_setting(derived, DOC_COLUMN_SETTING)),
+		quote_literal_cstr(derived_setting(derived, TOKENIZER_SETTING)));
+	if (dictionary_name)
+		appendStringInfo(&sql, ", dictionary => %s",
+						 quote_literal_cstr(dictionary_name));
+	if (weights)
+		appendStringInfo(&sql, ", weights => %s",
+						 quote_literal_cstr(psprintf("{%s}", weights)));
+	if (derived_setting(derived, KEEP_ACCENTS_SETTING))
+		appendStringInfoString(&sql, ", fold_accents => false");
+	return derived_call_sql(derived, "word_index", sql.data);
 }
 
 static Datum

@@ -99,6 +99,7 @@ static const DerivedKind word_kind = {
 	.refresh = rebuild,
 	.apply = word_index_apply,
 	.publish = word_index_publish,
+	.creation_call = word_index_creation_call,
 	.outdated = word_index_outdated,
 	.renew_snapshot = word_index_renew_snapshot,
 	.pass_over = word_index_pass_over,

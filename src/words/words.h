@@ -11,6 +11,9 @@
 /* build.c */
 extern int64 word_index_build(Derived *derived, Oid owner);
 
+/* create.c */
+extern char *word_index_creation_call(Derived *derived);
+
 /* functions.c */
 extern void word_index_check_function_names(const Derived *derived);
 extern void word_index_publish_functions(Derived *derived, Oid doc_type,

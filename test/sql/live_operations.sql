@@ -43,7 +43,7 @@ SELECT reads('regress_live_reader');
 
 -- Not even the owner writes to a grid.
 SET ROLE regress_live_owner;
-SELECT state_of($$UPDATE roads_grid SET label = ''$$), state_of('DELETE FROM roads_cells'),
+SELECT state_of($$UPDATE roads_cells SET label = ''$$), state_of('DELETE FROM roads_cells'),
        state_of('TRUNCATE roads_cells');
 RESET ROLE;
 

@@ -91,11 +91,10 @@ SELECT command, d.* FROM (VALUES
     ('UPDATE %s SET starts_x = true'),
     ('UPDATE %s SET geom = ST_Reverse(geom)')) v (command), pg_temp.damage(command) d;
 
--- Generated objects refuse writes, even a superuser's.
+-- Generated tables refuse writes, even a superuser's.
 SELECT partition_name AS cell FROM roads_master WHERE cell_id = 1 \gset
-UPDATE roads_grid SET label = 'x';
-SELECT command, state_of(format(command, 'roads_grid')) AS grid,
-       state_of(format(command, 'roads_cells')) AS cells, state_of(format(command, :'cell')) AS cell
+UPDATE roads_cells SET label = 'x';
+SELECT command, state_of(format(command, 'roads_cells')) AS cells, state_of(format(command, :'cell')) AS cell
 FROM (VALUES ('INSERT INTO %1$s TABLE %1$s'), ('UPDATE %s SET id = -id'), ('DELETE FROM %s'),
              ('TRUNCATE %s')) v (command);
 SELECT state_of('DELETE FROM roads_master') <> 'ok' AS master,

@@ -81,7 +81,7 @@ SELECT command, state_of(command) FROM (VALUES
     ($$SELECT grid_drop('roads')$$)) v (command);
 SET ROLE regress_owner;
 SELECT command, state_of(command) FROM (VALUES
-    ('UPDATE roads_grid SET id = -id'),
+    ('UPDATE roads_cells SET id = -id'),
     ('DELETE FROM roads_cells'),
     ('TRUNCATE roads_cells'),
     ('CREATE TABLE gridindex_store.mine ()'),

@@ -49,13 +49,21 @@ SELECT array_agg(id ORDER BY id) FROM homes_grid;
 SELECT id FROM homes_nearest('POINT(7.1 7)', 2);
 RESET ROLE;
 
--- The view takes no write, also as a connection's first command, and keeps its options.
+-- A write goes to the table, with its privileges, also as a connection's first command.
 \c
-INSERT INTO homes_grid VALUES (99);
+INSERT INTO homes_grid VALUES (99, 'new', 'POINT(1 1)');
+SELECT secret FROM homes_cells WHERE id = 99;
+SET ROLE regress_lodger;
+SELECT state_of('DELETE FROM homes_grid'), state_of('UPDATE homes_grid SET id = 0');
 \c
-DELETE FROM homes_grid;
-SELECT state_of('WITH u AS (UPDATE homes_grid SET id = 0) SELECT'),
-       state_of('SELECT FROM homes_grid FOR UPDATE'),
+DELETE FROM homes_grid WHERE id = 99;
+SELECT count(*) FROM homes WHERE id = 99;
+SELECT * FROM grid_verify('homes');
+
+-- The view has the table's defaults, and keeps its options.
+ALTER TABLE homes ALTER secret SET DEFAULT 'none';
+SELECT column_default FROM information_schema.columns WHERE (table_name, column_name) = ('homes_grid', 'secret');
+SELECT state_of('SELECT FROM homes_grid FOR UPDATE'),
        state_of('ALTER VIEW homes_grid RESET (security_invoker)');
 ALTER TABLE homes DROP secret;
 SELECT reloptions FROM pg_class WHERE oid = 'homes_grid'::regclass;

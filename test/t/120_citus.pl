@@ -311,7 +311,7 @@ is( sql( "SELECT count(id) FROM roads_grid WHERE geom && $box", 'stranger' ),
     sql("SELECT count(id) FROM roads WHERE geom && $box"), 'a reader of some columns reads those' );
 like( error_of( "SELECT name FROM roads_grid WHERE geom && $box", 'stranger' ), qr/permission denied/, 'and no other' );
 like( error_of( $_, 'maker' ), qr/cannot change the rows of grid/, "refused: $_" )
-  for 'DELETE FROM roads_grid', 'DELETE FROM roads_cells WHERE cell_id = 1', 'TRUNCATE roads_cells';
+  for 'DELETE FROM roads_cells WHERE cell_id = 1', 'TRUNCATE roads_cells';
 
 sql(<<~'SQL');
     CREATE TABLE stops (junk int, id int, line text, geom geometry, PRIMARY KEY (line, id));

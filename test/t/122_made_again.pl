@@ -1,0 +1,75 @@
+#!/usr/bin/perl
+# What is dropped with its table comes with a call that makes the same again.
+use strict;
+use warnings;
+
+use GridTest qw(start_node);
+use Test::More;
+
+my $node  = start_node();
+my $table = q{"Odd 'one"."a""b\"};
+my $named = "\$\$$table\$\$";
+my $load  = <<~"SQL";
+    CREATE TABLE $table AS
+    SELECT n AS "Id", 'roads ' || n AS "x, y", ARRAY['lane'] AS "it's", NULL::geometry AS other,
+           ST_Point(n % 10, n / 10, 4326)::geometry(Point, 4326) AS "The geom"
+    FROM generate_series(1, 99) n
+    SQL
+
+sub sql {
+    my ($query) = @_;
+
+    return $node->safe_psql( 'postgres', $query );
+}
+
+# The definitions that a dump would have, without their random names, and the layouts.
+sub definitions {
+    return sql(<<~'SQL');
+        SELECT regexp_replace(pg_get_triggerdef(oid), '^.*definition\(|_[0-9a-f]{8}', '', 'g')
+        FROM pg_trigger WHERE tgfoid = 'gridindex_internal.defined'::regproc ORDER BY 1;
+        SELECT grid_name, grid_layout_of((grid_name || '_grid')::regclass)
+        FROM grid_tables WHERE state = 'ready' AND NOT in_place ORDER BY 1;
+        SQL
+}
+
+sub calls_after {
+    my ($command) = @_;
+    my ( undef, undef, $notices ) = $node->psql( 'postgres', $command, on_error_die => 1 );
+
+    return $notices =~ /^HINT:  To make it again: (.*)/mg;
+}
+
+sub comes_back {
+    my ( $drop, $count, $name ) = @_;
+    my $before = definitions();
+    my @calls  = calls_after($drop);
+
+    is( scalar @calls, $count, "$name: a call for each" );
+    is( definitions(), '',     "$name: all are gone" );
+    sql( join "\n", "$load; SET search_path = '';", @calls );
+    return is( definitions(), $before, "$name: the calls make the same again" );
+}
+
+sql(<<~"SQL");
+    CREATE SCHEMA "Odd 'one";
+    CREATE TEXT SEARCH DICTIONARY "Stem's" (TEMPLATE = snowball, language = english);
+    $load;
+    SELECT grid_partition($named, 3, 2, 'The geom', ST_MakeEnvelope(-0.1, 0, 1 / 3.0, 20), name => 'boxed'),
+           grid_partition($named, geom_column => 'The geom', method => 'quad', cells => 9, name => 'quad'),
+           grid_partition($named, geom_column => 'The geom', name => 'plain'),
+           grid_partition($named, geom_column => 'The geom', name => 'shared',
+                          layout => grid_uniform(ST_MakeEnvelope(0, 0, 4, 4, 4326), 2, 1)),
+           grid_partition($named, 2, 2, 'The geom', ST_MakeEnvelope(0, 0, 5, 5), 'str', with_data => false),
+           word_index($named, ARRAY['x, y', 'it''s'], 'Id', 'The geom', dictionary => '"Stem''s"',
+                      weights => '{2.5, 1}', fold_accents => false),
+           word_index($named, 'x, y', 'Id', 'The geom', 'whitespace', name => 'Later''s', with_data => false);
+    SQL
+comes_back( "DROP TABLE $table", 7, 'with the table' );
+
+sql(q{CALL grid_refresh_concurrently('"Odd ''one".boxed_grid', recut => true)});
+comes_back( qq{ALTER TABLE $table DROP "The geom"; DROP TABLE $table}, 7, 'with a column, after a recut' );
+
+sql("DROP TABLE $table; $load; SELECT grid_convert($named, 3, 'The geom', 'in place')");
+comes_back( "DROP TABLE $table", 1, 'a converted table' );
+
+done_testing();
