@@ -1,6 +1,7 @@
 # Sources, writes and checks for the tests of operations.
 #
-# To put something new through all of those tests, add it to @DERIVED.
+# To put something new through all of those tests, add it to @DERIVED.  What
+# differs only in its stored form goes into create_variants() instead.
 package Workload;
 
 use strict;
@@ -12,7 +13,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT_OK = qw(sources create_sources derive_all write_sources start_writers
-  contents layouts differences all_agree stays_current unequal);
+  contents layouts differences all_agree stays_current unequal create_variants variants_work);
 
 my $COLUMNS = 'id int NOT NULL, note text, geom geometry';
 my %SOURCES = (
@@ -228,7 +229,7 @@ sub layouts {
 
     return $node->safe_psql( $database, <<~'SQL' );
         SELECT grid_name, cell_count, CASE WHEN in_place THEN pg_get_partkeydef(source_name::regclass)
-                                           ELSE grid_layout_of(source_name)::text END
+                                           WHEN state <> 'unfilled' THEN grid_layout_of((grid_name || '_grid')::regclass)::text END
         FROM grid_tables ORDER BY 1
         SQL
 }
@@ -254,6 +255,80 @@ sub stays_current {
     all_agree( $node, $database, "$name: agrees" );
     write_sources( $node, $database );
     return all_agree( $node, $database, "$name: follows writes" );
+}
+
+# Each option and kind of column that is stored in a way of its own.
+sub create_variants {
+    my ( $node, $database ) = @_;
+
+    return $node->safe_psql( $database, <<~'SQL' );
+        CREATE TABLE cafes (id serial PRIMARY KEY, name text UNIQUE, tags text[], facts jsonb,
+                            place geography(Point, 4326));
+        INSERT INTO cafes (name, tags, facts, place)
+        SELECT 'Café ' || n, ARRAY['seats', 'tag' || n % 3], jsonb_build_object('menu', 'dish' || n % 5),
+               ST_Point(n * 7 % 360 - 180, n % 120 - 60, 4326)
+        FROM generate_series(1, 200) n;
+        CREATE TABLE bars (LIKE cafes INCLUDING ALL);
+        INSERT INTO bars TABLE cafes;
+        CREATE VIEW odd_cafes AS SELECT * FROM cafes WHERE id % 2 = 1;
+
+        SELECT grid_partition('cafes', cells => 3),
+               grid_partition('cafes', method => 'quad', cells => 4, name => 'later', with_data => false),
+               grid_partition('odd_cafes', 2, 1, method => 'str'),
+               word_index('cafes', ARRAY['name', 'tags', 'facts'], weights => '{3, 2, 1}',
+                          dictionary => 'english_stem'),
+               word_index('cafes', 'name', fold_accents => false, name => 'later', with_data => false),
+               word_index('odd_cafes', 'tags', 'id', tokenizer => 'whitespace');
+        SELECT FROM grid_convert('bars', 3);
+        SELECT grid_split('bars', 1);
+        SQL
+}
+
+# Tests them in a copy of that database, and changes them.
+sub variants_work {
+    my ( $node, $database, $name ) = @_;
+    my $sql    = sub { $node->safe_psql( $database, shift ) };
+    my $near   = 'ST_DWithin(place, ST_Point(0, 0, 4326)::geography, 5e6)';
+    my $scan   = "SELECT id FROM cafes WHERE $near IS TRUE";
+    my %checks = (
+        ( map { $_ => unequal( $scan, "SELECT id FROM $_ WHERE $near" ) } qw(cafes_grid later_grid bars_grid) ),
+        snapshot => unequal( "$scan AND id % 2 = 1", "SELECT id FROM odd_cafes_grid WHERE $near" ),
+        words    => unequal(
+            q{SELECT id FROM cafes WHERE 'tag1' = ANY (tags) AND facts ->> 'menu' = 'dish2'},
+            q{SELECT doc FROM cafes_search('cafe seat tag1 dish2', NULL, match => 'all')}
+        ),
+        'words of the snapshot' =>
+          unequal( q{SELECT id FROM odd_cafes WHERE 'tag1' = ANY (tags)}, q{SELECT doc FROM odd_cafes_search('tag1', NULL)} ),
+        grid_verify => q{SELECT FROM unnest('{cafes_grid, odd_cafes, bars}'::regclass[]) t, grid_verify(t)},
+        word_verify => q{SELECT FROM unnest('{cafes_words, odd_cafes}'::regclass[]) t, word_verify(t)},
+    );
+    my $failing = join ' UNION ALL ', map { "SELECT '$_' WHERE EXISTS ($checks{$_})" } sort keys %checks;
+
+    is( $sql->($failing), '', "$name: the variants agree" );
+    is( $sql->(<<~'SQL'), "{3,2,1}\nunfilled\nunfilled|f", "$name: and keep their options" );
+        SELECT weights FROM word_indexes WHERE index_name = 'public.cafes';
+        SELECT state FROM grid_tables WHERE grid_name = 'public.later';
+        SELECT state, fold_accents FROM word_indexes WHERE index_name = 'public.later';
+        SQL
+    like(
+        ( $node->psql( $database, "INSERT INTO bars_grid ($_" ) )[2],
+        qr/duplicate key/, "$name: the converted table's view refuses a duplicate"
+    ) for 'id) VALUES (7)', q{name) VALUES ('Café 7')};
+
+    $sql->(<<~'SQL');
+        INSERT INTO cafes VALUES (-2, 'Café', '{seats, tag1}', '{"menu": "dish2"}', 'POINT(1 1)');
+        INSERT INTO bars_grid SELECT * FROM cafes WHERE id = -2;
+        CALL grid_refresh_concurrently('later_grid');
+        SELECT word_refresh('later_words'), grid_refresh('odd_cafes'), grid_refresh('bars');
+        SQL
+    is( $sql->($failing), '', "$name: they follow writes" );
+    is( $sql->(<<~'SQL'), "quad|201\n201|0\nbars_name_key\nbars_pkey_shown", "$name: they are filled, and show their keys" );
+        SELECT method, row_count FROM grid_tables WHERE grid_name = 'public.later';
+        SELECT (SELECT count(*) FROM later_search('café', NULL)), (SELECT count(*) FROM later_search('cafe'));
+        SELECT conname FROM pg_constraint WHERE conrelid = 'bars'::regclass AND contype = 'u';
+        SELECT indexrelid::regclass FROM pg_index WHERE indrelid = 'bars'::regclass AND indisprimary;
+        SQL
+    return $sql->('DROP TABLE bars, cafes CASCADE');
 }
 
 1;

@@ -6,7 +6,8 @@ use warnings;
 use GridTest qw(start_node);
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Workload qw(sources create_sources derive_all write_sources contents layouts stays_current);
+use Workload qw(sources create_sources derive_all write_sources contents layouts stays_current
+  create_variants variants_work);
 
 my $node   = start_node('jit = off');
 my $folder = PostgreSQL::Test::Utils::tempdir();
@@ -119,5 +120,12 @@ $node->safe_psql( 'copy', 'DROP VIEW mine' );
 restore( '--clean', '--table=keyed' );
 is( $node->safe_psql( 'copy', q{SELECT to_regclass('keyed_grid'), count(*) FROM grid_tables} ),
     '|3', '-t --clean: no grid is left to go stale' );
+
+start_from('blank');
+create_variants( $node, 'copy' );
+$node->command_ok( [ 'pg_dump', '-Fc', "--file=$dump", 'copy' ], 'dump of the variants' );
+start_from('blank');
+restore();
+variants_work( $node, 'copy', 'restored' );
 
 done_testing();

@@ -7,7 +7,8 @@ use GridTest qw(start_node);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Workload qw(sources create_sources derive_all write_sources contents layouts stays_current);
+use Workload qw(sources create_sources derive_all write_sources contents layouts stays_current
+  create_variants variants_work);
 
 my $old = start_node('jit = off');
 my $new = PostgreSQL::Test::Cluster->new('new');
@@ -16,6 +17,7 @@ create_sources( $old, 'postgres' );
 write_sources( $old, 'postgres' );
 derive_all( $old, 'postgres' );
 write_sources( $old, 'postgres' );
+create_variants( $old, 'postgres' );
 
 my $contents = contents( $old, 'postgres' );
 my $layouts  = layouts( $old, 'postgres' );
@@ -47,6 +49,7 @@ $new->start;
 is( contents( $new, 'postgres' ), $contents, 'same rows' );
 is( layouts( $new, 'postgres' ),  $layouts,  'same layouts' );
 stays_current( $new, 'postgres', 'upgraded' );
+variants_work( $new, 'postgres', 'upgraded' );
 
 $new->safe_psql( 'postgres', "ALTER TABLE $_ ADD lanes int DEFAULT 2" ) for sources();
 stays_current( $new, 'postgres', 'altered' );
