@@ -1,11 +1,11 @@
 #!/usr/bin/perl
-# The examples for Django, SQLAlchemy and GDAL give the answers of plain SQL.
+# The examples for Django, SQLAlchemy, Alembic and GDAL give the answers of plain SQL.
 use strict;
 use warnings;
 
+use Clients  qw(python has_module run_client);
 use Cwd      qw(getcwd);
 use GridTest qw(start_node grid_agrees);
-use IPC::Run;
 use JSON::PP qw(decode_json);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -14,7 +14,7 @@ my $top       = getcwd();
 my $folder    = PostgreSQL::Test::Utils::tempdir();
 my $node      = start_node('jit = off');
 my $window    = 'ST_MakeEnvelope(9.51, 47.13, 9.53, 47.15, 4326)';
-my @python    = qw(/usr/bin/python3 -B);
+my @python    = python();
 my @manage    = ( @python, "$top/examples/geodjango/manage.py" );
 my @relations = qw(grid_master grid_tables gridindex_progress municipalities
   places places_grid places_master roads roads_cells roads_grid roads_master roads_postings roads_words
@@ -37,10 +37,8 @@ sub list_of {
 # Returns what a client prints.  It must neither fail nor warn.
 sub client {
     my (@command) = @_;
-    my ( $output, $errors );
+    my ( $output, $errors ) = run_client( 'env', '-C', $folder, @command );
 
-    IPC::Run::run( [ 'env', '-C', $folder, @command ], \undef, \$output, \$errors )
-      or die "@command failed: $errors";
     is( $errors, '', "no warning from $command[-1]" );
     return $output;
 }
@@ -117,6 +115,24 @@ subtest 'Django' => sub {
     unlike( join( '', values %tables ), qr/is a guess|Unable to inspect/, 'no unknown types' );
     like( $tables{roads_grid},   qr/geom = models\.LineStringField\(blank/, 'the type of the grid' );
     like( $tables{roads_master}, qr/geom = models\.PolygonField\(blank/,    'and of the master' );
+};
+
+like( ( run_client( @manage, qw(test --no-input roads) ) )[1],
+    qr/^Ran 2 tests.*^OK$/ms, "Django builds its test database, and flushes it between tests" );
+
+subtest 'Alembic' => sub {
+    plan skip_all => 'Alembic is not installed' unless has_module('alembic');
+    sql('CREATE DATABASE migrated');
+    $node->safe_psql( 'migrated', 'CREATE EXTENSION postgis' );
+    local $ENV{PGDATABASE} = 'migrated';
+    my ( $unchanged, $changed ) = @{ decode_json( scalar run_client( @python, 'test/clients/alembic_changes.py' ) ) };
+
+    is_deeply( $unchanged, [], 'autogenerate proposes nothing for unchanged models' );
+    is_deeply(
+        $changed,
+        [ ('add_column height') x 2, 'add_index lamps_height', 'add_index posts_height', 'remove_table old_cells' ],
+        'and still finds real changes'
+    );
 };
 
 subtest 'SQLAlchemy' => sub {

@@ -68,5 +68,4 @@ class Place(models.Model):
     geom = models.PointField(null=True)
 
     class Meta:
-        managed = False
         db_table = "places"
