@@ -25,15 +25,17 @@ tables = [
 
 def proposals(connection):
     options = {"include_object": gridindex_filter(connection), "compare_type": True}
-    changes = compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
-    return sorted(f"{change[0]} {getattr(change[-1], 'name', change[-1])}" for change in changes)
+    context = MigrationContext.configure(connection, opts=options)
+    changes = compare_metadata(context, metadata)
+    return sorted(f"{c[0]} {getattr(c[-1], 'name', c[-1])}" for c in changes)
 
 
 with create_engine("postgresql+psycopg2://", future=True).begin() as connection:
     metadata.create_all(connection)
     connection.exec_driver_sql("""
         CREATE EXTENSION IF NOT EXISTS gridindex;
-        INSERT INTO posts (geom) SELECT ST_Point(n, n, 4326) FROM generate_series(1, 9) n;
+        INSERT INTO posts (geom)
+        SELECT ST_Point(n, n, 4326) FROM generate_series(1, 9) n;
         SELECT grid_partition('lamps', 2, 2), word_index('lamps', 'name');
         SELECT grid_convert('posts', 2);
         SELECT grid_convert('wells', 2)""")

@@ -1,4 +1,4 @@
-"""Prints the layers that QGIS lists by default, and the edits that it offers on each."""
+"""Prints the layers that QGIS lists by default, and the edits that it offers."""
 
 import json
 import os
@@ -19,14 +19,14 @@ def offers():
         name = table.tableName()
         if not table.geometryColumn():
             continue
-        key = "cell_id" if name.endswith("_master") else "id" if name.endswith("_grid") else ""
+        key = {"master": "cell_id", "grid": "id"}.get(name.split("_")[-1], "")
         uri.setDataSource(table.schema(), name, table.geometryColumn(), "", key)
         layer = QgsVectorLayer(uri.uri(), name, "postgres")
         assert layer.isValid(), name
         offered = layer.dataProvider().capabilities()
         found[f"{table.schema()}.{name}"] = {
             "features": sum(1 for _ in layer.getFeatures()),
-            "edits": [edit for edit in EDITS if offered & getattr(QgsVectorDataProvider, edit)],
+            "edits": [e for e in EDITS if offered & getattr(QgsVectorDataProvider, e)],
         }
     return found
 
