@@ -63,7 +63,7 @@ sub under_writes {
 under_writes(
     'adding an index',
     sub {
-        my ($recipe) = slurp_file('docs/convert.md') =~ /^```\w+\n(CREATE INDEX roads_name_idx ON ONLY .*?)^```/ms;
+        my ($recipe) = slurp_file('docs/converted.md') =~ /^```\w+\n(CREATE INDEX roads_name_idx ON ONLY .*?)^```/ms;
 
         sql( $recipe =~ s/roads_name/posts_hits/gr =~ s/roads/posts/gr =~ s/\bname\b|(?<=_)name(?=_)/hits/gr );
     }
