@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="PATTERN",
                         help="a regular expression for the names of the queries to run")
     parser.add_argument("--cpu-time", action="store_true",
-                        help="forms, generated, windows: time one backend's CPU, not the clock")
+                        help="forms, generated, windows: time one backend's CPU")
     parser.add_argument("--chart", type=Path, metavar="FILE",
                         help="forms: draw the speed-ups as an SVG chart")
     parser.add_argument("--seed", type=int, default=1,

@@ -92,11 +92,18 @@ def tile_races(layer: str, zoom: int, count: int) -> list[Race]:
 
 def centres(db: Database, table: str, count: int, turn: int) -> list[Centre]:
     """Rows from all over the table, and others in each turn."""
-    return db.rows(f"""
+    rows = db.rows(f"""
         SELECT ST_XMin(geom), ST_YMin(geom) FROM {table}
         WHERE id IN (SELECT 1 + abs(hashint4(n)) %% (SELECT max(id) FROM {table})
                      FROM generate_series(%s + 1, %s) n)
         ORDER BY hashint4(id)""", turn * count, (turn + 1) * count)
+    return [(x, y) for x, y in rows]
+
+
+def clock_for(db: Database, cpu_time: bool) -> Callable[[], float]:
+    if cpu_time:
+        return partial(cpu_seconds, db.value("SELECT pg_backend_pid()"))
+    return time.perf_counter
 
 
 def run_once(race: Race, sides: Sequence[str], queries: list[str],
@@ -110,9 +117,7 @@ def run_once(race: Race, sides: Sequence[str], queries: list[str],
             db.execute("""SELECT ST_Transform(ST_Point(0, 0, 4326), 3857);
                           SET max_parallel_workers_per_gather = 0; SET jit = off""")
             db.execute(race.setup.format(table=table))
-        clocks: list[Callable[[], float]] = [
-            partial(cpu_seconds, db.value("SELECT pg_backend_pid()")) if cpu_time
-            else time.perf_counter for db in connections]
+        clocks = [clock_for(db, cpu_time) for db in connections]
         for number, query in enumerate(queries):
             answers = []
             for step in range(len(sides)):

@@ -76,7 +76,8 @@ add_chunk(ToastPacker *packer, Oid value, int32 number, const char *data,
 	pfree(bytes);
 }
 
-/* Store a value that is in memory, compressed or not, and return its pointer.
+/*
+ * Store a value that is in memory, compressed or not, and return its pointer.
  */
 static Datum
 move_out(ToastPacker *packer, struct varlena *value)

@@ -3,10 +3,10 @@
  *		Showing a build's progress to other connections.
  *
  * Each backend has a slot of shared memory in which the server's commands
- *report their progress.  We use it under a command number of our own, so we
- *need no preloading and appear in none of the server's views.  A build runs
- *ANALYZE and CREATE INDEX, which would take the slot over.  So while a build is
- *shown, track_activities is off for all but our own reports.
+ * report their progress.  We use it under a command number of our own, so we
+ * need no preloading and appear in none of the server's views.  A build runs
+ * ANALYZE and CREATE INDEX, which would take the slot over.  So while a build
+ * is shown, track_activities is off for all but our own reports.
  */
 #include "postgres.h"
 

@@ -106,7 +106,8 @@ analyze_like(Oid relid, Oid model, int64 model_rows)
 			lacks_model_column || uncopied == NIL ? 1 : MINOR_DETAIL);
 }
 
-/* Give a partitioned table the statistics of another, whose rows it has taken.
+/*
+ * Give a partitioned table the statistics of another, whose rows it has taken.
  */
 void
 statistics_take_over(Oid relid, Oid model)

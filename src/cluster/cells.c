@@ -105,7 +105,8 @@ distribute(const Derived *grid, const Layout *layout)
 {
 	char *cells = cells_name(grid);
 
-	/* Citus would not tell the workers of a member, as a successor's table is.
+	/*
+	 * Citus would not tell the workers of a member, as a successor's table is.
 	 */
 	release_member(derived_part(grid, CELLS_PART));
 	if (has_readers_policy(derived_part(grid, CELLS_PART)))
@@ -126,7 +127,8 @@ index_name(const Derived *grid, const char *suffix)
 	return psprintf("%s_%s", grid->store_name, suffix);
 }
 
-/* One of the cells' two indexes, or InvalidOid.  A successor's keep its name.
+/*
+ * One of the cells' two indexes, or InvalidOid.  A successor's keep its name.
  */
 Oid
 cluster_index(const Derived *grid, const char *suffix)

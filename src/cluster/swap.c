@@ -3,7 +3,7 @@
  *		Taking over the cells of a distributed grid's successor.
  *
  * Shards cannot change tables, so the successor's table takes the old one's
- *name.
+ * name.
  */
 #include "postgres.h"
 

@@ -220,7 +220,8 @@ take_rows_from(const Derived *table, Oid cell, const Curve *curve,
 	CommandCounterIncrement();
 	begin_scan(&mover, cell, GetActiveSnapshot());
 
-	/* Frozen rows would show twice to a snapshot that still sees the old ones.
+	/*
+	 * Frozen rows would show twice to a snapshot that still sees the old ones.
 	 */
 	HeapTupleHeaderSetXmin(&inserted, GetCurrentTransactionId());
 	HeapTupleHeaderSetCmin(&inserted, GetCurrentCommandId(true));

@@ -196,7 +196,8 @@ converted_gate(Derived *table, const Window *window, Oid cell_table)
 	while (range > 0 && cells->tables[range] != cell_table)
 		range--;
 
-	/* The box round an OR is a geometry, which would not be widened for arcs.
+	/*
+	 * The box round an OR is a geometry, which would not be widened for arcs.
 	 */
 	if (range == 0 || ((window->flags & WINDOW_ON_CAST) &&
 					   !postgis_is_geography(exprType((Node *) window->shape))))

@@ -85,7 +85,8 @@ struct Derived
 #define STAGE_COLUMN "stage"
 #define RIGHT_SINCE_COLUMN "right_since"
 
-/* Set or not.  It is a setting so that a restore leaves the Derived unfilled.
+/*
+ * Set or not.  It is a setting so that a restore leaves the Derived unfilled.
  */
 #define UNFILLED_SETTING "unfilled"
 

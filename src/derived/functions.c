@@ -235,7 +235,8 @@ complete_old_signature(ObjectWithArgs *signature)
 				lappend(longer.objargs, makeTypeNameFromOid(types[i], -1));
 		if (LookupFuncWithArgs(OBJECT_FUNCTION, &longer, true) == function)
 		{
-			/* An event trigger's memory does not last as long as its command.
+			/*
+			 * An event trigger's memory does not last as long as its command.
 			 */
 			MemoryContext caller =
 				MemoryContextSwitchTo(GetMemoryChunkContext(signature));

@@ -335,7 +335,8 @@ derived_reread(const Derived *derived)
 Oid
 derived_owner(const Derived *derived)
 {
-	if (derived_is_successor(derived) && !OidIsValid(derived_part(derived, STATE_PART)))
+	if (derived_is_successor(derived) &&
+		!OidIsValid(derived_part(derived, STATE_PART)))
 		derived = predecessor_of(derived);
 	return relation_owner(
 		get_rel_relkind(derived->source) == RELKIND_VIEW

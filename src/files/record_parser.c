@@ -304,7 +304,8 @@ parse_osm(RecordParser *parser, const RecordText *text, PartRecord *record)
 	record->tags = tags_parse(text->line, field_is_null(tags) ? "" : tags.text);
 }
 
-/* The fields that are not the shape's, with tabs between, unless all are null.
+/*
+ * The fields that are not the shape's, with tabs between, unless all are null.
  */
 static NullableDatum
 other_fields(const RecordText *text)

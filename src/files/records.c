@@ -33,7 +33,8 @@ is_remark(const Dialect *dialect, const char *text)
 		   (dialect->header && strcmp(text, dialect->header) == 0);
 }
 
-/* Tabs round a line mean nothing, unless a header gives each field its place.
+/*
+ * Tabs round a line mean nothing, unless a header gives each field its place.
  */
 static char *
 trim_record(const Dialect *dialect, char *text)

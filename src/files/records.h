@@ -7,7 +7,8 @@
 
 #include "files/dialect.h"
 
-/* The line's text is the whole record, and its number that of its first line.
+/*
+ * The line's text is the whole record, and its number that of its first line.
  */
 typedef void (*RecordVisitor)(const Line *line, const Fields *fields,
 							  void *arg);

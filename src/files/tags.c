@@ -96,7 +96,8 @@ tags_object(List *tags)
 		JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
 }
 
-/* Parse a field of tags, which may be empty, into the current memory context.
+/*
+ * Parse a field of tags, which may be empty, into the current memory context.
  */
 Datum
 tags_parse(const Line *line, const char *next)

@@ -4,7 +4,7 @@
  *
  * Users build on the cells table, so that stays, and the partitions change
  * parents.  ATTACH PARTITION would scan each, and compare its bounds with all
- *the others.  We only point its catalog rows at the other parent.
+ * the others.  We only point its catalog rows at the other parent.
  */
 #include "postgres.h"
 

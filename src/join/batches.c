@@ -51,7 +51,8 @@ typedef struct RowBuffer
 	Size size;
 } RowBuffer;
 
-/* A batch's caches get this much for each byte of its rows, if there is room.
+/*
+ * A batch's caches get this much for each byte of its rows, if there is room.
  */
 #define CACHE_BYTES_PER_BYTE 1.25
 

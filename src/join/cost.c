@@ -34,7 +34,8 @@
 /* The server takes costs that are within this factor for equal. */
 #define COST_FUZZ 1.01
 
-/* A small join may well have no pairs, so this much of their time is ignored.
+/*
+ * A small join may well have no pairs, so this much of their time is ignored.
  */
 #define NS_OF_DOUBT 400000
 
@@ -219,7 +220,8 @@ fewest_rows(const PlannerInfo *root, const RelOptInfo *rel)
 	return rows;
 }
 
-/* A relation's OID if it is a plain table and the shape its column, or else 0.
+/*
+ * A relation's OID if it is a plain table and the shape its column, or else 0.
  */
 Oid
 join_base_table(const PlannerInfo *root, const RelOptInfo *rel,
@@ -502,7 +504,8 @@ looping_is_faster(const JoinOffer *offer, const RelOptInfo *outer,
 				   scan_time(outer) + share * scan_time(inner));
 }
 
-/* Would a hash join on the equalities be faster, with PostGIS's test after it?
+/*
+ * Would a hash join on the equalities be faster, with PostGIS's test after it?
  */
 static bool
 hashing_is_faster(const JoinOffer *offer, RelOptInfo *outer, RelOptInfo *inner)

@@ -180,7 +180,8 @@ fetch_inner_row(GridJoinState *join, uint32 id)
 							packed_columns(join_table_row(join->table, id)));
 }
 
-/* rows_match() where the other conditions may be there to keep two SRIDs apart.
+/*
+ * rows_match() where the other conditions may be there to keep two SRIDs apart.
  */
 static pg_noinline bool
 guarded_rows_match(GridJoinState *join, uint32 id)
@@ -361,7 +362,8 @@ next_unmatched_inner_row(GridJoinState *join)
 	return false;
 }
 
-/* The same for shared rows, once this process has probed with all of its own.
+/*
+ * The same for shared rows, once this process has probed with all of its own.
  */
 static bool
 next_unmatched_shared_row(GridJoinState *join)

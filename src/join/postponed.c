@@ -17,7 +17,8 @@ typedef struct PostponedPair
 	uint32 arrival;
 } PostponedPair;
 
-/* Add the current outer row and an inner one.  None may have been handed out.
+/*
+ * Add the current outer row and an inner one.  None may have been handed out.
  */
 void
 postponed_add(PostponedPairs *postponed, const JoinSide *outer, uint32 inner_id)

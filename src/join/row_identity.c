@@ -62,7 +62,8 @@ join_column_name(const PlannerInfo *root, Expr *column)
 		type, -1, InvalidOid, COERCE_IMPLICIT_CAST);
 }
 
-/* Finish a GridJoin path, giving it stand-ins and an Append if it needs them.
+/*
+ * Finish a GridJoin path, giving it stand-ins and an Append if it needs them.
  */
 Path *
 join_carry_row_identity(PlannerInfo *root, Path *path)

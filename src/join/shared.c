@@ -476,7 +476,8 @@ shared_has_matched(const SharedReader *reader, uint32 number)
 	return pg_atomic_read_u32(&reader->matched[number / 32]) >> number % 32 & 1;
 }
 
-/* Note that a row has found a partner.  Returns true if it is the row's first.
+/*
+ * Note that a row has found a partner.  Returns true if it is the row's first.
  */
 bool
 shared_mark(SharedReader *reader, uint32 number)

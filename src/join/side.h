@@ -56,7 +56,7 @@ typedef struct JoinSide
  *	...                                   reference and not null
  *
  * What follows the geometry is called the packed columns.  The Datum of one
- *that is passed by reference is the offset of its bytes from their start.
+ * that is passed by reference is the offset of its bytes from their start.
  */
 typedef struct PackedRow
 {

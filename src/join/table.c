@@ -67,7 +67,8 @@ join_table_add(JoinTable *table, const JoinSide *inner, Size packed_size)
 		side_pack(inner, allocate_row(table, packed_size), packed_size));
 }
 
-/* Like join_table_add(), if the row is packed already and outlives the table.
+/*
+ * Like join_table_add(), if the row is packed already and outlives the table.
  */
 void
 join_table_adopt(JoinTable *table, const JoinSide *inner, const PackedRow *row)

@@ -31,7 +31,8 @@
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/* Choose how many columns and rows so many points get, and return the squares.
+/*
+ * Choose how many columns and rows so many points get, and return the squares.
  */
 static uint32
 choose_size(PointGrid *grid, uint32 points)
@@ -194,7 +195,8 @@ point_cursor_begin(PointCursor *cursor, const PointGrid *grid, const Rect *rect)
 							.columns = right - left + 1};
 }
 
-/* Fetch up to "limit" further points of the squares that the rectangle meets.
+/*
+ * Fetch up to "limit" further points of the squares that the rectangle meets.
  */
 static inline uint32
 fetch_squares(PointCursor *cursor, uint32 *numbers, uint32 limit)

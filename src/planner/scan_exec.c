@@ -392,7 +392,8 @@ passes(GridScanState *scan, TupleTableSlot *copy, const RowCheck *check)
 	return ExecQual(check->conditions, scan->node.ss.ps.ps_ExprContext);
 }
 
-/* It is never planned where rows are checked again, so it needs no ExecScan().
+/*
+ * It is never planned where rows are checked again, so it needs no ExecScan().
  */
 static TupleTableSlot *
 execute_scan(CustomScanState *node)

@@ -48,7 +48,8 @@ demand_on_view(const PlannedStmt *plan, int position, bool *is_expanded)
 			   : NULL;
 #else
 	{
-		/* A view's query starts with two entries, and the first has the demand.
+		/*
+		 * A view's query starts with two entries, and the first has the demand.
 		 */
 		const RangeTblEntry *next = position + 1 < list_length(plan->rtable)
 										? list_nth(plan->rtable, position + 1)

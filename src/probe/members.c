@@ -1,7 +1,6 @@
 /*
  * members.c
- *		Reading all members of a UNION ALL, inheritance tree or partitioned
- *table.
+ *		Reading all members of a UNION ALL or of a table that has children.
  *
  * The nearest rows may be in any member, so one GridProbe stands above them
  * all.  Its own plan is the planner's Append or MergeAppend.
@@ -19,7 +18,8 @@
 
 #include "probe/offer.h"
 
-/* The member that a link leads to from a relation, or NULL if it has no rows.
+/*
+ * The member that a link leads to from a relation, or NULL if it has no rows.
  */
 static RelOptInfo *
 live_member(PlannerInfo *root, const RelOptInfo *rel, const AppendRelInfo *link)

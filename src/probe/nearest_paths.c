@@ -173,7 +173,8 @@ own_columns(const ProbeOffer *offer, bool has_order)
 	return target;
 }
 
-/* Like an Append, a converted table's scan checks all conditions below itself.
+/*
+ * Like an Append, a converted table's scan checks all conditions below itself.
  */
 static bool
 is_grid_cells(const Path *path)
@@ -207,7 +208,8 @@ make_own_plan(const ProbeOffer *offer, Path *path, List *pathkeys)
 	if (own == NULL)
 		return NULL;
 
-	/* As the source, it would be read to its end and not just for a few rows.
+	/*
+	 * As the source, it would be read to its end and not just for a few rows.
 	 */
 	if (offer->make_whole_path == NULL && offer->entry->inh &&
 		is_ordered(offer, path))

@@ -402,7 +402,8 @@ store_search(ProbeStore *store, const FloatBox *box, bool in_order)
 
 	if (store->has_only_points)
 	{
-		/* Rounded outward, a point reaches the box unless it is a float away.
+		/*
+		 * Rounded outward, a point reaches the box unless it is a float away.
 		 */
 		store->search_box =
 			(Rect){float_step_down(box->xmin), float_step_down(box->ymin),

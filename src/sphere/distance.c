@@ -262,7 +262,8 @@ points_distance(Vector a, Vector b, const Spheroid *spheroid, MetreRange wanted)
 	if (chord == 0)
 		return (MetreRange){0, 0};
 
-	/* An arc exceeds its chord by less than this share.  Most pairs end here.
+	/*
+	 * An arc exceeds its chord by less than this share.  Most pairs end here.
 	 */
 	range = (MetreRange){Max(chord - POINT_SLACK, 0) * radius,
 						 (chord + POINT_SLACK) * (1 + chord * chord / 6) *

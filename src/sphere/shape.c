@@ -8,7 +8,8 @@
 
 #include "sphere/shape.h"
 
-/* The course of an arc whose ends are this nearly opposite turns on rounding.
+/*
+ * The course of an arc whose ends are this nearly opposite turns on rounding.
  */
 #define NEARLY_ANTIPODAL_SQUARED (4 - 1e-8)
 

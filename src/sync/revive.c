@@ -263,7 +263,8 @@ revive_for_refresh(const RangeVar *name)
 						 &(ObjectAddress){RelationRelationId, matview, 0});
 }
 
-/* What the refill of a snapshot selects.  It does nothing once that is built.
+/*
+ * What the refill of a snapshot selects.  It does nothing once that is built.
  */
 PG_FUNCTION_INFO_V1(gridindex_revive);
 Datum

@@ -4,8 +4,8 @@
  *
  * Its words cannot be read any more, as they have no positions.  But a restore
  * cannot tell whether all that its source reads is there yet, and the source
- *may have changed before the dump.  So the rebuild stands only if it finds the
- *very rows that the snapshot had, which their keys tell.
+ * may have changed before the dump.  So the rebuild stands only if it finds the
+ * very rows that the snapshot had, which their keys tell.
  */
 #include "postgres.h"
 

@@ -3,10 +3,11 @@
  *		Showing a converted table's keys to the tools that read the catalogs.
  *
  * QGIS looks for a primary index, and a migration for the unique constraint
- *that it is to drop.  The server allows neither here, so each such key gets an
- *index that is marked as neither live nor ready.  The server passes over that
- *in all it does with the table, and pg_dump leaves it out.  For the same reason
- *no DDL keeps it up, so we make it anew whenever it could have fallen behind.
+ * that it is to drop.  The server allows neither here, so each such key gets an
+ * index that is marked as neither live nor ready.  The server passes over that
+ * in all it does with the table, and pg_dump leaves it out.  For the same
+ * reason no DDL keeps it up, so we make it anew whenever it could have fallen
+ * behind.
  *
  * A primary key gets no constraint, since views could come to depend on that.
  * A unique constraint's index is not marked unique, or Django would count the
@@ -61,7 +62,8 @@ declarations_of(Oid table)
 	return relids;
 }
 
-/* Drop the declarations of a table, which locks it exclusively if it has any.
+/*
+ * Drop the declarations of a table, which locks it exclusively if it has any.
  */
 void
 declarations_drop(Oid table)

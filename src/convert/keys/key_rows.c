@@ -194,7 +194,8 @@ add_keys(KeyKeeper *keeper, const TupleTableSlot *row, int32 cell_id)
 	keeper->has_inserted = true;
 }
 
-/* Does a change affect the row's keys?  One that changes cells is two changes.
+/*
+ * Does a change affect the row's keys?  One that changes cells is two changes.
  */
 bool
 key_keeper_is_concerned(const KeyKeeper *keeper, const RowChange *change)

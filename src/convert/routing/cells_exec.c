@@ -212,7 +212,8 @@ open_cell(CellsScan *scan, int position)
 								   *((IndexReference *) lfirst(cell))->place);
 	run->plan = ExecInitNode(scan->plan, estate, scan->flags);
 
-	/* Subplans run in this memory, and they and their results outlive the cell.
+	/*
+	 * Subplans run in this memory, and they and their results outlive the cell.
 	 */
 	foreach(cell, estate->es_exprcontexts)
 		((ExprContext *) lfirst(cell))->ecxt_per_query_memory =
@@ -236,7 +237,8 @@ close_cell(CellsScan *scan, CellRun *run)
 		MemoryContextSwitchTo(scan->node.ss.ps.state->es_query_cxt);
 	ListCell *cell;
 
-	/* A rescan of the cell may have left a subplan a note in the cell's memory.
+	/*
+	 * A rescan of the cell may have left a subplan a note in the cell's memory.
 	 */
 	foreach(cell, run->estate->es_subplanstates)
 	{

@@ -3,7 +3,7 @@
  *		Listing a converted table's cells by their distance from a shape.
  *
  * The box around a cell's rows gives a first lower bound.  Those boxes overlap,
- *so the nearest few also get one from their stretch of the curve.
+ * so the nearest few also get one from their stretch of the curve.
  */
 #include "postgres.h"
 

@@ -206,7 +206,8 @@ word_index_btree(const Derived *derived, const char *role)
 	return relid;
 }
 
-/* Make an inverter for the index's rows.  See inverter_create() for the terms.
+/*
+ * Make an inverter for the index's rows.  See inverter_create() for the terms.
  */
 Inverter *
 word_index_inverter(const WordIndex *index)

@@ -15,13 +15,12 @@
  * A new row has its entry (segment/rows.c), its document and then its words, in
  * the order of the text.  A word starts with a varint: its size * 2, plus 1 if
  * its position is not the one after the last word's.  Then come that position
- *as a varint, if so, and its bytes.  A 0 in place of a word ends a column.
+ * as a varint, if so, and its bytes.  A 0 in place of a word ends a column.
  *
- * A tombstone cancels any one row with its key, pending or in a
- * segment.  The other three kinds are notes, and stand at NOTE_POSITION.
- * Located tombstones also say where their rows were found (segment/deletion.c).
- *A bookmark lists positions that have been flushed.  A missed write makes the
- *index stale.
+ * A tombstone cancels any one row with its key, pending or in a segment.  The
+ * other three kinds are notes, and stand at NOTE_POSITION.  Located tombstones
+ * also say where their rows were found (segment/deletion.c).  A bookmark lists
+ * positions that have been flushed.  A missed write makes the index stale.
  */
 #include "postgres.h"
 

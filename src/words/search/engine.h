@@ -3,11 +3,11 @@
  *		What the files behind search.h share.
  *
  * A document is known here by its number in the search's DocumentMap.  Each
- *word or phrase of the query becomes a term, which is a list of such numbers
- *with weights (terms.c, phrases.c).  Documents are then taken a range at a
- *time. The query's tree is evaluated over bitmaps of the range (matching.c),
- *and the terms' weights are added up in an array (scoring.c).  ranking.c
- *chooses the ranges, and keeps the best hits.
+ * word or phrase of the query becomes a term, which is a list of such numbers
+ * with weights (terms.c, phrases.c).  Documents are then taken a range at a
+ * time. The query's tree is evaluated over bitmaps of the range (matching.c),
+ * and the terms' weights are added up in an array (scoring.c).  ranking.c
+ * chooses the ranges, and keeps the best hits.
  *
  * All these functions run in the search's memory context.
  */

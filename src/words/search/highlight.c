@@ -5,8 +5,8 @@
  * The text passes through the index's tokenizer, and each word through the
  * query's patterns, so the marks cannot differ from what a search matches.  A
  * match is a word or a whole phrase of the query that is not excluded.  The
- *text may be any column, or one of a document's rows, so neither the query's
- *columns nor the rest of a match's group have a say.
+ * text may be any column, or one of a document's rows, so neither the query's
+ * columns nor the rest of a match's group have a say.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		The copy of its source's shapes that a snapshot keeps for rechecks.
  *
  * A live index rechecks shapes against its source.  A snapshot's source may
- *show other rows by now, so its build copies each row that has a shape:
+ * show other rows by now, so its build copies each row that has a shape:
  *
  *   +------------+-----------+---------------+
  *   | key bigint | doc bytea | geom geometry |
@@ -101,7 +101,8 @@ kept_rows_add(TableWriter *writer, const RowReader *reader, TupleTableSlot *row)
 	table_writer_insert_values(writer, values, nulls);
 }
 
-/* Is this a row of the document with this stored form?  If so, get its shape.
+/*
+ * Is this a row of the document with this stored form?  If so, get its shape.
  */
 static bool
 read_shape(DocType *type, const StringInfoData *doc, HeapTuple row,

@@ -66,7 +66,8 @@ count_nodes(const QueryNode *node, int *words, int *others)
 		count_nodes(lfirst(cell), words, others);
 }
 
-/* A power of two.  A range's scores and bitmaps fit in a quarter of work_mem.
+/*
+ * A power of two.  A range's scores and bitmaps fit in a quarter of work_mem.
  */
 static uint32
 choose_range_size(const WordSearch *search)

@@ -8,8 +8,8 @@
  *
  * The end of the query closes all brackets and quotations.  A chunk runs to the
  * next white space or closing bracket.  A chunk or a quotation may end in
- *stars. Anywhere else, all these signs are ordinary text, so nothing is a
- *syntax error.  The tokenizer finds the words of a chunk or a quotation.
+ * stars. Anywhere else, all these signs are ordinary text, so nothing is a
+ * syntax error.  The tokenizer finds the words of a chunk or a quotation.
  */
 #include "postgres.h"
 
@@ -187,7 +187,8 @@ spelling_as_typed(const QueryParser *parser, QueryScope scope,
 	return typed;
 }
 
-/* Append a word's nodes: none for a stop word, and one for each of its parts.
+/*
+ * Append a word's nodes: none for a stop word, and one for each of its parts.
  */
 static List *
 append_word(QueryParser *parser, QueryScope scope, List *nodes,
@@ -367,7 +368,8 @@ add_guess(QueryParser *parser, QueryScope scope, QueryNode *node,
 	return node;
 }
 
-/* The node for a chunk or a quotation, or NULL if it has no word to look for.
+/*
+ * The node for a chunk or a quotation, or NULL if it has no word to look for.
  */
 static QueryNode *
 parse_words(QueryParser *parser, QueryScope scope, const char *text,

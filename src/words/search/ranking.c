@@ -3,10 +3,10 @@
  *		Returning the hits of a search in order, a round at a time.
  *
  * A round finds the k best scores below those of the round before.  It takes
- *the ranges of documents in the order of their bounds, and stops at the first
- *that cannot reach the k-th best score so far, the threshold.  The round
- *returns every hit with at least that score, so no tie is split between two
- *rounds.
+ * the ranges of documents in the order of their bounds, and stops at the first
+ * that cannot reach the k-th best score so far, the threshold.  The round
+ * returns every hit with at least that score, so no tie is split between two
+ * rounds.
  *
  * Most hits are soon beaten, so their documents are read as late as possible. A
  * few are sorted in an array, and more in a tuplesort of half of work_mem.
@@ -209,7 +209,8 @@ move_candidates_to_sort(WordSearch *search, Ranking *ranking)
 	ranking->candidate_count = 0;
 }
 
-/* Note a document that reaches the threshold, unless its boxes miss the window.
+/*
+ * Note a document that reaches the threshold, unless its boxes miss the window.
  */
 static void
 offer(WordSearch *search, Ranking *ranking, uint32 doc, double score)

@@ -4,14 +4,14 @@
  *
  * The terms are added one after another, the weightiest first.  That order
  * depends on the query and on the counted documents alone.  Equal documents
- *thus get scores that are equal to the bit, however they are stored and asked
- *for.
+ * thus get scores that are equal to the bit, however they are stored and asked
+ * for.
  *
  * A block is not read if its block-max shows that none of its documents can
  * reach the threshold.  Once the terms that are left cannot reach it together,
  * they matter only to documents that have a score already, as in MaxScore.  A
  * document that misses a term in this way ends below the threshold all the
- *same.
+ * same.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		Beginning a search, and answering the questions of search.h.
  *
  * search.h has the terms of each function.  engine.h says how the work is
- *shared among the other files.
+ * shared among the other files.
  */
 #include "postgres.h"
 

@@ -15,8 +15,8 @@
  * document gets the same score, to the bit, however it is asked for.
  *
  * A document is a non-null Datum of the index's doc_type.  A search has a
- *memory context of its own, so any context may be current in a call.  It may
- *open temporary files in any call, under the current resource owner.
+ * memory context of its own, so any context may be current in a call.  It may
+ * open temporary files in any call, under the current resource owner.
  */
 #ifndef GRIDINDEX_SEARCH_H
 #define GRIDINDEX_SEARCH_H

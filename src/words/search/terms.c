@@ -3,8 +3,8 @@
  *		Turning a word of a query into a term: its documents, with weights.
  *
  * Mostly the word stands for one indexed word, whose stored blocks serve as
- *they are.  Only their skip entries are read at first, for the block-max of
- *each.
+ * they are.  Only their skip entries are read at first, for the block-max of
+ * each.
  *
  * Otherwise a document's count is a sum: over the words of a set, over columns
  * with weights, or over the parts of a joint document.  The addends are sorted
@@ -32,7 +32,8 @@ typedef struct TermAddend
 	int distance;
 } TermAddend;
 
-/* A block's contents, as the spool has them: the documents follow the weights.
+/*
+ * A block's contents, as the spool has them: the documents follow the weights.
  */
 typedef struct BlockBuffer
 {
@@ -103,7 +104,8 @@ list_word(VocabularyScan *scan, int distance, void *arg)
 	return true;
 }
 
-/* The set that a word of the query stands for.  The vocabulary is walked once.
+/*
+ * The set that a word of the query stands for.  The vocabulary is walked once.
  */
 const WordSet *
 word_set_of(WordSearch *search, const QueryNode *word)
@@ -370,7 +372,8 @@ add_postings(TermBuilder *builder, const ListedWord *word, uint32 from)
 		if (count == 0)
 			continue;
 
-		/* The documents of a single word come in order, but for the joint ones.
+		/*
+		 * The documents of a single word come in order, but for the joint ones.
 		 */
 		if (builder->has_one_word && doc == number)
 			append_doc(builder, doc,
@@ -430,7 +433,8 @@ add_list(TermBuilder *builder, const ListedWord *word)
 	}
 }
 
-/* The term of a word of the query.  Equal words in the same column share one.
+/*
+ * The term of a word of the query.  Equal words in the same column share one.
  */
 SearchTerm *
 term_of_word(WordSearch *search, const QueryNode *word)

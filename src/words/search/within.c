@@ -5,7 +5,7 @@
  * The index holds boxes and no exact shapes, so it filters in two steps, by the
  * box of a group of documents and by those of a document's rows.  What these do
  * not settle is refined by a query on the source.  It runs as the caller, who
- *may read those rows.  A snapshot has its own copy of the shapes instead.
+ * may read those rows.  A snapshot has its own copy of the shapes instead.
  */
 #include "postgres.h"
 

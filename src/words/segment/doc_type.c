@@ -4,8 +4,8 @@
  *
  * A document is stored in a form that means the same in any database: text as
  * it is, and the rest as the binary protocol sends it.  It is looked up by a
- *key of 64 bits, which is that form itself if it is short enough, or else a
- *hash.
+ * key of 64 bits, which is that form itself if it is short enough, or else a
+ * hash.
  */
 #include "postgres.h"
 

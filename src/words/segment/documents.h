@@ -76,7 +76,8 @@ documents_part_at(const DocumentMap *map, uint32 number)
 		   bitmap_rank_in_word(map->is_part, number);
 }
 
-/* The document to which a segment's one belongs, or NO_DOCUMENT if it is dead.
+/*
+ * The document to which a segment's one belongs, or NO_DOCUMENT if it is dead.
  */
 static inline uint32
 documents_resolve(const DocumentMap *map, uint32 number)

@@ -4,7 +4,7 @@
  *
  * Words are noted as they come.  At the end the rows are grouped by document,
  * and the documents are put in Hilbert order.  Going through their words in
- *that order then gives each word its occurrences, already sorted.
+ * that order then gives each word its occurrences, already sorted.
  */
 #include "postgres.h"
 
@@ -291,7 +291,8 @@ inverter_skip_word(Inverter *inverter, uint32 position)
 	inverter->length++;
 }
 
-/* A TokenVisitor that adds a word to the current column of the inverter "arg".
+/*
+ * A TokenVisitor that adds a word to the current column of the inverter "arg".
  */
 void
 inverter_add_word(const char *bytes, int length, uint32 position, void *arg)

@@ -1,7 +1,7 @@
 /*
  * packed.h
  *		Small tables of numbers, in which each column has as few bits as will
- *do.
+ * do.
  *
  * A packed table is one string of bits, filled from the lowest bit of each
  * byte.  It does not say how many columns or entries it has.

@@ -130,7 +130,8 @@ postings_encode_block(StringInfo data, StringInfo skips,
 		append_skip(skips, postings, first_doc, data->len - start);
 }
 
-/* Replace the contents of "data" by the positions of a posting, which ascend.
+/*
+ * Replace the contents of "data" by the positions of a posting, which ascend.
  */
 void
 postings_encode_positions(StringInfo data, const WordPosition *positions,

@@ -12,8 +12,8 @@
  *   +-----------------+--------------------+---------+---------+-----------+
  *
  * The length is in words.  The first passage is left out if it is 0.  The
- *floats are xmin, ymin, xmax and ymax, of which a point's box needs only the
- *first two.
+ * floats are xmin, ymin, xmax and ymax, of which a point's box needs only the
+ * first two.
  */
 #include "postgres.h"
 

@@ -297,7 +297,8 @@ extern void postings_count_live(PostingCursor *cursor, Segment *segment,
 								const PostingList *list, int64 *docs,
 								int64 *total);
 
-/* A posting of the current block as it is stored.  Call postings_docs() first.
+/*
+ * A posting of the current block as it is stored.  Call postings_docs() first.
  */
 static inline Posting
 postings_get(const PostingCursor *cursor, uint32 place)

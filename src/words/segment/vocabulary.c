@@ -26,8 +26,8 @@
  *
  * The key of such a block is its last word, except that the final one's lies
  * beyond all words.  A block of the file v lists the keys of many, and is
- *stored under the last of them.  Searching there costs far less than a range
- *scan of the B-tree does, which matters to a query that visits many words.
+ * stored under the last of them.  Searching there costs far less than a range
+ * scan of the B-tree does, which matters to a query that visits many words.
  *
  *   +----------------------+------+------------------------+-----+-----+- - -+
  *   | first block's number | keys | packed: where each key | key | key | ... |
@@ -193,7 +193,8 @@ advance(WordCursor *cursor)
 		read_entry(cursor);
 }
 
-/* Go to the start of the loaded block, if the word before it is a lesser one.
+/*
+ * Go to the start of the loaded block, if the word before it is a lesser one.
  */
 static bool
 start_before(WordCursor *cursor, const char *word, int length)

@@ -98,7 +98,8 @@ is_accent(UChar code)
 	return false;
 }
 
-/* Fill in what a character is without accents.  Returns false if it has none.
+/*
+ * Fill in what a character is without accents.  Returns false if it has none.
  */
 static bool
 strip_accents(const UNormalizer2 *nfd, UChar code, AccentedLetter *result,

@@ -197,7 +197,8 @@ joins(CharKind mark, CharKind before, int run, const char *text,
 	return after < KIND_LETTER;
 }
 
-/* Returns the end of the word at "text", or NULL if it has no letter or digit.
+/*
+ * Returns the end of the word at "text", or NULL if it has no letter or digit.
  */
 static const char *
 find_word_end(const char **text, const char *end)

@@ -3,14 +3,14 @@
  *		Reading the postings of one word after another, with their documents.
  *
  * A posting names its document by number, and the document is in a block
- * elsewhere.  The first words of a scan look their documents up,
- * through a cache that lasts across rescans.  A long scan would read each
- * block again and again once the cache is full, so it goes on in batches of
- * words.  A batch's postings are put in bins of numbers, get their documents
- *bin by bin, and are put back in bins of words.
+ * elsewhere.  The first words of a scan look their documents up, through a
+ * cache that lasts across rescans.  A long scan would read each block again and
+ * again once the cache is full, so it goes on in batches of words.  A batch's
+ * postings are put in bins of numbers, get their documents bin by bin, and are
+ * put back in bins of words.
  *
  * Batches grow, so the first results come soon and the passes are few.  The
- *cache takes up to work_mem, and the two sets of bins half of it each.
+ * cache takes up to work_mem, and the two sets of bins half of it each.
  */
 #include "postgres.h"
 
