@@ -65,10 +65,11 @@ struct Derived
 	 */
 	TransactionId right_since;
 
-	MemoryContext context; /* holds all of this */
-	bool is_upgrading;	   /* publishing replaces its functions too */
-	bool is_known_current; /* derived_staleness() found nothing */
-	void *cache;		   /* for the kind's own use */
+	MemoryContext context;	/* holds all of this */
+	bool is_upgrading;		/* publishing replaces its functions too */
+	bool is_known_current;	/* derived_staleness() found nothing */
+	TransactionId built_by; /* wrote the state row, if that is known */
+	void *cache;			/* for the kind's own use */
 };
 
 /* Every Derived has a one-row table that each build writes anew. */
@@ -144,6 +145,7 @@ extern Derived *derived_successor(const Derived *derived);
 extern Derived *derived_partitioning(Oid relid);
 extern Derived *derived_with_part(Oid relid);
 extern Derived *derived_with_relation(Oid relid);
+extern List *derived_partition_ancestors(Oid relid);
 extern List *derived_concerning(Oid relid);
 extern Derived *derived_lock(const Derived *derived, LOCKMODE mode);
 extern Derived *derived_with_store_name(const char *store_name);

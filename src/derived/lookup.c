@@ -31,6 +31,7 @@ typedef struct CacheEntry
 	bool is_searched;
 	List *mentions; /* every Derived whose manifest names the relation */
 	Oid unreadable; /* some other view in the store that names it */
+	Oid converted;	/* the converted table whose cell it is, if that is known */
 } CacheEntry;
 
 static MemoryContext cache_context = NULL;
@@ -153,7 +154,7 @@ search_mentions(Oid relid, Oid *unreadable)
 	}
 }
 
-static const CacheEntry *
+static CacheEntry *
 look_up(Oid relid)
 {
 	CacheEntry *entry;
@@ -283,6 +284,27 @@ derived_with_relation(Oid relid)
 		get_rel_relispartition(relid))
 		relid = get_partition_parent(relid, true);
 	return derived_with_part(relid);
+}
+
+/*
+ * get_partition_ancestors() for a locked table.  Every write asks this, so the
+ * answer is cached for the cell of a converted table, which stays its cell.
+ */
+List *
+derived_partition_ancestors(Oid relid)
+{
+	Oid converted;
+	List *ancestors;
+
+	if (!get_rel_relispartition(relid))
+		return NIL;
+	converted = look_up(relid)->converted;
+	if (OidIsValid(converted) && !get_rel_relispartition(converted))
+		return list_make1_oid(converted);
+	ancestors = get_partition_ancestors(relid);
+	if (ancestors != NIL && derived_partitioning(linitial_oid(ancestors)))
+		look_up(relid)->converted = linitial_oid(ancestors);
+	return ancestors;
 }
 
 /* What a table is a part or a source of, itself or through its ancestors. */

@@ -11,6 +11,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 
@@ -103,10 +104,27 @@ derived_write_state(Derived *derived, Datum *values, bool *nulls)
 bool
 derived_is_visible(const Derived *derived, Snapshot snapshot)
 {
-	StateScan state = begin_scan(derived, AccessShareLock);
-	bool visible = !next_row(&state) || table_tuple_satisfies_snapshot(
-											state.table, state.row, snapshot);
+	Oid table = derived_part(derived, STATE_PART);
+	Derived *cached;
+	StateScan state;
+	bool visible = true;
 
+	/* With the lock, the cache has heard of any later build. */
+	LockRelationOid(table, AccessShareLock);
+	cached = derived_with_part(table);
+	if (cached && TransactionIdIsValid(cached->built_by) &&
+		TransactionIdPrecedes(cached->built_by, snapshot->xmin))
+		return true;
+
+	state = begin_scan(derived, NoLock);
+	if (next_row(&state))
+	{
+		visible =
+			table_tuple_satisfies_snapshot(state.table, state.row, snapshot);
+		if (cached)
+			cached->built_by = HeapTupleHeaderGetXmin(
+				ExecFetchSlotHeapTuple(state.row, false, NULL)->t_data);
+	}
 	end_scan(&state);
 	return visible || (TransactionIdIsValid(derived->right_since) &&
 					   !XidInMVCCSnapshot(derived->right_since, snapshot));

@@ -6,7 +6,6 @@
 
 #include "access/sysattr.h"
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "commands/trigger.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -123,9 +122,7 @@ possible_sources(FunctionCallInfo fcinfo)
 		elog(ERROR, "not called as a trigger");
 	table = ((TriggerData *) fcinfo->context)->tg_relation;
 	return lcons_oid(RelationGetRelid(table),
-					 table->rd_rel->relispartition
-						 ? get_partition_ancestors(RelationGetRelid(table))
-						 : NIL);
+					 derived_partition_ancestors(RelationGetRelid(table)));
 }
 
 PG_FUNCTION_INFO_V1(gridindex_apply);

@@ -14,7 +14,6 @@
 #include "access/tableam.h"
 #include "access/tupconvert.h"
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -27,6 +26,7 @@
 #include "base/relation.h"
 #include "base/table_writer.h"
 #include "base/virtual_columns.h"
+#include "derived/derived.h"
 #include "sync/changes.h"
 
 enum
@@ -331,8 +331,7 @@ reader_of(ChangeLog *log, Oid relid)
 
 	/* Anyone can put our trigger on a table of their own. */
 	if (relid != log->source &&
-		!(get_rel_relispartition(relid) &&
-		  list_member_oid(get_partition_ancestors(relid), log->source)))
+		!list_member_oid(derived_partition_ancestors(relid), log->source))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("table \"%s\" is not part of \"%s\"",
 					   get_rel_name(relid), get_rel_name(log->source)));
