@@ -22,6 +22,7 @@
 #include "utils/varlena.h"
 
 #include "base/command.h"
+#include "base/extension.h"
 #include "base/query.h"
 #include "base/relation.h"
 #include "convert/convert.h"
@@ -150,6 +151,7 @@ add_details(Cells *cells)
 		cells->have_one_layout &= class_of(cells->tables[i]).relnatts ==
 								  class_of(cells->tables[0]).relnatts;
 	}
+	cells->key_matches = palloc0(sizeof(List *));
 	cells->being_repacked = repack_find_cells(cells);
 	cells->size = cells_size(cells);
 	cells->related_indexes = hash_create("gridindex indexes", 16, &options,
@@ -166,6 +168,9 @@ cells_of(Derived *table)
 		Cells *cells = cells_read(table);
 
 		add_details(cells);
+		cells->followed_columns =
+			lappend(keys_columns(table), pstrdup(grid_geom_column(table)));
+		cells->apply_function = internal_function("apply");
 		table->cache = cells;
 		MemoryContextSwitchTo(caller);
 	}

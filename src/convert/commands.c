@@ -207,7 +207,7 @@ after_trigger(CreateTrigStmt *command)
 	Oid relid = RangeVarGetRelid(command->relation, NoLock, true);
 	const char *blocker;
 
-	repack_notice_trigger(relid, may_refuse());
+	repack_notice_trigger(relid, command->trigname, may_refuse());
 	if (!command->row || !is_converted(relid) || !may_refuse())
 		return;
 	blocker = linitial((List *) linitial(query_catalogs(

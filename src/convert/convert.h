@@ -62,6 +62,10 @@ typedef struct Cells
 	List *being_repacked;
 	TableSize size; /* when they were read */
 	HTAB *related_indexes;
+	List **key_matches; /* see key_search.c */
+	List
+		*followed_columns; /* the names of the geometry and the keys' columns */
+	Oid apply_function;	   /* of the triggers that capture changes */
 } Cells;
 
 /* A key that was a constraint, and so is on plain columns. */
@@ -149,7 +153,7 @@ extern void view_publish(Derived *table);
 
 /* repack.c */
 extern List *repack_find_cells(const Cells *cells);
-extern void repack_notice_trigger(Oid relid, bool may_refuse);
+extern void repack_notice_trigger(Oid relid, const char *name, bool may_refuse);
 extern void repack_lock_cells(Derived *table, Query *query);
 extern void cell_keys_drop(const Derived *table, const KeyConstraint *key);
 extern void cell_keys_create(Derived *table);

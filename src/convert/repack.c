@@ -61,11 +61,13 @@ repack_find_cells(const Cells *cells)
 /*
  * After CREATE TRIGGER.  If it was on a cell, have all sessions look again.  On
  * the keys table it would miss our writes, so that a repack would lose keys.
+ * That goes for any table in the store, though pg_repack takes on the others
+ * only if a user has given them a unique index.
  */
 void
-repack_notice_trigger(Oid relid, bool may_refuse)
+repack_notice_trigger(Oid relid, const char *name, bool may_refuse)
 {
-	const Derived *whole = may_refuse ? derived_with_part(relid) : NULL;
+	const Derived *whole = may_refuse ? derived_with_relation(relid) : NULL;
 
 	if (whole && whole->kind == &converted_storage.kind &&
 		relid == derived_part(whole, KEYS_PART))
@@ -73,6 +75,14 @@ repack_notice_trigger(Oid relid, bool may_refuse)
 			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 			errmsg("cannot create a trigger on the keys of %s",
 				   relation_sql_name(whole->source)),
+			errhint(
+				"Give pg_repack the option --exclude-extension=gridindex."));
+	if (whole && strcmp(name, "repack_trigger") == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot repack %s, which belongs to %s %s",
+				   relation_sql_name(relid), whole->kind->family->noun,
+				   derived_sql_name(whole)),
 			errhint(
 				"Give pg_repack the option --exclude-extension=gridindex."));
 	if (get_rel_relispartition(relid) &&

@@ -88,6 +88,17 @@ SKIP: {
             $node->command_ok( [qw(pg_repack --exclude-extension=gridindex --exclude-extension=postgis)], 'and can be told to' );
         }
     );
+
+    sql(q{SELECT grid_partition('twin', 2, 2); ALTER TABLE twin ADD label text; SELECT word_index('twin', 'label')});
+    is( sql(<<~'SQL'), 'keys', 'it would take on no other stored table' );
+        SELECT string_agg(substring(relname FROM '[a-z0-9]+$'), ' ') FROM repack.tables
+        WHERE schemaname = 'gridindex_store' AND pkid IS NOT NULL
+        SQL
+    my $segments = sql(q{SELECT relname FROM repack.tables WHERE relname LIKE '%segments'});
+    sql("CREATE UNIQUE INDEX ON $segments (segment)");
+    my ( undef, $errors ) = run_command( [ qw(pg_repack --table), $segments ] );
+    like( $errors, qr/cannot repack .* which belongs to word index/, 'and one with a unique index is refused' );
+
     is( sql(q{SELECT grid_split('posts', 1); SELECT grid_revert('posts'); SELECT count(*) FROM posts}),
         "4\n\n1600", 'the table can still be split and reverted' );
 }

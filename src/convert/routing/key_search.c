@@ -30,6 +30,9 @@
 /* After this many keys for each cell, it is cheaper to read all the cells. */
 #define MOST_KEYS_PER_CELL 4
 
+/* How many KeyMatches are remembered for a table. */
+#define MOST_MATCHES 8
+
 struct KeyLookup
 {
 	Derived *table;
@@ -44,6 +47,14 @@ struct KeyLookup
 	IndexScanDesc scan; /* NULL until the first run */
 	TupleTableSlot *row;
 };
+
+/* The index that was chosen for some tests, which each statement asks anew. */
+typedef struct KeyMatch
+{
+	List *tests;
+	Oid index;
+	KeyLookup search; /* with nothing open */
+} KeyMatch;
 
 static Var *
 column_of(Node *node, Index relid)
@@ -238,6 +249,70 @@ match_index(KeyLookup *search, List *tests)
 	}
 }
 
+/* Copy a search that has not run into the current memory context. */
+static void
+copy_search(KeyLookup *to, const KeyLookup *from)
+{
+	*to = *from;
+	to->scan_keys = palloc(from->key_count * sizeof(ScanKeyData));
+	to->positions = palloc(from->key_count * sizeof(int));
+	for (int i = 0; i < from->key_count; i++)
+	{
+		to->positions[i] = from->positions[i];
+		to->scan_keys[i] = from->scan_keys[i];
+		fmgr_info_copy(&to->scan_keys[i].sk_func, &from->scan_keys[i].sk_func,
+					   CurrentMemoryContext);
+	}
+}
+
+static void
+remember_match(const KeyLookup *search, List *tests)
+{
+	List **matches = cells_of(search->table)->key_matches;
+	MemoryContext caller;
+	KeyMatch *match;
+
+	if (list_length(*matches) >= MOST_MATCHES)
+		return;
+	caller = MemoryContextSwitchTo(search->table->context);
+	match = palloc(sizeof(KeyMatch));
+	match->tests = copyObjectImpl(tests);
+	match->index = RelationGetRelid(search->index);
+	copy_search(&match->search, search);
+	match->search.keys = match->search.index = NULL;
+	*matches = lappend(*matches, match);
+	MemoryContextSwitchTo(caller);
+}
+
+/* REINDEX CONCURRENTLY may have replaced the index since. */
+static KeyLookup *
+recall_match(Derived *table, Relation keys, List *indexes, List *tests)
+{
+	ListCell *cell;
+
+	foreach(cell, *cells_of(table)->key_matches)
+	{
+		const KeyMatch *match = lfirst(cell);
+		Relation index;
+
+		if (!equal(match->tests, tests) ||
+			!list_member_oid(indexes, match->index))
+			continue;
+		index = index_open(match->index, AccessShareLock);
+		if (index_is_complete(index))
+		{
+			KeyLookup *search = palloc(sizeof(KeyLookup));
+
+			copy_search(search, &match->search);
+			search->keys = keys;
+			search->index = index;
+			return search;
+		}
+		index_close(index, NoLock);
+	}
+	return NULL;
+}
+
 /*
  * Prepare to search the keys of a locked table by some tests.  Returns NULL if
  * no index serves them, or the keys cannot be trusted.  The current memory
@@ -247,6 +322,7 @@ KeyLookup *
 key_search_begin(Derived *table, List *tests)
 {
 	KeyLookup best = {0};
+	KeyLookup *known;
 	Relation keys;
 	ListCell *cell;
 	List *indexes;
@@ -255,6 +331,8 @@ key_search_begin(Derived *table, List *tests)
 		return NULL;
 	keys = table_open(derived_part(table, KEYS_PART), AccessShareLock);
 	indexes = RelationGetIndexList(keys);
+	if ((known = recall_match(table, keys, indexes, tests)))
+		return known;
 	foreach(cell, indexes)
 	{
 		KeyLookup search = {.table = table,
@@ -283,6 +361,8 @@ key_search_begin(Derived *table, List *tests)
 		return NULL;
 	}
 	best.cell_column = get_attnum(RelationGetRelid(keys), KEYS_CELL_COLUMN);
+	if (best.is_exact)
+		remember_match(&best, tests);
 	return memcpy(palloc(sizeof(KeyLookup)), &best, sizeof(KeyLookup));
 }
 

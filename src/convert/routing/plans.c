@@ -2,7 +2,8 @@
  * plans.c
  *		The executor's hooks for converted tables.
  *
- * They call aim.c and repack.c, and refuse a plan that is older than the cells.
+ * They call aim.c, updates.c and repack.c, and refuse a plan that is older than
+ *the cells.
  *
  * Before PostgreSQL 18, an SQL function plans all its statements before it runs
  * the first, and heeds no invalidation.  After a conversion, split or revert in
@@ -20,6 +21,7 @@
 
 #include "base/relation.h"
 #include "convert/routing/routing.h"
+#include "sync/apply.h"
 
 /* A stamp is a PlanInvalItem for a cache that does not exist. */
 #define STAMP_CACHE (-1)
@@ -130,6 +132,7 @@ static void
 run_executor(QueryDesc *query, RUN_PARAMETERS)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	Backlog *backlog = lighten_update(query);
 
 	PG_TRY();
 	{
@@ -142,6 +145,8 @@ run_executor(QueryDesc *query, RUN_PARAMETERS)
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
+	if (backlog)
+		apply_finally(backlog);
 }
 
 static void

@@ -11,6 +11,7 @@
 #include "nodes/pathnodes.h"
 
 #include "convert/convert.h"
+#include "sync/backlog.h"
 
 /* Comparisons of a table's columns with values that do not come from it. */
 typedef struct KeyConditions
@@ -94,5 +95,8 @@ extern List *find_index_references(Plan *plan, Index scanned);
 extern void aim_references(List *references, Derived *table, Oid cell);
 extern char *aim_describe(Oid table, int stand_ins, KeyConditions conditions);
 extern MemoryContext aim_statement(QueryDesc *query, int flags);
+
+/* updates.c */
+extern Backlog *lighten_update(QueryDesc *query);
 
 #endif
