@@ -53,6 +53,9 @@ SELECT string_agg(f_table_name, ' ' ORDER BY f_table_name)
 FROM (SELECT f_table_name FROM geometry_columns UNION ALL SELECT f_table_name FROM geography_columns) layers;
 SQL
 
+like( ( $node->psql( 'postgres', 'DELETE FROM kept_grid' ) )[2],
+    qr/cannot change the rows of grid/, "a snapshot's view refuses even a superuser's write" );
+
 subtest 'QGIS' => sub {
     plan skip_all => 'QGIS is not installed' unless has_module('qgis');
     my @editable = qw(public.posts public.posts_grid public.roads public.roads_grid);
