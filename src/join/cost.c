@@ -542,6 +542,13 @@ hashing_is_faster(const JoinOffer *offer, RelOptInfo *outer, RelOptInfo *inner)
 		equal_pairs < Max((outer->rows + inner->rows) * FEW_PAIRS_PER_ROW,
 						  Min(outer->rows, inner->rows) * FEW_PARTNERS))
 		return true;
+
+	/* If a spatial index yields fewer pairs, the server loops instead. */
+	if (enable_nestloop && offer->pairs < equal_pairs &&
+		(find_index_path(inner, outer, &offer->clause) ||
+		 (offer->type == JOIN_INNER &&
+		  find_index_path(outer, inner, &offer->clause))))
+		return false;
 	return can_hash &&
 		   ESTIMATE_TRUST * equal_pairs * call_time(offer, outer, inner) <
 			   NS_PER_JOIN + own_time(outer) + own_time(inner) +
