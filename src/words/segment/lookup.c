@@ -162,6 +162,21 @@ read_block(Segment *segment, SegmentFile file, const LookupEntry *wanted)
 	return block;
 }
 
+/* Which block of a list would have a key, if the keys were spread evenly. */
+static int
+likely_block(const List *blocks, uint64 key)
+{
+	uint64 least = ((LookupBlock *) linitial(blocks))->first_key;
+	uint64 most = ((LookupBlock *) llast(blocks))->first_key;
+
+	if (key <= least)
+		return 0;
+	if (key >= most)
+		return list_length(blocks) - 1;
+	return (int) ((double) (key - least) / (double) (most - least) *
+				  (list_length(blocks) - 1));
+}
+
 /* The block that covers an entry.  A full list is simply emptied. */
 static LookupBlock *
 block_for(Segment *segment, SegmentFile file, const LookupEntry *wanted)
@@ -173,7 +188,9 @@ block_for(Segment *segment, SegmentFile file, const LookupEntry *wanted)
 
 	for (int end = list_length(*blocks); first < end;)
 	{
-		int middle = (first + end) / 2;
+		int middle = end - first == list_length(*blocks)
+						 ? likely_block(*blocks, wanted->key)
+						 : (first + end) / 2;
 		LookupBlock *block = list_nth(*blocks, middle);
 
 		if (is_before(wanted, &block->lower))
@@ -216,10 +233,15 @@ search_block(const LookupBlock *block, const LookupEntry *wanted)
 {
 	int first = 0;
 	int end = block->count;
+	int start = block->last_found;
+
+	/* Among consecutive keys, such as serial numbers, the place is known. */
+	if (block->upper.key - block->first_key == (uint64) block->count)
+		start = (int) Min(wanted->key - block->first_key, (uint64) end) - 1;
 
 	for (int step = 0; first < end; step++)
 	{
-		int likely_place = block->last_found + step;
+		int likely_place = start + step;
 		int middle = step < 2 && likely_place >= first && likely_place < end
 						 ? likely_place
 						 : (first + end) / 2;
