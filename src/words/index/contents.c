@@ -121,10 +121,11 @@ kept_cache(KeptDocuments *kept, int64 segment)
 }
 
 /*
- * Have the large segments keep the blocks of their documents for the session's
- * later searches.  A filter looks documents up at random, and would otherwise
- * read a block for each.  Whatever exceeds work_mem is forgotten here, so no
- * open segment of the index may be in the middle of a call.
+ * Have the large segments keep blocks, above all those of their documents, for
+ * the session's later searches.  A filter looks documents up at random, and
+ * would otherwise read a block for each.  Whatever exceeds work_mem is
+ * forgotten here, so no open segment of the index may be in the middle of a
+ * call.
  */
 void
 contents_keep_documents(const IndexContents *contents)
@@ -142,6 +143,7 @@ contents_keep_documents(const IndexContents *contents)
 
 			cache->docs = (BlockCache){0};
 			cache->keys = NIL;
+			cache->recent = NULL;
 		}
 	}
 	foreach(cell, contents->segments)

@@ -91,7 +91,9 @@ static pg_noinline CachedBlock *
 fill_slot(Segment *segment, SegmentFile file, BlockCache *cache, uint32 number)
 {
 	ByteReader data =
-		blocks_get_numbered(segment->store, segment->id, file, number);
+		file == FILE_POSTINGS
+			? segment_get_block(segment, file, number)
+			: blocks_get_numbered(segment->store, segment->id, file, number);
 	MemoryContext context =
 		file == FILE_DOCS ? segment->documents->context : segment->context;
 	CachedBlock **slot;

@@ -96,15 +96,18 @@ typedef struct BlockCache
 } BlockCache;
 
 /*
- * The blocks that lead from a segment's documents to their numbers and back.
- * They never change, so several openings of the segment may share these.
+ * The blocks that lead from a segment's documents to their numbers and back,
+ * and some of its words and postings.  They never change, so several openings
+ * of the segment may share these.
  */
 typedef struct DocumentCache
 {
 	int64 segment;
 	MemoryContext context;
 	BlockCache docs;
-	List *keys; /* see lookup.c */
+	List *keys;				   /* see lookup.c */
+	struct KeptBlock **recent; /* see kept_blocks.c */
+	uint32 recent_count;
 } DocumentCache;
 
 /* An open segment. */
@@ -149,6 +152,13 @@ typedef struct Segment
 #define doc_is_dead(segment, doc)                                              \
 	((segment)->dead_docs && bit_is_set((segment)->dead_docs, doc))
 #define live_rows(segment) ((segment)->row_count - (segment)->dead_count)
+
+/* kept_blocks.c */
+extern ByteReader segment_get_block(Segment *segment, SegmentFile file,
+									uint32 number);
+extern ByteReader segment_find_block(Segment *segment, SegmentFile file,
+									 BlockSeek seek, const char *key,
+									 int length);
 
 /* segment.c */
 extern Segment *segment_new(BlockStore *store, DocType *doc_type, int64 id,

@@ -100,11 +100,11 @@ is_passed(ByteReader key, BlockSeek seek, const char *wanted, int length)
 static void
 load_keys(WordCursor *cursor, BlockSeek seek, const char *key, int key_length)
 {
-	FoundBlock block = blocks_find(cursor->segment->store, cursor->segment->id,
-								   FILE_WORD_KEYS, seek, key, key_length);
 	ByteReader *reader = &cursor->key_bytes;
 
-	copy_bytes(&cursor->keys, block.data);
+	copy_bytes(&cursor->keys,
+			   segment_find_block(cursor->segment, FILE_WORD_KEYS, seek, key,
+								  key_length));
 	enlargeStringInfo(&cursor->keys, PACKED_SLACK);
 	*reader = bytes_of(&cursor->keys);
 	cursor->first_block = bytes_read_bounded(reader, PG_INT32_MAX);
@@ -149,9 +149,8 @@ load_block(WordCursor *cursor, BlockSeek seek, const char *key, int key_length)
 			report_damaged_index();
 	}
 	cursor->block_key = key_at(cursor, place);
-	copy_bytes(&cursor->block,
-			   blocks_get_numbered(cursor->segment->store, cursor->segment->id,
-								   FILE_WORDS, cursor->first_block + place));
+	copy_bytes(&cursor->block, segment_get_block(cursor->segment, FILE_WORDS,
+												 cursor->first_block + place));
 }
 
 /* Go to the block's first entry, and return the word before it. */
