@@ -176,6 +176,7 @@ extern SearchTerm *term_end(TermBuilder *builder);
 extern SearchTerm *term_of_word(WordSearch *search, const QueryNode *word);
 extern const uint32 *term_read_docs(WordSearch *search, TermBlock *block);
 extern const double *term_read_weights(WordSearch *search, TermBlock *block);
+extern double term_read_weight(WordSearch *search, TermBlock *block, int place);
 extern int64 term_count_docs(WordSearch *search, SearchTerm *term);
 
 /* phrases.c */

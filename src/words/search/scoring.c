@@ -257,17 +257,22 @@ add_block(WordSearch *search, const ScoredTerm *scored, TermBlock *block,
 		  DocRange range, const uint64 *where, double least)
 {
 	const uint32 *docs = term_read_docs(search, block);
-	const double *weights = term_read_weights(search, block);
 	uint64 *has_score = search->has_score;
+
+	/* A filter may leave few of the block's documents. */
+	const double *weights =
+		search->filter ? NULL : term_read_weights(search, block);
 
 	for (int i = docs_seek(docs, block->count, range.first);
 		 i < block->count && docs[i] - range.first < range.size; i++)
 	{
 		uint32 bit = docs[i] - range.first;
-		double score = term_score(scored, weights[i]);
+		double score;
 
 		if (!bit_is_set(where, bit))
 			continue;
+		score = term_score(
+			scored, weights ? weights[i] : term_read_weight(search, block, i));
 		if (bit_is_set(has_score, bit))
 			search->scores[bit] += score;
 		else if (score >= least)

@@ -545,6 +545,19 @@ term_read_weights(WordSearch *search, TermBlock *block)
 	return weights;
 }
 
+/* One of those weights, for a caller that needs few of a block's. */
+double
+term_read_weight(WordSearch *search, TermBlock *block, int place)
+{
+	Posting posting;
+
+	if (block->weights || block->segment < 0)
+		return term_read_weights(search, block)[place];
+	open_block(search, block);
+	posting = postings_get(search->cursor, place);
+	return bm25_weight(search, posting.count, posting.length);
+}
+
 /*
  * A term's document frequency.  Only those stored blocks are read among which
  * some documents count and others do not.
