@@ -19,10 +19,14 @@
 #include "utils/memutils.h"
 
 #include "base/compat.h"
+#include "words/table/leaf.h"
 #include "words/table/lookup.h"
 
-/* One document may have any number of rows, so they are read in portions. */
-#define MAX_POSITIONS 65536
+/*
+ * One document may have any number of rows, so they are read in portions.  A
+ * portion may run over by a leaf page's entries, and still fit in 2^16.
+ */
+#define MAX_POSITIONS 60000
 
 /* A position as one number, which sorts quickly. */
 #define OFFSET_BITS 16
@@ -54,6 +58,10 @@ struct RowFetcher
 	int count;
 	int next;
 	bool has_more; /* the scan of the index has not ended */
+
+	LeafReader *leaves; /* NULL if the scan is given all documents at once */
+	Datum *docs;		/* those that are left for it */
+	int doc_count;
 };
 
 static void
@@ -94,6 +102,11 @@ fetcher_begin(ScanState *node, Oid index, List *columns, List *operators,
 		init_key(&fetcher->keys[i], fetcher->index,
 				 (AttrNumber) list_nth_int(columns, i),
 				 list_nth_oid(operators, i));
+#ifdef USE_LEAF_READER
+	if (linitial_int(columns) == 1 && values == NIL)
+		fetcher->leaves = leaf_reader_create(fetcher->index, fetcher->snapshot,
+											 fetcher->keys[0].sk_subtype);
+#endif
 	fetcher->values = ExecInitExprList(values, &node->ps);
 	fetcher->doc_type = doc_type;
 	get_typlenbyvalalign(doc_type, &fetcher->doc_length, &fetcher->doc_by_value,
@@ -113,7 +126,7 @@ fetcher_evaluate(RowFetcher *fetcher, ExprContext *context)
 {
 	ListCell *cell;
 
-	fetcher->count = fetcher->next = 0;
+	fetcher->count = fetcher->next = fetcher->doc_count = 0;
 	fetcher->has_more = false;
 	foreach(cell, fetcher->values)
 	{
@@ -134,9 +147,8 @@ fetcher_evaluate(RowFetcher *fetcher, ExprContext *context)
 	return true;
 }
 
-/* Start on the rows of some documents, which must last until the next call. */
-void
-fetcher_find(RowFetcher *fetcher, Datum *docs, int count)
+static void
+start_scan(RowFetcher *fetcher, Datum *docs, int count)
 {
 	ScanKey key = &fetcher->keys[list_length(fetcher->values)];
 
@@ -155,8 +167,60 @@ fetcher_find(RowFetcher *fetcher, Datum *docs, int count)
 	}
 	index_rescan(fetcher->scan, fetcher->keys, list_length(fetcher->values) + 1,
 				 NULL, 0);
-	fetcher->count = fetcher->next = 0;
 	fetcher->has_more = true;
+}
+
+/*
+ * Start on the rows of some distinct documents, which must last until the next
+ * call, and may be put in another order.
+ */
+void
+fetcher_find(RowFetcher *fetcher, Datum *docs, int count)
+{
+	fetcher->count = fetcher->next = fetcher->doc_count = 0;
+#ifdef USE_LEAF_READER
+	if (fetcher->leaves && count > 1)
+	{
+		leaf_reader_sort(fetcher->leaves, docs, count);
+		fetcher->docs = docs;
+		fetcher->doc_count = count;
+		fetcher->has_more = false;
+		return;
+	}
+#endif
+	start_scan(fetcher, docs, count);
+}
+
+static void
+add_position(ItemPointer position, void *arg)
+{
+	RowFetcher *fetcher = arg;
+
+	if (fetcher->count == fetcher->capacity)
+		fetcher->positions = repalloc(
+			fetcher->positions, (fetcher->capacity *= 2) * sizeof(uint64));
+	fetcher->positions[fetcher->count++] =
+		(uint64) ItemPointerGetBlockNumber(position) << OFFSET_BITS |
+		ItemPointerGetOffsetNumber(position);
+}
+
+/* Take on some of the documents that are left, or return false if none is. */
+static bool
+read_leaf(RowFetcher *fetcher)
+{
+	int done = 0;
+
+	if (fetcher->doc_count == 0)
+		return false;
+#ifdef USE_LEAF_READER
+	done = leaf_reader_visit(fetcher->leaves, fetcher->docs, fetcher->doc_count,
+							 add_position, fetcher);
+#endif
+	if (done == 0)
+		start_scan(fetcher, fetcher->docs, ++done);
+	fetcher->docs += done;
+	fetcher->doc_count -= done;
+	return true;
 }
 
 static void
@@ -166,19 +230,15 @@ collect_positions(RowFetcher *fetcher)
 	while (fetcher->count < MAX_POSITIONS)
 	{
 		ItemPointer position =
-			index_getnext_tid(fetcher->scan, ForwardScanDirection);
+			fetcher->has_more
+				? index_getnext_tid(fetcher->scan, ForwardScanDirection)
+				: NULL;
 
-		if (position == NULL)
-		{
-			fetcher->has_more = false;
+		fetcher->has_more = position != NULL;
+		if (position)
+			add_position(position, fetcher);
+		else if (!read_leaf(fetcher))
 			break;
-		}
-		if (fetcher->count == fetcher->capacity)
-			fetcher->positions = repalloc(
-				fetcher->positions, (fetcher->capacity *= 2) * sizeof(uint64));
-		fetcher->positions[fetcher->count++] =
-			(uint64) ItemPointerGetBlockNumber(position) << OFFSET_BITS |
-			ItemPointerGetOffsetNumber(position);
 	}
 	sort_positions(fetcher->positions, fetcher->count);
 }
@@ -194,7 +254,7 @@ fetcher_next(RowFetcher *fetcher, TupleTableSlot *row)
 		uint64 number;
 
 		CHECK_FOR_INTERRUPTS();
-		if (fetcher->next == fetcher->count && fetcher->has_more)
+		if (fetcher->next == fetcher->count)
 			collect_positions(fetcher);
 		if (fetcher->next == fetcher->count)
 			return false;
