@@ -30,6 +30,10 @@
 #define NS_SAVED_BY_BOXES 80
 #define NS_TO_FETCH_TOAST 1500
 #define NS_TO_DECOMPRESS_BYTE 3
+#define NS_TO_SKIP_BYTE 0.3
+
+/* What a narrow row has besides its shape: a header, a key and a short name. */
+#define BYTES_BESIDE_SHAPE 64
 
 /* If no probe follows a load, the query loses this share of its time. */
 #define SHARE_AT_RISK 0.125
@@ -80,7 +84,7 @@ typedef struct ProbeBudget
 static inline double
 ns_to_load_byte(const PredicateInfo *predicate)
 {
-	return kernel_reads_vertices(predicate) ? 2 : 0.3;
+	return kernel_reads_vertices(predicate) ? 2 : NS_TO_SKIP_BYTE;
 }
 
 /* What PostGIS takes for each byte of a shape that it has not prepared. */

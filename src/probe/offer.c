@@ -349,6 +349,26 @@ ns_to_compute(const ProbeOffer *offer, Expr *expression)
 	return Min(cost.per_tuple / cpu_operator_cost, 100) * NS_TO_CALL_FUNCTION;
 }
 
+/* What a load spends on the pages.  It does not look into other columns. */
+static double
+ns_to_load_pages(const ProbeOffer *offer)
+{
+	const ProbeConditions *conditions = &offer->conditions;
+	const Var *shape = (Var *) conditions->row_shape;
+	double bytes = (double) offer->members.pages * BLCKSZ;
+	double read = bytes;
+	int32 width = IsA(shape, Var) && offer->entry->rtekind == RTE_RELATION &&
+						  !offer->entry->inh
+					  ? get_attavgwidth(offer->entry->relid, shape->varattno)
+					  : 0;
+
+	if (width > 0)
+		read = Min(bytes, offer->members.tuples * (width + BYTES_BESIDE_SHAPE));
+	return (bytes - read) * NS_TO_SKIP_BYTE +
+		   read *
+			   ns_to_load_byte(&predicate_table[conditions->spatial.predicate]);
+}
+
 /* Decide whether the rows may be stored, and what loading them would take. */
 static void
 plan_store(ProbeOffer *offer)
@@ -374,8 +394,7 @@ plan_store(ProbeOffer *offer)
 	options->estimates.source_rows = rows;
 	options->estimates.load_ns =
 		NS_TO_START_LOAD + members->tuples * NS_TO_SCAN_ROW +
-		members->pages * BLCKSZ *
-			ns_to_load_byte(&predicate_table[conditions->spatial.predicate]) +
+		ns_to_load_pages(offer) +
 		rows * (NS_TO_LOAD_ROW + ns_to_compute(offer, conditions->row_shape));
 }
 

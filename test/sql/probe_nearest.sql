@@ -262,6 +262,16 @@ SELECT pg_temp.check_nearest('SELECT name FROM {b} b WHERE b.id <> a.id ORDER BY
 RESET hash_mem_multiplier;
 RESET work_mem;
 
+-- Wide rows do not put off a load, which reads only their shapes.
+CREATE TABLE near_padded AS
+SELECT id, ST_Point(id % 71, id / 71) AS geom, repeat('x', 1000) AS padding
+FROM generate_series(1, 5000) id;
+CREATE INDEX ON near_padded USING gist (geom);
+ANALYZE near_padded;
+SELECT pg_temp.check_probe($$
+    SELECT i, (SELECT geom <-> ST_Point(i / 20.0, 7) FROM near_padded ORDER BY 1 LIMIT 1)
+    FROM generate_series(1, 1500) i $$) AS padded;
+
 -- Workers share the outer rows.
 SET max_parallel_workers_per_gather = 2;
 SET parallel_setup_cost = 0;
