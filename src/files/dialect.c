@@ -3,11 +3,13 @@
  *		Finding out how a file lays out its records.
  *
  * The file is read until its first record, or for points and rectangles until
- * a number shows the decimal mark.  Only a header moves a shape from the start
- * of the line, so that "lat,lon" is never taken for "x,y".
+ * a number shows the decimal mark.  Only a header moves numbers from the start
+ * of the line, so that "lat,lon" is never taken for "x,y".  A geometry can be
+ * told from other fields wherever it is.
  */
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
 #include "files/dialect.h"
@@ -15,32 +17,13 @@
 /* How many lines that are not blank may come before the first record. */
 #define MAX_PREAMBLE_LINES 50
 
-#define GEOMETRY_NAMES                                                         \
-	" wkt ewkt wkb ewkb geom geometry thegeom wkbgeometry wktgeom geomwkt "    \
-	"geometrywkt shape geog geography way stastext stasewkt "
-
 static const ShapeSpelling spellings[] = {
-	[RECORD_WKT] = {"WKT", 1, {{FIELD_GEOMETRY, GEOMETRY_NAMES}}},
-	[RECORD_POINT] = {"x,y",
-					  2,
-					  {{FIELD_NUMBER,
-						" x lon lng long longitude decimallongitude easting "
-						"east pointx xcoord coordx stx "},
-					   {FIELD_NUMBER,
-						" y lat latitude decimallatitude northing north "
-						"pointy ycoord coordy sty "}}},
-	[RECORD_RECT] =
-		{"x1,y1,x2,y2",
-		 4,
-		 {{FIELD_NUMBER, " x1 xmin minx left west minlon lonmin stxmin "},
-		  {FIELD_NUMBER, " y1 ymin miny bottom south minlat latmin stymin "},
-		  {FIELD_NUMBER, " x2 xmax maxx right east maxlon lonmax stxmax "},
-		  {FIELD_NUMBER, " y2 ymax maxy top north maxlat latmax stymax "}}},
-	[RECORD_OSM] = {"id,WKT,tags",
-					3,
-					{{FIELD_ID, " id osmid fid gid "},
-					 {FIELD_GEOMETRY, GEOMETRY_NAMES},
-					 {FIELD_TAGS, " tags "}}},
+	[RECORD_WKT] = {"WKT", 1, {FIELD_GEOMETRY}},
+	[RECORD_POINT] = {"x,y", 2, {FIELD_NUMBER, FIELD_NUMBER}},
+	[RECORD_RECT] = {"x1,y1,x2,y2",
+					 4,
+					 {FIELD_NUMBER, FIELD_NUMBER, FIELD_NUMBER, FIELD_NUMBER}},
+	[RECORD_OSM] = {"id,WKT,tags", 3, {FIELD_ID, FIELD_GEOMETRY, FIELD_TAGS}},
 };
 
 /* What a line's field at some position is. */
@@ -50,7 +33,7 @@ dialect_field_kind(const Dialect *dialect, int position)
 	for (int i = 0; i < dialect->spelling->count; i++)
 	{
 		if (dialect->positions[i] == position)
-			return dialect->spelling->fields[i].kind;
+			return dialect->spelling->kinds[i];
 	}
 	return FIELD_OTHER;
 }
@@ -58,49 +41,55 @@ dialect_field_kind(const Dialect *dialect, int position)
 static bool
 has_numbers(const Dialect *dialect)
 {
-	return dialect->spelling->fields[0].kind == FIELD_NUMBER;
+	return dialect->spelling->kinds[0] == FIELD_NUMBER;
 }
 
-/* Is it hex WKB, or WKT with two numbers in a row?  It may still be invalid. */
 static bool
-resembles_geometry(const char *text)
+is_number(Field field)
 {
-	size_t length = strlen(text);
+	double value;
 
-	if (*text == '0')
-		return length > 16 && strspn(text, "0123456789ABCDEFabcdef") == length;
-	if (length >= strlen(NO_GEOMETRY) &&
-		strcmp(text + length - strlen(NO_GEOMETRY), NO_GEOMETRY) == 0)
-		return true;
-	for (text = strchr(text, '('); text && *text; text++)
-	{
-		if (isdigit((uint8) text[0]) && text[1] == ' ' &&
-			strspn(text + 1 + strspn(text + 1, " "), "+-.0123456789") > 0)
-			return true;
-	}
-	return false;
+	return number_read(field.text, 0, &value) != NUMBER_INVALID;
 }
 
-/* Does a line have numbers or a geometry where the dialect puts the shape? */
+/* Are there numbers or a geometry where the dialect puts the shape? */
+static bool
+holds_shape(const Dialect *dialect, const Fields *fields, bool may_be_missing)
+{
+	for (int i = 0; i < dialect->spelling->count; i++)
+	{
+		FieldKind kind = dialect->spelling->kinds[i];
+		Field field = field_at(fields, dialect->positions[i]);
+
+		if (may_be_missing && field_is_missing(field))
+			continue;
+		if (kind == FIELD_NUMBER
+				? !is_number(field)
+				: kind == FIELD_GEOMETRY && !field_is_geometry(field) &&
+					  strcmp(field.text, NO_GEOMETRY) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* Does a line have a shape, or COPY's NULL, where the dialect puts it? */
 bool
 dialect_holds_shape(const Dialect *dialect, const char *text)
 {
 	Fields fields = fields_split(dialect, text);
 
-	for (int i = 0; i < dialect->spelling->count; i++)
-	{
-		FieldKind kind = dialect->spelling->fields[i].kind;
-		char *field = field_at(&fields, dialect->positions[i]).text;
-		double value;
+	return holds_shape(
+		dialect, &fields,
+		strcmp(field_at(&fields, dialect->positions[0]).text, NULL_FIELD) == 0);
+}
 
-		if (strcmp(field, NULL_FIELD) == 0)
-			continue;
-		if (kind == FIELD_NUMBER
-				? number_read(field, 0, &value) == NUMBER_INVALID
-				: kind == FIELD_GEOMETRY && !resembles_geometry(field))
-			return false;
-	}
-	return true;
+/* Split a line in which no field is known to be anything. */
+static Fields
+split_plainly(const char *text, char separator)
+{
+	return fields_split(
+		&(Dialect){.spelling = &(ShapeSpelling){0}, .separator = separator},
+		text);
 }
 
 /* The separators to try.  Spaces part numbers, but they are within WKT. */
@@ -110,14 +99,46 @@ separators_for(const Dialect *dialect)
 	return has_numbers(dialect) ? FIELD_SEPARATORS " " : FIELD_SEPARATORS;
 }
 
-/* Is a line a record?  If so, settle the separator, unless any will do. */
+/*
+ * Is one field of a line a geometry?  If so, go by that.  Semicolons are tried
+ * last, since one may follow the SRID.
+ */
 static bool
-take_first_record(Dialect *dialect, const char *text)
+take_later_geometry(Dialect *dialect, const char *text)
 {
+	for (const char *next = "\t,|;"; *next; next++)
+	{
+		Fields fields = split_plainly(text, *next);
+
+		for (int i = 1; i < fields.count; i++)
+		{
+			if (!field_is_geometry(fields.items[i]))
+				continue;
+			dialect->positions[0] = i;
+			dialect->separator = *next;
+			dialect->keeps_tabs = *next == '\t';
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Does a line have a shape?  If so, settle the separator, unless any will do.
+ */
+static bool
+take_first_record(Dialect *dialect, const char *line)
+{
+	char *text = trim(pstrdup(line), " \t");
 	Dialect trial = *dialect;
 
 	if (!has_numbers(dialect))
-		return dialect_holds_shape(dialect, text);
+	{
+		Fields fields = fields_split(dialect, text);
+
+		return holds_shape(dialect, &fields, false) ||
+			   (dialect->shape == RECORD_WKT &&
+				take_later_geometry(dialect, line));
+	}
 	for (const char *next = separators_for(dialect); *next; next++)
 	{
 		trial.separator = *next;
@@ -125,160 +146,191 @@ take_first_record(Dialect *dialect, const char *text)
 			fields_split(&trial, text).count > 1)
 		{
 			dialect->separator = *next;
+			dialect->keeps_tabs = *next == '\t' && *line != '\t';
 			return true;
 		}
 	}
 	return false;
 }
 
-/* Without case, punctuation or a unit in brackets, and between spaces. */
-static char *
-comparable_name(const char *name)
+/* The fields of a line that may be a header, which NumPy writes as a comment.
+ */
+static Fields
+split_header(const char *text, char separator)
 {
-	StringInfoData plain;
-
-	initStringInfo(&plain);
-	appendStringInfoChar(&plain, ' ');
-	for (; *name && *name != '(' && *name != '['; name++)
-	{
-		if (IS_HIGHBIT_SET(*name) || isalnum((uint8) *name))
-			appendStringInfoChar(&plain, (char) pg_ascii_tolower(*name));
-	}
-	appendStringInfoChar(&plain, ' ');
-	return plain.data;
+	return split_plainly(separator == ' ' && is_comment(text) ? text + 1 : text,
+						 separator);
 }
 
-/* The first of a header's fields that has one of some names, or -1. */
-static int
-position_named(const Fields *header, const char *names)
-{
-	for (int i = 0; i < header->count; i++)
-	{
-		if (strstr(names, comparable_name(header->items[i].text)))
-			return i;
-	}
-	return -1;
-}
-
-/* Does a line name all the fields of the shape?  If so, go by it. */
+/* Does a record bear out a header that might be a title or a comment? */
 static bool
-take_header(Dialect *dialect, const char *text)
+bears_out(const Dialect *trial, const char *record)
 {
-	const ShapeSpelling *spelling = dialect->spelling;
+	Fields fields = fields_split(trial, record);
+
+	return holds_shape(trial, &fields, true) &&
+		   (fields.count >= trial->width ||
+			(trial->separator != ' ' && !is_comment(trial->header)));
+}
+
+/*
+ * Does a line name all the fields of the shape?  If so, go by it.  Names that
+ * are unusual, or have only spaces between them, count only if "record", the
+ * next line, is given and fits them.
+ */
+static bool
+take_header(Dialect *dialect, const Line *line, const char *record)
+{
+	const char *text = trim(pstrdup(line->text), " ");
 	Dialect best = {0};
 
-	for (const char *next = separators_for(dialect); *next; next++)
+	for (const char *next = record ? separators_for(dialect) : FIELD_SEPARATORS;
+		 *next; next++)
 	{
-		Dialect trial = {.spelling = &(ShapeSpelling){0}, .separator = *next};
-		Fields fields = fields_split(&trial, text);
-		bool has_all = true;
+		Fields fields = split_header(text, *next);
+		Dialect trial = *dialect;
 
-		for (int i = 0; i < spelling->count; i++)
-		{
-			trial.positions[i] =
-				position_named(&fields, spelling->fields[i].names);
-			has_all &= trial.positions[i] >= 0;
-		}
+		trial.separator = (char) (fields.count > 1 ? *next : 0);
+		trial.keeps_tabs = trial.separator == '\t';
 		trial.width = fields.count;
-		if (has_all && trial.width > best.width &&
-			(*next != ' ' || !best.width))
+		trial.header = text;
+		trial.first_line = line->number + 1;
+		if (trial.width > best.width && (*next != ' ' || !best.width) &&
+			header_find_shape(&fields, record != NULL, &trial) &&
+			(!record || bears_out(&trial, record)))
 			best = trial;
 	}
-	if (best.width == 0)
-		return false;
-	memcpy(dialect->positions, best.positions, sizeof(best.positions));
-	dialect->separator = (char) (best.width > 1 ? best.separator : 0);
-	dialect->width = best.width;
-	dialect->header = pstrdup(text);
-	return true;
+	if (best.width > 0)
+		*dialect = best;
+	return best.width > 0;
 }
 
-/* Could a line that holds no shape be a record with a mistake in it? */
+/* Could a line be a record with a mistake in it, or with no shape? */
 static bool
-may_be_record(const Dialect *dialect, const char *text)
+may_be_record(const Dialect *dialect, const Line *line)
 {
+	char *text = trim(pstrdup(line->text), dialect->keeps_tabs ? " " : " \t");
 	Fields fields = fields_split(dialect, text);
 
 	if (is_comment(text))
 		return false;
-	if (resembles_geometry(text))
+	if (fields.has_open_quote || field_is_geometry(field_at(&fields, 0)))
 		return true;
 	for (int i = 0; i < Min(dialect->spelling->count, 2); i++)
 	{
-		const char *field = field_at(&fields, i).text;
+		Field field = field_at(&fields, dialect->positions[i]);
+		const char *bracket = strchr(field.text, '(');
 
-		if (isdigit((uint8) field[strspn(field, "+-.")]) ||
-			(i == 0 && field_is_null(field_at(&fields, i))) ||
-			(dialect->spelling->fields[i].kind == FIELD_GEOMETRY &&
-			 strchr(field, '(')))
+		if (isdigit((uint8) field.text[strspn(field.text, "+-.")]) ||
+			(i == 0 && field_is_missing(field) &&
+			 (dialect->positions[0] == 0 ||
+			  strchr(text, dialect->separator))) ||
+			(dialect->spelling->kinds[i] == FIELD_GEOMETRY && bracket))
 			return true;
 	}
 	return false;
 }
 
 /*
- * A header that we do not understand is passed over, unless it leaves doubt
- * about which numbers are the shape.
+ * Without names that we know, the numbers at the start of a record are taken
+ * for the shape.  Refuse that if others are as likely to be meant.  "title" is
+ * the line before the first record, or NULL.
  */
 static void
-check_unknown_header(const Dialect *dialect, const Line *header,
-					 const char *record)
+check_unnamed_numbers(const Dialect *dialect, const Line *title,
+					  const Line *record)
 {
-	const ShapeSpelling *spelling = dialect->spelling;
-	Fields names = fields_split(dialect, header->text);
-	Fields values = fields_split(dialect, record);
-	double value;
-	bool is_doubtful = number_read(field_at(&values, spelling->count).text, 0,
-								   &value) != NUMBER_INVALID;
+	int count = dialect->spelling->count;
+	Fields values = fields_split(dialect, trim(pstrdup(record->text), " \t"));
+	Fields names = title ? split_header(trim(pstrdup(title->text), " \t"),
+										dialect->separator)
+						 : (Fields){0};
+	bool has_more_numbers = false;
 
-	for (int i = 0; i < spelling->count; i++)
-	{
-		int position = position_named(&names, spelling->fields[i].names);
-
-		is_doubtful |= position >= 0 && position != i;
-	}
-	if (has_numbers(dialect) && names.count == values.count && is_doubtful)
-		lines_reject(header,
+	for (int i = count; i < values.count; i++)
+		has_more_numbers |= is_number(values.items[i]);
+	if (names.count >= count &&
+		(has_more_numbers || header_contradicts(&names, dialect)))
+		lines_reject(title,
 					 "the header does not say which fields are the shape",
-					 psprintf("Name them %s.", spelling->pattern));
+					 psprintf("Name them %s.", dialect->spelling->pattern));
+	if (field_is_integer(values.items[0]) &&
+		strpbrk(field_at(&values, 1).text, ".,") &&
+		is_number(field_at(&values, count)) &&
+		strpbrk(field_at(&values, count).text, ".,"))
+		lines_reject(
+			record, "the first field may be an id, or part of the shape",
+			psprintf("Add a header that names the fields, among them %s.",
+					 dialect->spelling->pattern));
 }
 
 /*
- * Read up to the header or, without one, the first record, and leave that in
- * "line".  If neither is near the start, no line is passed over, so that the
- * first one gets the error.
+ * Pass over the lines before a file's first shape, up to one that may be a
+ * record.  There is no header among them that we know.
+ */
+static void
+skip_titles(Dialect *dialect, List *earlier, const Line *record)
+{
+	const Line *title = NULL;
+	ListCell *cell;
+
+	dialect->first_line = record->number;
+	foreach(cell, earlier)
+	{
+		const Line *line = lfirst(cell);
+
+		if (may_be_record(dialect, line))
+		{
+			dialect->first_line = line->number;
+			break;
+		}
+		title = line;
+	}
+	if (has_numbers(dialect))
+		check_unnamed_numbers(dialect, title, record);
+	if (title)
+		ereport(NOTICE,
+				errmsg("taking the first %lld lines of \"%s\" for a header",
+					   (long long) title->number, title->path));
+}
+
+/*
+ * Read up to the header or the first record, and leave that in "line".  If
+ * neither is near the start, no line is passed over, so that the first one gets
+ * the error.
  */
 static bool
 read_preamble(Dialect *dialect, LineReader *reader, Line *line)
 {
-	Line title = {0};
-	bool has_bad_record = false;
+	List *earlier = NIL;
 
-	for (int count = 0; count < MAX_PREAMBLE_LINES && lines_next(reader, line);)
+	while (list_length(earlier) < MAX_PREAMBLE_LINES &&
+		   lines_next(reader, line))
 	{
-		char *text = trim(pstrdup(line->text), " \t");
+		Line *copy;
 
-		if (fields_split(dialect, text).is_blank)
+		if (fields_split(dialect, trim(pstrdup(line->text), " \t")).is_blank)
 			continue;
-		if (take_first_record(dialect, text))
+		if (earlier != NIL && has_numbers(dialect) &&
+			take_header(dialect, llast(earlier), line->text))
 		{
-			if (title.text == NULL || has_bad_record)
-				return true;
-			check_unknown_header(dialect, &title, text);
-			ereport(NOTICE,
-					errmsg("taking the first %lld lines of \"%s\" for a header",
-						   (long long) line->number - 1, line->path));
-			dialect->first_line = line->number;
+			if (dialect->shape == RECORD_POINT)
+				ereport(NOTICE,
+						errmsg("taking fields %d and %d of \"%s\" for x and y",
+							   dialect->positions[0] + 1,
+							   dialect->positions[1] + 1, line->path));
 			return true;
 		}
-		if (take_header(dialect, trim(line->text, " ")))
+		if (take_first_record(dialect, line->text))
 		{
-			dialect->first_line = line->number + 1;
+			skip_titles(dialect, earlier, line);
 			return true;
 		}
-		has_bad_record |= may_be_record(dialect, text);
-		title = (Line){line->path, line->number, text};
-		count++;
+		if (take_header(dialect, line, NULL))
+			return true;
+		copy = palloc(sizeof(Line));
+		*copy = (Line){line->path, line->number, pstrdup(line->text)};
+		earlier = lappend(earlier, copy);
 	}
 	return false;
 }

@@ -31,18 +31,11 @@ typedef enum FieldKind
 	FIELD_TAGS
 } FieldKind;
 
-/* One of the fields that make up a shape. */
-typedef struct ShapeField
-{
-	FieldKind kind;
-	const char *names; /* those of a header's that stand for it, in spaces */
-} ShapeField;
-
 typedef struct ShapeSpelling
 {
 	const char *pattern; /* for messages */
 	int count;
-	ShapeField fields[MAX_SHAPE_FIELDS];
+	FieldKind kinds[MAX_SHAPE_FIELDS];
 } ShapeSpelling;
 
 typedef struct Dialect
@@ -53,6 +46,7 @@ typedef struct Dialect
 	char separator;					 /* or 0 for what ends the first field */
 	char decimal_mark;				 /* or 0 if no number shows it */
 	int width;						 /* the number of fields to expect */
+	bool keeps_tabs;				 /* one at the start ends an empty field */
 	const char *header;				 /* or NULL */
 	int64 first_line;				 /* earlier ones are no records */
 } Dialect;
@@ -66,9 +60,10 @@ typedef struct Field
 typedef struct Fields
 {
 	Field *items;
-	int count;			 /* without any empty ones at the end */
-	bool is_blank;		 /* the line has nothing but separators */
-	bool has_open_quote; /* which was taken for text */
+	int count;			  /* without any empty ones at the end */
+	bool is_blank;		  /* the line has nothing but separators */
+	bool has_open_quote;  /* which was taken for text */
+	bool has_stray_quote; /* within quotes, and not doubled */
 } Fields;
 
 typedef enum NumberReading
@@ -84,10 +79,18 @@ extern Dialect *dialect_of_file(const char *path, int encoding,
 extern FieldKind dialect_field_kind(const Dialect *dialect, int position);
 extern bool dialect_holds_shape(const Dialect *dialect, const char *text);
 
+/* header.c */
+extern bool header_find_shape(const Fields *header, bool may_guess,
+							  Dialect *dialect);
+extern bool header_contradicts(const Fields *header, const Dialect *dialect);
+
 /* fields.c */
 extern Fields fields_split(const Dialect *dialect, const char *text);
 extern Field field_at(const Fields *fields, int position);
 extern bool field_is_null(Field field);
+extern bool field_is_missing(Field field);
+extern bool field_is_integer(Field field);
+extern bool field_is_geometry(Field field);
 
 /* numbers.c */
 extern void number_make_ascii(char *text);

@@ -41,7 +41,7 @@ closing_quote(Splitter *splitter)
 		else if (ends_field(splitter, quote + 1))
 			return quote;
 		else
-			saw_stray = true;
+			splitter->fields.has_stray_quote = saw_stray = true;
 	}
 
 	/* A search from a later field would fail too. */
@@ -166,4 +166,68 @@ field_is_null(Field field)
 {
 	return field.text[0] == '\0' ||
 		   (!field.is_quoted && strcmp(field.text, NULL_FIELD) == 0);
+}
+
+/* Is it NULL, or what R, Python, spreadsheets and SQL clients write for it? */
+bool
+field_is_missing(Field field)
+{
+	static const char *const words[] = {NULL_FIELD, "NULL", "NA",  "N/A",
+										"#N/A",		"None", "<NA>"};
+
+	for (size_t i = 0; i < lengthof(words); i++)
+	{
+		if (pg_strcasecmp(field.text, words[i]) == 0)
+			return true;
+	}
+	return field_is_null(field);
+}
+
+/* Is it a whole number without quotes? */
+bool
+field_is_integer(Field field)
+{
+	const char *digits = field.text + (field.text[0] == '-');
+
+	return !field.is_quoted && *digits &&
+		   digits[strspn(digits, "0123456789")] == '\0';
+}
+
+/* Does it start as WKT or hex WKB does?  It may still be invalid. */
+bool
+field_is_geometry(Field field)
+{
+	static const char *const types[] = {"POINT",
+										"LINESTRING",
+										"POLYGON",
+										"CURVE",
+										"SURFACE",
+										"GEOMETRYCOLLECTION",
+										"TRIANGLE",
+										"TIN",
+										"COMPOUNDCURVE",
+										"CIRCULARSTRING",
+										"POLYHEDRALSURFACE",
+										"CURVEPOLYGON"};
+	const char *text = field.text;
+	size_t length = strlen(text);
+
+	if (text[0] == '0' && (text[1] == '0' || text[1] == '1'))
+		return length > 16 && strspn(text, "0123456789ABCDEFabcdef") == length;
+	if (pg_strncasecmp(text, "SRID=", strlen("SRID=")) == 0)
+		return true;
+	if (pg_strncasecmp(text, "MULTI", strlen("MULTI")) == 0)
+		text += strlen("MULTI");
+	for (size_t i = 0; i < lengthof(types); i++)
+	{
+		const char *rest;
+
+		if (pg_strncasecmp(text, types[i], strlen(types[i])) != 0)
+			continue;
+		rest = text + strlen(types[i]);
+		rest += strspn(rest, " ZMzm");
+		if (*rest == '(' || pg_strcasecmp(rest, NO_GEOMETRY) == 0)
+			return true;
+	}
+	return false;
 }

@@ -83,30 +83,6 @@ shape_field(const RecordText *text, int number)
 	return field_at(text->fields, text->dialect->positions[number]);
 }
 
-/* Besides NULL, what R, spreadsheets and SQL clients write for no value. */
-static bool
-is_missing(Field field)
-{
-	static const char *const words[] = {NULL_FIELD, "NULL", "NA", "N/A",
-										"#N/A"};
-
-	for (size_t i = 0; i < lengthof(words); i++)
-	{
-		if (pg_strcasecmp(field.text, words[i]) == 0)
-			return true;
-	}
-	return field_is_null(field);
-}
-
-static bool
-is_integer(Field field)
-{
-	const char *digits = field.text + (field.text[0] == '-');
-
-	return !field.is_quoted && *digits &&
-		   digits[strspn(digits, "0123456789")] == '\0';
-}
-
 /*
  * Refuse a record whose numbers may have been cut at a decimal comma, or have
  * been pushed along by a field too many.
@@ -122,11 +98,12 @@ check_surplus_fields(const RecordText *text)
 
 	for (int i = 0; i < dialect->spelling->count; i++)
 	{
-		are_integers &= is_integer(shape_field(text, i));
+		are_integers &= field_is_integer(shape_field(text, i));
 		last = Max(last, dialect->positions[i]);
 	}
 	following = field_at(text->fields, last + 1);
-	if (dialect->separator == ',' && are_integers && is_integer(following))
+	if (dialect->separator == ',' && are_integers &&
+		field_is_integer(following))
 		lines_reject(text->line,
 					 "a comma may be a decimal comma, or part two fields",
 					 "Put semicolons between the fields, or add a header that "
@@ -160,7 +137,7 @@ parse_numbers(const RecordText *text, double *values)
 			lines_reject(text->line,
 						 "a comma may be a decimal comma, or part thousands",
 						 "Write the numbers with decimal points.");
-		if (reading == NUMBER_INVALID && !is_missing(field))
+		if (reading == NUMBER_INVALID && !field_is_missing(field))
 			lines_reject(text->line,
 						 psprintf("expected %s, but field %d is not a number",
 								  dialect->spelling->pattern,
@@ -246,7 +223,7 @@ parse_geometry(RecordParser *parser, const Line *line, Field field,
 	bool may_have_srid;
 
 	record->has_geom =
-		!is_missing(field) && strcmp(field.text, NO_GEOMETRY) != 0;
+		!field_is_missing(field) && strcmp(field.text, NO_GEOMETRY) != 0;
 	if (!record->has_geom)
 		return;
 	memcpy(prefixed, parser->srid_prefix, prefix_length);
@@ -265,10 +242,11 @@ parse_geometry(RecordParser *parser, const Line *line, Field field,
 	may_have_srid =
 		pg_strncasecmp(spelled, "SRID=", strlen("SRID=")) == 0 ||
 		(spelled[0] == '0' && (spelled[1] == '0' || spelled[1] == '1'));
-	if (!may_have_srid && !isalpha((unsigned char) spelled[0]))
+	if (!may_have_srid && !field_is_geometry((Field){.text = spelled}) &&
+		!(isalpha((uint8) spelled[0]) && strchr(spelled, '(')))
 		lines_reject(
 			line, "expected WKT or hex WKB; is the shape right?",
-			"If the geometry is not the first field, add a header that names it WKT.");
+			"For fields of numbers, pass the shape 'point' or 'rect'.");
 
 	geom_open(
 		&record->geom,
@@ -288,6 +266,14 @@ parse_geometry(RecordParser *parser, const Line *line, Field field,
 static void
 parse_wkt(RecordParser *parser, const RecordText *text, PartRecord *record)
 {
+	const Dialect *dialect = text->dialect;
+
+	/* Only the first record has said where the geometry is. */
+	if (!dialect->header && dialect->positions[0] > 0 &&
+		field_is_geometry(field_at(text->fields, 0)))
+		lines_reject(
+			text->line,
+			"the geometry is in another field than in the first record", NULL);
 	parse_geometry(parser, text->line, shape_field(text, 0), record);
 }
 
@@ -314,7 +300,7 @@ other_fields(const RecordText *text)
 	int length = 0;
 
 	if (text->fields->count <= text->dialect->spelling->count &&
-		!text->dialect->header)
+		!text->dialect->header && text->dialect->positions[0] == 0)
 		return (NullableDatum){.isnull = true};
 	initStringInfo(&extra);
 	for (int i = 0; i < text->fields->count; i++)

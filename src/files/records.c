@@ -3,8 +3,8 @@
  *		Finding the records among the lines of a file.
  *
  * A record is one line, unless a quoted field goes on in the next.  Text that
- * only starts with a quote must not swallow the records after it, so a line
- * that holds a shape always starts a new one.
+ * only starts with a quote must not swallow the records after it, so where such
+ * text is usual, a line that holds a shape starts a new one.
  */
 #include "postgres.h"
 
@@ -34,13 +34,13 @@ is_remark(const Dialect *dialect, const char *text)
 }
 
 /*
- * Tabs round a line mean nothing, unless a header gives each field its place.
+ * Must a quote that opens a field close it too?  It need not in the files of
+ * Hadoop and of COPY's text format, which quote nothing.
  */
-static char *
-trim_record(const Dialect *dialect, char *text)
+static bool
+has_strict_quotes(const Dialect *dialect)
 {
-	return trim(text,
-				dialect->header && dialect->separator == '\t' ? " " : " \t");
+	return !strchr("\t ", dialect->separator);
 }
 
 /* Add the lines over which a record's open quote goes on, if there are any. */
@@ -57,7 +57,8 @@ continue_record(RecordReader *reader, Line *line, Fields *fields)
 	line->text = pstrdup(line->text);
 	while (lines_next(reader->lines, &next))
 	{
-		if (dialect_holds_shape(dialect, next.text) &&
+		if (!has_strict_quotes(dialect) &&
+			dialect_holds_shape(dialect, next.text) &&
 			(starts_with_shape(dialect) || !strchr(next.text, '"')))
 		{
 			reader->ahead = next;
@@ -71,6 +72,8 @@ continue_record(RecordReader *reader, Line *line, Fields *fields)
 
 			if (longer.has_open_quote)
 				continue;
+			if (longer.has_stray_quote)
+				break;
 			line->text = record.data;
 			*fields = longer;
 			return;
@@ -103,7 +106,7 @@ records_visit(const char *path, int encoding, const Dialect *dialect,
 		if (reader.ahead.text)
 			line = reader.ahead;
 		reader.ahead.text = NULL;
-		line.text = trim_record(dialect, line.text);
+		line.text = trim(line.text, dialect->keeps_tabs ? " " : " \t");
 		fields = fields_split(dialect, line.text);
 		if (line.number >= dialect->first_line && !fields.is_blank &&
 			!is_remark(dialect, line.text))
