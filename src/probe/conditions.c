@@ -138,10 +138,12 @@ rank_conditions(PlannerInfo *root, const RelOptInfo *rel)
  * this must raise no error on them.  But a policy has to come first.
  */
 static bool
-is_invariant(const RestrictInfo *info, Index spatial_level)
+is_invariant(const RestrictInfo *info, Relids relids, Index spatial_level)
 {
 	Node *clause = (Node *) info->clause;
 
+	if (!bms_is_subset(info->clause_relids, relids))
+		return false;
 	return info->security_level < spatial_level ||
 		   (!has_exec_parameter(clause, NULL) && !contain_subplans(clause) &&
 			!contain_leaked_vars(clause));
@@ -167,6 +169,42 @@ probe_choose_clause(PlannerInfo *root, RelOptInfo *rel,
 			*conditions = match;
 	}
 	return conditions->clause != NULL;
+}
+
+/*
+ * Like probe_choose_clause(), for the join clauses that a nested loop hands to
+ * a relation's scan.  Both shapes must be columns.  The planner has found such
+ * a loop to be short, so the probe does not count as correlated.
+ */
+bool
+probe_choose_join_clause(const RelOptInfo *rel, List *clauses,
+						 ProbeConditions *conditions)
+{
+	SpatialClause *spatial = &conditions->spatial;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		RestrictInfo *info = lfirst(cell);
+
+		if (!predicate_match((Node *) info->clause, spatial) ||
+			predicate_table[spatial->predicate].compares_boxes ||
+			!IsA(spatial->left, Var) || !IsA(spatial->right, Var) ||
+			(spatial->distance && !IsA(spatial->distance, Const)))
+			continue;
+		conditions->row_is_left =
+			((Var *) spatial->left)->varno == (int) rel->relid;
+		if (conditions->row_is_left ==
+			(((Var *) spatial->right)->varno == (int) rel->relid))
+			continue;
+		conditions->clause = info;
+		conditions->row_shape =
+			conditions->row_is_left ? spatial->left : spatial->right;
+		conditions->probe_shape =
+			conditions->row_is_left ? spatial->right : spatial->left;
+		return true;
+	}
+	return false;
 }
 
 /* Is a query no more than the first rows of one relation in some order? */
@@ -277,9 +315,10 @@ probe_divide_conditions(PlannerInfo *root, RelOptInfo *rel,
 		else
 		{
 			conditions->before = lappend(conditions->before, info);
-			if (is_invariant(info, conditions->sort_key
-									   ? root->qual_security_level
-									   : conditions->clause->security_level))
+			if (is_invariant(info, rel->relids,
+							 conditions->sort_key
+								 ? root->qual_security_level
+								 : conditions->clause->security_level))
 				conditions->invariant = lappend(conditions->invariant, info);
 			else
 				conditions->early = lappend(conditions->early, info);

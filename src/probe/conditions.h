@@ -36,6 +36,8 @@ typedef struct ProbeConditions
 
 extern bool probe_choose_clause(PlannerInfo *root, RelOptInfo *rel,
 								ProbeConditions *conditions);
+extern bool probe_choose_join_clause(const RelOptInfo *rel, List *clauses,
+									 ProbeConditions *conditions);
 extern bool probe_choose_sort_key(PlannerInfo *root, RelOptInfo *rel,
 								  ProbeConditions *conditions);
 extern bool has_exec_parameter(Node *node, void *unused);

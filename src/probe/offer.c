@@ -103,6 +103,13 @@ offer_copy_scan(const ProbeOffer *offer, const Path *path)
 	}
 	own->parent = offer->own_rel;
 	own->pathtarget = offer->columns;
+
+	/* The join clauses are among the conditions that have been divided. */
+	if (own->param_info)
+	{
+		own->param_info = flat_copy(own->param_info, sizeof(ParamPathInfo));
+		own->param_info->ppi_clauses = NIL;
+	}
 	return own;
 }
 
@@ -312,8 +319,12 @@ choose_columns(ProbeOffer *offer)
 	{
 		Var *column = lfirst(cell);
 
-		if (!IsA(column, Var) || column->varno != (int) offer->rel->relid)
+		if (!IsA(column, Var))
 			return false;
+
+		/* A nested loop passes the outer row's columns as parameters. */
+		if (column->varno != (int) offer->rel->relid)
+			continue;
 
 		/* Unlike ctid and tableoid, these can change while the query runs. */
 		if (column->varattno < SelfItemPointerAttributeNumber &&

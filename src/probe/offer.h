@@ -30,7 +30,8 @@ typedef struct ProbeOffer
 	PathTarget *columns; /* of the scan tuple */
 	RelOptInfo *own_rel; /* the relation, with the own plan's restrictions */
 	ProbeOptions options;
-	Path *source; /* NULL until it is needed */
+	Path *source;			 /* NULL until it is needed */
+	const RelOptInfo *outer; /* has the probe, if a nested loop passes it */
 } ProbeOffer;
 
 /* nearest_paths.c */

@@ -35,6 +35,9 @@
 /* On a smaller table, an index scan is never far behind. */
 #define MIN_ROWS_FOR_WHOLE_SCAN 50000
 
+/* A loop over more rows cannot afford to estimate what each of them covers. */
+#define MAX_ESTIMATED_PROBES 5
+
 /* The PlanCustomPath callback, for a path from make_probe_path(). */
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
@@ -58,8 +61,11 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	if (IsA(scan, Sort))
 		scan = outerPlan(scan);
 	if (IsA(scan, BitmapHeapScan))
-		((BitmapHeapScan *) scan)->bitmapqualorig = list_delete(
-			((BitmapHeapScan *) scan)->bitmapqualorig, lsecond(private));
+		((BitmapHeapScan *) scan)->bitmapqualorig =
+			own->param_info
+				? NIL
+				: list_delete(((BitmapHeapScan *) scan)->bitmapqualorig,
+							  lsecond(private));
 
 	/* Only correlated subqueries have a store, and none is read backward. */
 	if (ExecSupportsBackwardScan(linitial(inputs)) &&
@@ -83,9 +89,17 @@ is_plain_search(const ProbeOffer *offer, const Path *path)
 		   index->indexclauses != NIL &&
 		   offer_spatial_index_clauses(offer, index) ==
 			   list_length(index->indexclauses) &&
-		   IsA(offer->conditions.row_shape, Var) &&
+		   IsA(offer->conditions.row_shape, Var);
+}
+
+/* Could reading the whole table be faster, if the probe covers much of it? */
+static bool
+may_read_whole_table(const ProbeOffer *offer, const Path *path)
+{
+	return !offer->conditions.is_correlated && is_plain_search(offer, path) &&
 		   offer->root->tuple_fraction <= 0 &&
-		   offer->rel->tuples >= MIN_ROWS_FOR_WHOLE_SCAN;
+		   offer->rel->tuples >= MIN_ROWS_FOR_WHOLE_SCAN &&
+		   (offer->outer == NULL || offer->outer->rows <= MAX_ESTIMATED_PROBES);
 }
 
 /* Does the planner already know that a constant covers much of the table? */
@@ -105,14 +119,15 @@ make_probe_path(ProbeOffer *offer, const Path *path, List *sort_keys)
 {
 	const ProbeConditions *conditions = &offer->conditions;
 	ProbeOptions options = offer->options;
-	Path *own = path->param_info ? NULL : offer_copy_scan(offer, path);
+	Path *own =
+		path->param_info && !offer->outer ? NULL : offer_copy_scan(offer, path);
 	List *pathkeys = sort_keys ? sort_keys : path->pathkeys;
 	CustomPath *probe;
 	List *early = NIL;
 
 	if (own == NULL)
 		return NULL;
-	if (!conditions->is_correlated && is_plain_search(offer, path))
+	if (may_read_whole_table(offer, path))
 	{
 		if (constant_covers_much(offer))
 			own = create_seqscan_path(offer->root, offer->own_rel, NULL,
@@ -269,9 +284,56 @@ is_below_nearest(PlannerInfo *root, const RelOptInfo *rel)
 }
 
 /*
+ * A GridProbe over the inner scan of a nested loop, or NULL.  The planner takes
+ * each probe for a tiny one, so it prefers a loop to a GridJoin if they are
+ * few.  But one country may cover a million points.
+ */
+static Path *
+make_loop_path(PlannerInfo *root, RelOptInfo *rel, const Path *path)
+{
+	List *clauses = path->param_info->ppi_clauses;
+	ProbeOffer offer = {.root = root,
+						.entry = root->simple_rte_array[rel->relid]};
+	const Var *probe;
+
+	if (!probe_choose_join_clause(rel, clauses, &offer.conditions) ||
+		!offer_is_on_plane(&offer) || !is_plain_search(&offer, path))
+		return NULL;
+	probe = (Var *) offer.conditions.probe_shape;
+	offer.outer = find_base_rel(root, probe->varno);
+	if (offer.outer->attr_widths[probe->varattno - offer.outer->min_attr] <
+		MIN_CONSTANT_BYTES)
+		return NULL;
+	offer.rel = offer_restricted_copy(
+		root, rel, list_concat_copy(rel->baserestrictinfo, clauses),
+		rel->reltarget);
+	return offer_prepare(&offer) ? make_probe_path(&offer, path, NIL) : NULL;
+}
+
+static void
+replace_loop_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	if (rel->reloptkind != RELOPT_BASEREL || rel->joininfo == NIL ||
+		rel->tuples < MIN_TABLE_ROWS)
+		return;
+	foreach(cell, rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+		Path *probe = path->param_info && index_of_path(path)
+						  ? make_loop_path(root, rel, path)
+						  : NULL;
+
+		if (probe)
+			lfirst(cell) = probe;
+	}
+}
+
+/*
  * Put GridProbes on top of a base relation's paths, if it has a restriction
- * that compares each row with one shape.  Call this when the paths are
- * complete.
+ * that compares each row with one shape, or a nested loop gives it one.  Call
+ * this when the paths are complete.
  *
  * A partitioned table is served one partition at a time, unless it has paths of
  * a custom scan that "make_whole_path" can make without the restriction.
@@ -284,8 +346,10 @@ add_probe_paths(PlannerInfo *root, RelOptInfo *rel,
 	ProbeConditions *conditions = &offer.conditions;
 	Path *ordered;
 
-	if (!enable_join || rel->baserestrictinfo == NIL ||
-		!bms_is_empty(rel->lateral_relids))
+	if (!enable_join || !bms_is_empty(rel->lateral_relids))
+		return;
+	replace_loop_paths(root, rel);
+	if (rel->baserestrictinfo == NIL)
 		return;
 	offer = (ProbeOffer){.root = root,
 						 .rel = rel,

@@ -69,6 +69,17 @@ SELECT pg_temp.check_write(command || ' WHERE ST_Within(geom, (SELECT geom FROM 
                            'shapes')
 FROM unnest(ARRAY['UPDATE shapes SET geom = ST_Translate(geom, 1, 1)', 'DELETE FROM shapes']) command;
 
+-- The server joins a few large shapes by a nested loop, whose scan gets the node.
+SELECT pg_temp.check_probe(query)
+FROM unnest(ARRAY[
+    'SELECT s.id FROM regions r JOIN spots s ON ST_Intersects(r.geom, s.geom) WHERE r.name = ''wide''',
+    'SELECT r.name, s.* FROM regions r LEFT JOIN spots s ON ST_Within(s.geom, r.geom) AND s.tag > 2 WHERE r.name = ''narrow''',
+    'SELECT s.id FROM regions r JOIN spots s ON ST_DWithin(s.geom, r.geom, 1) AND s.tag < length(r.name)',
+    'SELECT s.id FROM regions r JOIN spots s ON ST_Covers(r.geom, s.geom) AND ST_Distance(s.geom, ST_Centroid(r.geom)) < 9',
+    'SELECT name FROM regions r WHERE NOT EXISTS (SELECT FROM spots s WHERE ST_Contains(r.geom, s.geom))']) query;
+SELECT pg_temp.check_write('DELETE FROM spots s USING regions r WHERE ST_Contains(r.geom, s.geom) AND r.name = ''narrow''',
+                           'spots');
+
 -- A cursor can go backward, and name its current row.
 \set query 'SELECT id FROM shapes WHERE ST_Within(geom, (SELECT geom FROM regions WHERE name = ''narrow''))'
 SELECT pg_temp.route(pg_temp.probes('DECLARE c CURSOR FOR ' || :'query'));
