@@ -107,7 +107,7 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 	if (next_set_rel_pathlist)
 		next_set_rel_pathlist(root, rel, position, entry);
 
-	/* Only the server's own scans can be run on another cell. */
+	/* A GridProbe cannot be run on another cell. */
 	if (is_stand_in(entry))
 		return;
 	let_workers_scan_nearest(root, rel);

@@ -19,6 +19,7 @@
 #include "convert/routing/routing.h"
 #include "derived/access.h"
 #include "sync/apply.h"
+#include "words/table/node.h"
 
 /* The members of the list that aim_describe() prints. */
 enum
@@ -28,6 +29,7 @@ enum
 	AIM_VALUES
 };
 
+/* Where a scan names its index.  Every kind that has one must be here. */
 static Oid *
 index_of_scan(Plan *plan)
 {
@@ -37,6 +39,15 @@ index_of_scan(Plan *plan)
 		return &((IndexOnlyScan *) plan)->indexid;
 	if (IsA(plan, BitmapIndexScan))
 		return &((BitmapIndexScan *) plan)->indexid;
+	if (IsA(plan, CustomScan) &&
+		(((CustomScan *) plan)->methods == &word_match_methods ||
+		 ((CustomScan *) plan)->methods == &word_rank_methods))
+	{
+		List *index = list_nth(((CustomScan *) plan)->custom_private,
+							   PRIVATE_LOOKUP_INDEX);
+
+		return index != NIL ? &linitial_oid(index) : NULL;
+	}
 	return NULL;
 }
 
