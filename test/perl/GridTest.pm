@@ -8,7 +8,7 @@ use Exporter 'import';
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
-our @EXPORT_OK = qw(start_node create_lattice grid_agrees catalog_state);
+our @EXPORT_OK = qw(start_node can_make_tiles create_lattice grid_agrees catalog_state);
 
 # Starts a server with the given lines in postgresql.conf.
 sub start_node {
@@ -21,6 +21,13 @@ sub start_node {
     $node->start;
     $node->safe_psql( 'postgres', 'CREATE EXTENSION gridindex CASCADE' );
     return $node;
+}
+
+# Some builds of PostGIS lack the library for vector tiles.
+sub can_make_tiles {
+    my ( $node, $database ) = @_;
+
+    return $node->safe_psql( $database, 'SELECT postgis_libprotobuf_version() IS NOT NULL' ) eq 't';
 }
 
 # Makes a table of side x side points, one for each cell of such a grid.

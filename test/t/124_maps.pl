@@ -4,7 +4,7 @@ use strict;
 use warnings;
 
 use Clients  qw(python has_module has_program run_client);
-use GridTest qw(start_node grid_agrees);
+use GridTest qw(start_node can_make_tiles grid_agrees);
 use JSON::PP qw(decode_json);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -121,6 +121,7 @@ subtest 'MapServer' => sub {
 
 subtest 'vector tiles' => sub {
     plan skip_all => 'GDAL is not installed' unless has_program('ogrinfo');
+    plan skip_all => 'PostGIS cannot make tiles' unless can_make_tiles( $node, 'postgres' );
     my $tile = '12, 2156, 1438';
 
     sql( slurp_file('examples/tile.sql') );

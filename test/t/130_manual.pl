@@ -8,7 +8,7 @@ use strict;
 use warnings;
 
 use Cwd qw(getcwd);
-use GridTest qw(start_node);
+use GridTest qw(start_node can_make_tiles);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -49,8 +49,9 @@ sub run_script {
 
 sub check_page {
     my ( $page, $template ) = @_;
-    my @examples = examples_of($page) or return;
-    my $folder   = PostgreSQL::Test::Utils::tempdir();
+    my @examples = grep { $_->{sql} !~ /ST_AsMVT/ || can_make_tiles( $node, $template ) } examples_of($page)
+      or return;
+    my $folder = PostgreSQL::Test::Utils::tempdir();
 
     # Files that an example writes must not outlive the test.
     my $script = join q{}, "\\cd '$folder'\n", map { $_->{sql} =~ s{/tmp/}{$folder/}gr . "\\echo <end>\n" } @examples;
