@@ -13,7 +13,6 @@
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 
 #include "base/acl.h"
 #include "base/citus.h"
