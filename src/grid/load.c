@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -76,6 +78,18 @@ load_share(const CellLoad *load, int participants, Progress *progress)
 	return totals;
 }
 
+/*
+ * Each process reads the whole source, so one that has no cell or no core of
+ * its own only adds work.
+ */
+static int
+workers_for_cells(Oid source, int32 cell_count)
+{
+	long cores = sysconf(_SC_NPROCESSORS_ONLN);
+
+	return (int) Min(workers_for_build(source), Min(cell_count, cores) - 1);
+}
+
 /* CellStorage.load_cells */
 CellCount *
 local_load_cells(Derived *grid, const Layout *layout, int32 cell_count,
@@ -89,8 +103,7 @@ local_load_cells(Derived *grid, const Layout *layout, int32 cell_count,
 		.tables = local_complete_cells(grid, cell_count),
 		.written = palloc0((cell_count + 1) * sizeof(WrittenTable)),
 	};
-	int workers =
-		layout ? Min(workers_for_build(rows_from), cell_count - 1) : 0;
+	int workers = layout ? workers_for_cells(rows_from, cell_count) : 0;
 	LoadTotals totals;
 
 	namestrcpy(&load.geom_column, grid_geom_column(grid));

@@ -4,9 +4,13 @@ use strict;
 use warnings;
 
 use GridTest qw(start_node);
+use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node( 'min_parallel_table_scan_size = 0', 'jit = off' );
+my ($cores) = run_command( [qw(getconf _NPROCESSORS_ONLN)] );
+plan skip_all => 'a build takes no workers on one core' if $cores < 2;
+
+my $node = start_node( 'min_parallel_table_scan_size = 0', 'max_parallel_maintenance_workers = 1', 'jit = off' );
 
 # The shapes and notes are inline, compressed, toasted, or both of the last two.
 $node->safe_psql( 'postgres', <<'SQL' );
@@ -63,9 +67,9 @@ FROM pg_partition_tree('${source}_cells') t JOIN pg_class c ON c.oid = t.relid
 SQL
 }
 
-is( workers_of(q{SELECT grid_partition('keyed', 7, 4)}), 2, 'a table gets workers' );
+is( workers_of(q{SELECT grid_partition('keyed', 7, 4)}), 1, 'a table gets a worker' );
 is( workers_of(q{SELECT grid_partition('keyless', method => 'kd', cells => 9)}),
-    2, 'so does a partitioned one' );
+    1, 'so does a partitioned one' );
 is( workers_of(q{SELECT grid_partition('computed', 3, 3)}), 'none', 'a view does not' );
 $node->stop('immediate');
 $node->start;
@@ -92,7 +96,7 @@ is_whole( 'keyless', 'workers see their own transaction, and are rolled back wit
 
 $node->append_conf( 'postgresql.conf', "wal_level = minimal\nmax_wal_senders = 0" );
 $node->restart;
-is( workers_of(q{SELECT grid_refresh('keyed')}), 2, 'a build that writes no WAL gets workers' );
+is( workers_of(q{SELECT grid_refresh('keyed')}), 1, 'a build that writes no WAL gets a worker' );
 $node->stop('immediate');
 $node->start;
 is_whole( 'keyed', 'and is whole after a crash too' );
