@@ -30,7 +30,7 @@ def times(ratio: float) -> str:
 
 def draw(path: Path, title: str, speed_ups: dict[str, float]) -> None:
     """Each bar starts at 1, so one that points left is a loss."""
-    lowest = min(0, math.floor(math.log10(min(speed_ups.values()))))
+    lowest = min(0.0, math.log10(min(speed_ups.values())))
     highest = max(1.0, math.log10(max(speed_ups.values())))
     decade_width = (WIDTH - LABEL_WIDTH - FIGURE_WIDTH) / (highest - lowest)
     bottom = TOP + ROW_HEIGHT * len(speed_ups)
@@ -43,7 +43,7 @@ def draw(path: Path, title: str, speed_ups: dict[str, float]) -> None:
         "font-family": "sans-serif", "font-size": "13"})
     add(svg, "rect", width="100%", height="100%", fill="white")
     add(svg, "text", title, x=12, y=24, font_size=15, font_weight="bold")
-    for power in range(lowest, math.floor(highest) + 1):
+    for power in range(math.ceil(lowest), math.floor(highest) + 1):
         x = x_of(10 ** power)
         add(svg, "line", x1=x, x2=x, y1=TOP - 4, y2=bottom, stroke="#ccc")
         add(svg, "text", times(10 ** power), x=x, y=TOP - 10, text_anchor="middle",
