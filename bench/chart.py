@@ -41,7 +41,7 @@ def draw(path: Path, title: str, speed_ups: dict[str, float]) -> None:
     svg = ElementTree.Element("svg", {
         "xmlns": "http://www.w3.org/2000/svg", "viewBox": f"0 0 {WIDTH} {bottom + 12}",
         "font-family": "sans-serif", "font-size": "13"})
-    add(svg, "rect", width="100%", height="100%", fill="white")
+    add(svg, "rect", width=WIDTH, height=bottom + 12, fill="white")
     add(svg, "text", title, x=12, y=24, font_size=15, font_weight="bold")
     for power in range(math.ceil(lowest), math.floor(highest) + 1):
         x = x_of(10 ** power)
