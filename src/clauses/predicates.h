@@ -134,4 +134,11 @@ extern Oid predicate_function(Predicate predicate);
 extern bool predicate_match(Node *clause, SpatialClause *match);
 extern Expr *predicate_operand(Predicate predicate, Expr *argument);
 
+/* Are the shapes geographies, and not geometries? */
+static inline bool
+spatial_is_geography(const SpatialClause *spatial)
+{
+	return predicate_table[spatial->predicate].surface != SURFACE_PLANE;
+}
+
 #endif

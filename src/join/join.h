@@ -182,9 +182,21 @@ typedef struct GridJoinState
 /* paths.c */
 extern void join_init(void);
 
-/* cost.c */
+/* estimate.c */
+
+/*
+ * Estimates of joins are often 20 times too high.  PostGIS's assume that shapes
+ * in one region meet, and the server's that every value has a partner.
+ */
+#define ESTIMATE_TRUST 0.1
+
+extern Selectivity join_pair_selectivity(PlannerInfo *root, Node *clause,
+										 const RelOptInfo *outer,
+										 const RelOptInfo *inner);
 extern double join_estimate_pairs(PlannerInfo *root, RelOptInfo *outer,
 								  RelOptInfo *inner, const JoinClause *clause);
+
+/* rivals.c */
 extern Oid join_base_table(const PlannerInfo *root, const RelOptInfo *rel,
 						   const Expr *shape);
 extern RelOptInfo *join_with_true_width(const JoinOffer *offer,
@@ -193,6 +205,8 @@ extern bool join_is_tiny(const JoinOffer *offer, const RelOptInfo *outer,
 						 const RelOptInfo *inner);
 extern bool join_server_is_faster(const JoinOffer *offer, RelOptInfo *outer,
 								  RelOptInfo *inner);
+
+/* cost.c */
 extern bool join_inner_fits(const Path *inner, int processes);
 extern void join_cost_path(const JoinOffer *offer, Path *path, Path *outer,
 						   Path *inner, double pairs);

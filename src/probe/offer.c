@@ -201,8 +201,7 @@ offer_source_path(ProbeOffer *offer)
 bool
 offer_is_on_plane(const ProbeOffer *offer)
 {
-	return predicate_table[offer->conditions.spatial.predicate].surface ==
-		   SURFACE_PLANE;
+	return !spatial_is_geography(&offer->conditions.spatial);
 }
 
 /* What the own plan takes for each probe. */
