@@ -259,6 +259,17 @@ highest_latitude(double latitude, double width)
 	return Min(angle / RADIANS_PER_DEGREE, 90);
 }
 
+/*
+ * A box that holds the edges whose ends are in "box", and no more than "width"
+ * apart in longitude.  The caller allows for any that cross the antimeridian.
+ */
+Rect
+geography_box_of_edges(const Rect *box, double width)
+{
+	return (Rect){box->xmin, -highest_latitude(-box->ymin, width), box->xmax,
+				  highest_latitude(box->ymax, width)};
+}
+
 /* A box that holds all points within an angle of those in another. */
 static inline Rect
 widened_by_angle(const Rect *box, double angle)
@@ -316,8 +327,7 @@ geography_box(const Geom *geom, Rect *box)
 	if (state.has_polygon && !geography_outside_point(geom, &outside))
 		return true;
 
-	state.box.ymax = highest_latitude(state.box.ymax, state.widest_edge);
-	state.box.ymin = -highest_latitude(-state.box.ymin, state.widest_edge);
+	state.box = geography_box_of_edges(&state.box, state.widest_edge);
 	if (state.wraps)
 	{
 		state.box.xmin = -180;

@@ -54,6 +54,7 @@ extern Datum geography_value(Datum value);
 extern const Spheroid *geography_spheroid(int32 srid, bool use_spheroid);
 extern bool geography_outside_point(const Geom *geom, AxisEnd *outside);
 extern bool geography_box(const Geom *geom, Rect *box);
+extern Rect geography_box_of_edges(const Rect *box, double width);
 extern Rect geography_box_widened(const Rect *box, double metres,
 								  const Spheroid *spheroid);
 

@@ -82,6 +82,16 @@ leeway_add(Leeway *leeway, const Geom *geom, const Rect *box)
 		leeway->edge_width = fmax(leeway->edge_width, edge_width(geom, box));
 }
 
+/* A box that holds the casts to geography of the rows in another. */
+Rect
+leeway_around_casts(const Leeway *leeway, const Rect *box)
+{
+	if (leeway->edge_width == ANY_EDGE_WIDTH || !rect_is_finite(box))
+		return WHOLE_GLOBE;
+	return geography_box_of_edges(box,
+								  Max(leeway->edge_width, USUAL_EDGE_WIDTH));
+}
+
 /* The box of all within a distance of a shape.  False if the shape has none. */
 static bool
 find_reach(const Geom *geom, int flags, double distance, Rect *box)

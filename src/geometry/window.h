@@ -67,6 +67,7 @@ typedef struct WindowedRows
 #define NO_DISTANCE ((NullableDatum){Float8GetDatum(0), false})
 
 extern void leeway_add(Leeway *leeway, const Geom *geom, const Rect *box);
+extern Rect leeway_around_casts(const Leeway *leeway, const Rect *box);
 extern WindowBox window_value(int flags, NullableDatum shape,
 							  NullableDatum distance);
 extern void window_allow_for(WindowBox *window, const WindowedRows *rows);

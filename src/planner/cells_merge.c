@@ -108,7 +108,7 @@ merge_create(CellsScan *scan, List *order, List *origin)
 	{
 		merge->origin = ExecInitExpr(linitial(origin), &scan->node.ss.ps);
 		merge->nearest = nearest_cells_begin(
-			scan->table, scan->node.ss.ps.state->es_snapshot);
+			scan->table, linitial(origin), scan->node.ss.ps.state->es_snapshot);
 	}
 	return merge;
 }

@@ -26,7 +26,6 @@
 
 #include "base/compat.h"
 #include "convert/routing/routing.h"
-#include "geometry/postgis.h"
 #include "planner/planner.h"
 
 /* To lock a cell and start a scan of it. */
@@ -310,26 +309,6 @@ member_of(const PathKey *key, const RelOptInfo *rel)
 	return NULL;
 }
 
-/* The other shape, if a sort key is its distance from the table's geometry. */
-static Expr *
-origin_of(const CellsOffer *offer, Expr *key)
-{
-	AttrNumber column = offer->state->geom_column;
-	List *arguments = is_opclause(key) ? ((OpExpr *) key)->args : NIL;
-
-	for (int i = 0; list_length(arguments) == 2 && i < 2; i++)
-	{
-		Var *var = list_nth(arguments, i);
-		Node *other = list_nth(arguments, 1 - i);
-
-		if (IsA(var, Var) && var->varattno == column &&
-			!contain_var_clause(other) && !contain_subplans(other) &&
-			((OpExpr *) key)->opno == postgis_operator("<->", var->vartype))
-			return (Expr *) other;
-	}
-	return NULL;
-}
-
 /* Take on as much of the query's order as the stand-in's path has. */
 static void
 choose_order(CellsOffer *offer)
@@ -350,7 +329,8 @@ choose_order(CellsOffer *offer)
 		ordering = pathkey_operator(key, member->em_datatype);
 		if (offer->order == NIL && ordering == Float8LessOperator &&
 			!key->pk_nulls_first && !offer->state->storage->holds_copies)
-			offer->origin = origin_of(offer, member->em_expr);
+			offer->origin = nearest_cells_origin(
+				offer->table, offer->state->geom_column, member->em_expr);
 		offer->order = lappend(
 			offer->order,
 			list_make4_oid(list_length(offer->columns->exprs), ordering,

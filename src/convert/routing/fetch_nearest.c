@@ -2,10 +2,10 @@
  * fetch_nearest.c
  *		Fetching a cell's rows in the order of their distance from a shape.
  *
- * This is the best-first search of an index scan that is ordered by <->.  That
- * calls PostGIS for each entry of each page that it reads, and queues them all.
- * Here the keys give lower bounds without a call, and the queue holds pages.
- * Every distance by which rows are ordered is still PostGIS's.
+ * This is the best-first search of an index scan that is ordered by <-> or <#>.
+ * That calls PostGIS for each entry of each page that it reads, and queues them
+ *all. Here the keys give lower bounds without a call, and the queue holds
+ *pages. Every distance by which rows are ordered is still PostGIS's.
  */
 #include "postgres.h"
 
@@ -66,7 +66,8 @@ struct NearestRows
 /*
  * Prepare to do the work of a stand-in's plan, or return NULL if that is more
  * than a scan of all rows by a geometry's distance.  The caller has made sure
- * that the plan's first sort key is the table's geometry <-> another.
+ * that the plan's first sort key is the distance of the table's shapes from
+ * another.
  */
 NearestFetch *
 nearest_fetch_prepare(Derived *table, const Plan *plan, EState *estate)
@@ -94,14 +95,26 @@ nearest_fetch_prepare(Derived *table, const Plan *plan, EState *estate)
 	return fetch;
 }
 
-/* The queue has its greatest member first. */
+/* How close a page's nearest entry is to being returned. */
+static int
+readiness(const RankedPage *page)
+{
+	return page->is_leaf + page->entries[0].is_measured;
+}
+
+/*
+ * The queue has its greatest member first.  Ties go depth first, because a
+ * large origin is at no distance from many keys.
+ */
 static int
 compare_pages(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 {
-	double left = ((const RankedPage *) a)->entries[0].distance;
-	double right = ((const RankedPage *) b)->entries[0].distance;
+	const RankedPage *left = (const RankedPage *) a;
+	const RankedPage *right = (const RankedPage *) b;
 
-	return (left < right) - (left > right);
+	if (left->entries[0].distance == right->entries[0].distance)
+		return readiness(left) - readiness(right);
+	return left->entries[0].distance < right->entries[0].distance ? 1 : -1;
 }
 
 /* Queue a page under its nearest entry, or free it if it has none left. */
@@ -211,12 +224,14 @@ nearest_rows_open(NearestFetch *fetch, int position)
 	if (!has_box)
 		return NULL;
 
-	/* A key may be off on both axes, and is cut off where floats end. */
-	start.origin.xmin = fmin(start.origin.xmin, FLT_MAX);
-	start.origin.ymin = fmin(start.origin.ymin, FLT_MAX);
-	start.origin.xmax = fmax(start.origin.xmax, -FLT_MAX);
-	start.origin.ymax = fmax(start.origin.ymax, -FLT_MAX);
-	start.slack = 2 * grid_leeway(fetch->rows.table).drift;
+	/* A stored box may be off on both axes, and <#> goes by the origin's too.
+	 */
+	start.slack = 2 * (grid_leeway(fetch->rows.table).drift +
+					   geom_drift(&origin, &start.origin));
+	start.origin = (Rect){float_at_or_below(start.origin.xmin),
+						  float_at_or_below(start.origin.ymin),
+						  float_at_or_above(start.origin.xmax),
+						  float_at_or_above(start.origin.ymax)};
 	start.context =
 		AllocSetContextCreate(fetch->rows.estate->es_query_cxt,
 							  "gridindex nearest rows", ALLOCSET_DEFAULT_SIZES);

@@ -89,7 +89,9 @@ extern Bitmapset *key_search_run(KeyLookup *search, List *values,
 extern void key_search_end(KeyLookup *search);
 
 /* nearest_cells.c */
-extern NearestCells *nearest_cells_begin(Derived *table, Snapshot snapshot);
+extern Expr *nearest_cells_origin(Derived *table, AttrNumber column, Expr *key);
+extern NearestCells *nearest_cells_begin(Derived *table, const Expr *origin,
+										 Snapshot snapshot);
 extern bool nearest_cells_start(NearestCells *list, Datum shape,
 								const Bitmapset *among);
 extern int nearest_cells_next(NearestCells *list, double *bound);
