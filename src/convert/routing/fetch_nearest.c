@@ -4,8 +4,8 @@
  *
  * This is the best-first search of an index scan that is ordered by <-> or <#>.
  * That calls PostGIS for each entry of each page that it reads, and queues them
- *all. Here the keys give lower bounds without a call, and the queue holds
- *pages. Every distance by which rows are ordered is still PostGIS's.
+ * all.  Here the keys give lower bounds without a call, and the queue holds
+ * pages.  Every distance by which rows are ordered is still PostGIS's.
  */
 #include "postgres.h"
 
