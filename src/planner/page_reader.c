@@ -16,8 +16,6 @@
 #include "base/compat.h"
 #include "planner/page_reader.h"
 
-#define CACHE_LINE_BYTES 64
-
 /* Rows that are deformed up to some column. */
 typedef struct PartlyRead
 {
@@ -142,7 +140,7 @@ read_rest_of_page(CellReader *reader, int reach, PageColumn *const *columns)
 	{
 		/* Waiting for memory takes longer than all this, so overlap the two. */
 		for (; next_page && fetched < BLCKSZ * (i + 1) / reach;
-			 fetched += CACHE_LINE_BYTES)
+			 fetched += PREFETCH_STEP)
 			prefetch(next_page + fetched);
 		read_column(&rows, TupleDescAttr(RelationGetDescr(scan->rs_rd), i),
 					columns[i] ? columns[i] : &unwanted);

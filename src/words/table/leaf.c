@@ -19,8 +19,6 @@
 #include "base/compat.h"
 #include "words/table/leaf.h"
 
-#define CACHE_LINE_BYTES 64
-
 /* So many steps of a search may go where consecutive integers would be. */
 #define MAX_GUESSES 3
 
@@ -205,7 +203,7 @@ visit_entries(LeafReader *reader, Page page, int *offset, PositionVisitor visit,
 static void
 prefetch_page(Page page)
 {
-	for (int i = 0; i < BLCKSZ; i += CACHE_LINE_BYTES)
+	for (int i = 0; i < BLCKSZ; i += PREFETCH_STEP)
 		prefetch(page + i);
 }
 
