@@ -26,6 +26,7 @@
 #include "base/query.h"
 #include "base/relation.h"
 #include "convert/convert.h"
+#include "derived/access.h"
 
 /*
  * The relations whose definition calls the partition key.  A restore creates a
@@ -247,6 +248,19 @@ explain_row_security(Oid table)
 			"Index the policy's column together with the one that you search, or use grid_revert."));
 }
 
+/*
+ * After a command that has locked a table exclusively, and may have put a new
+ * column under a policy.  Stale keys get it when they are refreshed.
+ */
+static void
+follow_policies(const RangeVar *name)
+{
+	Derived *table = derived_partitioning(RangeVarGetRelid(name, NoLock, true));
+
+	if (table && keys_lack_columns(table) && !derived_staleness(table))
+		follow_change(table, &(SourceChange){.rows_changed = true});
+}
+
 static void
 after_alter(AlterTableStmt *command)
 {
@@ -265,6 +279,8 @@ after_alter(AlterTableStmt *command)
 			move_partitions(relid);
 		if (action->subtype == AT_DropConstraint)
 			keys_follow_drop(table, action->name);
+		if (action->subtype == AT_EnableRowSecurity)
+			follow_policies(command->relation);
 		if (action->subtype == AT_EnableRowSecurity && may_refuse())
 			explain_row_security(table);
 		if (action->subtype == AT_ReplicaIdentity && may_refuse() &&
@@ -336,6 +352,10 @@ converted_after_command(Node *command)
 		after_trigger((CreateTrigStmt *) command);
 	else if (IsA(command, RenameStmt))
 		after_rename((RenameStmt *) command);
+	else if (IsA(command, CreatePolicyStmt))
+		follow_policies(((CreatePolicyStmt *) command)->table);
+	else if (IsA(command, AlterPolicyStmt))
+		follow_policies(((AlterPolicyStmt *) command)->table);
 	else if (IsA(command, IndexStmt))
 		after_index((IndexStmt *) command);
 	else if (IsA(command, CreatePublicationStmt))

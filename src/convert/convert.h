@@ -113,10 +113,16 @@ extern List *dropped_columns_of(Oid relid);
 extern void create_with_dropped_columns(const char *name, Oid parent,
 										List *dropped, const char *storage);
 
-/* keys.c */
+/* key_columns.c */
 extern List *keys_columns(const Derived *table);
+extern AttrNumber keys_column_number(const Derived *table, AttrNumber column);
 extern bool keys_name_cells(const Derived *table);
-extern void keys_add_cell_column(const Derived *table);
+extern List *columns_of_indexes(List *indexes);
+extern bool keys_lack_columns(const Derived *table);
+extern void keys_fit_columns(const Derived *table);
+
+/* keys.c */
+extern bool keys_exist(const Derived *table);
 extern List *keys_constraints(const Derived *table);
 extern List *keys_to_show(const Derived *table);
 extern Oid keys_lookup_index(const Derived *table, bool *is_primary);

@@ -154,7 +154,7 @@ converted_publish(Derived *table)
 {
 	bool is_current = table->format == MANIFEST_FORMAT;
 
-	if (is_current && keys_columns(table) != NIL && !keys_name_cells(table))
+	if (keys_lack_columns(table))
 	{
 		converted_refresh(table);
 		return;
@@ -200,8 +200,8 @@ converted_refresh(Derived *table)
 
 	storage_truncate(OidIsValid(keys) ? list_make2_oid(counts, keys)
 									  : list_make1_oid(counts));
-	if (OidIsValid(keys) && table->format == MANIFEST_FORMAT)
-		keys_add_cell_column(table);
+	if (OidIsValid(keys))
+		keys_fit_columns(table);
 	converted_fill(table, progress_begin(derived_sql_name(table)));
 	build_end(saved);
 }

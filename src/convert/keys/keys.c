@@ -58,6 +58,17 @@ unique_indexes(Oid relid)
 		relid));
 }
 
+static List *
+oids_of(List *indexes)
+{
+	List *oids = NIL;
+	ListCell *cell;
+
+	foreach(cell, indexes)
+		oids = lappend_oid(oids, atooid(list_nth(lfirst(cell), UNIQUE_OID)));
+	return oids;
+}
+
 /* From USING on.  The index is a key or its stand-in. */
 static char *
 index_definition(List *index, Oid table)
@@ -131,39 +142,6 @@ lookup_index_name(const Derived *table)
 	return psprintf("%s_lookup", table->store_name);
 }
 
-/* NIL if the table never had a key, or all their columns have been dropped. */
-List *
-keys_columns(const Derived *table)
-{
-	Oid keys = derived_part(table, KEYS_PART);
-	List *names = OidIsValid(keys) ? column_names(keys) : NIL;
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (strcmp(lfirst(cell), KEYS_CELL_COLUMN) == 0)
-			names = foreach_delete_current(names, cell);
-	}
-	return names;
-}
-
-/* Is there a keys table that has the cell of each row?  Takes no lock. */
-bool
-keys_name_cells(const Derived *table)
-{
-	return get_attnum(derived_part(table, KEYS_PART), KEYS_CELL_COLUMN) > 0;
-}
-
-/* Make it so for an empty keys table, as its owner. */
-void
-keys_add_cell_column(const Derived *table)
-{
-	if (!keys_name_cells(table))
-		run_sql("ALTER TABLE %s ADD %s int",
-				relation_sql_name(derived_part(table, KEYS_PART)),
-				KEYS_CELL_COLUMN);
-}
-
 static KeyConstraint *
 constraint_of(const Derived *table, List *index)
 {
@@ -189,6 +167,13 @@ stored_keys(const Derived *table)
 
 	maintenance_end(saved);
 	return indexes;
+}
+
+/* Does a locked table have any key left? */
+bool
+keys_exist(const Derived *table)
+{
+	return stored_keys(table) != NIL;
 }
 
 /* The KeyConstraints of a locked table, with the primary key first. */
@@ -255,34 +240,20 @@ define_lookup_index(const Derived *table)
 			keys, psprintf("CREATE INDEX %s ON %s (%s.row_hash(ROW(%s)))",
 						   quote_identifier(lookup_index_name(table)),
 						   relation_sql_name(keys), INTERNAL_SCHEMA,
-						   quoted_names(keys_columns(table))));
+						   quoted_names(columns_of_indexes(
+							   oids_of(unique_indexes(keys))))));
 }
 
 static char *
-key_column_definitions(Oid source, List *indexes)
+column_definitions(Oid source, List *names)
 {
-	StringInfoData oids;
 	StringInfoData definitions;
-	List *rows;
 	ListCell *cell;
 
-	initStringInfo(&oids);
-	foreach(cell, indexes)
-		appendStringInfo(&oids, ", %s",
-						 (char *) list_nth(lfirst(cell), UNIQUE_OID));
-	rows = query_rows(psprintf(
-		"SELECT attname FROM pg_attribute AS a WHERE attrelid = %u AND attnum > 0 AND EXISTS ("
-		"  SELECT FROM pg_index AS i WHERE indexrelid IN (0%s) AND ("
-		"    attnum = ANY (indkey) OR EXISTS (SELECT FROM pg_depend "
-		"      WHERE (classid, objid, refobjid, refobjsubid) = "
-		"            ('pg_class'::regclass, indexrelid, attrelid, attnum)))) "
-		"ORDER BY attnum",
-		source, oids.data));
-
 	initStringInfo(&definitions);
-	foreach(cell, rows)
+	foreach(cell, names)
 	{
-		char *name = linitial(lfirst(cell));
+		char *name = lfirst(cell);
 
 		appendStringInfo(&definitions, "%s%s %s",
 						 definitions.len > 0 ? ", " : "",
@@ -301,15 +272,17 @@ create_keys_table(Derived *table, List *indexes)
 
 	if (indexes == NIL)
 		return;
-	keys = storage_create_table(table, KEYS_PART,
-								key_column_definitions(table->source, indexes));
+	keys = storage_create_table(
+		table, KEYS_PART,
+		column_definitions(table->source,
+						   columns_of_indexes(oids_of(indexes))));
 	derived_mirror_access(table, derived_owner(table));
-	keys_add_cell_column(table);
 	run_sql("ALTER TABLE %s REPLICA IDENTITY NOTHING", relation_sql_name(keys));
 	foreach(cell, indexes)
 		copy_unique_index(
 			lfirst(cell), table->source, keys,
 			name_in_store(table, list_nth(lfirst(cell), UNIQUE_NAME)));
+	keys_fit_columns(table);
 	define_lookup_index(table);
 }
 
