@@ -12,6 +12,9 @@
 
 #include "cells/storage.h"
 
+/* Half of the locks that a transaction may take by default. */
+#define MOST_PLANNED_LOCKS 32
+
 bool enable_pruning = true;
 
 const DerivedFamily grid_family = {.name = "grid", .noun = "grid"};
@@ -48,6 +51,19 @@ check_lock_budget(int64 locks, const char *purpose)
 				errhint("Use fewer cells, or set max_locks_per_transaction to "
 						"at least %lld and restart the server.",
 						(long long) (locks / holders + 1)));
+}
+
+/*
+ * Are these few enough cells for the server to plan each, and so to keep each
+ * locked?  They have so many indexes beside ours.  The first cell is free,
+ * because any plan locks one.
+ */
+bool
+cells_fit_locks(const CellStorage *storage, int cells, int index_count)
+{
+	int own_indexes = storage->holds_copies ? 2 : 1;
+
+	return (cells - 1) * (1 + own_indexes + index_count) <= MOST_PLANNED_LOCKS;
 }
 
 /*

@@ -203,6 +203,8 @@ cell_storage(const Derived *grid)
 }
 
 /* grid.c */
+extern bool cells_fit_locks(const CellStorage *storage, int cells,
+							int index_count);
 extern TableSize cells_size(const Oid *tables, int count);
 
 /* source_grid.c */

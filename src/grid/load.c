@@ -15,8 +15,6 @@
 #include "grid/load.h"
 #include "layout/hilbert.h"
 
-#define FEW_CELLS 16
-
 typedef struct CopyLoader
 {
 	const Oid *tables;
@@ -81,12 +79,14 @@ load_share(const CellLoad *load, int participants, Progress *progress)
 /*
  * Like an index, a live grid is planned by its source's statistics, and its
  * cells table by its own.  Only where the cells are few does the server plan
- * each, and need theirs; see ../planner/lock_budget.c.
+ * each, and need theirs.
  */
 static double
 detail_of_cells(const Derived *grid, int count)
 {
-	return grid->live && count > FEW_CELLS ? NO_DETAIL : MINOR_DETAIL;
+	return grid->live && !cells_fit_locks(cell_storage(grid), count, 0)
+			   ? NO_DETAIL
+			   : MINOR_DETAIL;
 }
 
 /* CellStorage.load_cells */

@@ -12,21 +12,13 @@
 
 #include "planner/planner.h"
 
-/*
- * Beside those of the first cell.  It is half of what a transaction may take by
- * default.
- */
-#define MOST_LOCKS 32
-
 /* The cells that were planned for windows, in the transaction's memory. */
 static List *planned_cells = NIL;
 
 static bool
 fit_locks(const GridRel *state, int cells)
 {
-	int own_indexes = state->storage->holds_copies ? 2 : 1;
-
-	return (cells - 1) * (1 + own_indexes + state->index_count) <= MOST_LOCKS;
+	return cells_fit_locks(state->storage, cells, state->index_count);
 }
 
 /* May the server plan every cell of a relation that it has just opened? */
