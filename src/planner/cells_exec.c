@@ -26,9 +26,6 @@
 #include "commands/explain_state.h"
 #endif
 
-/* How many cells stay open from one rescan to the next, with two locks each. */
-#define MOST_KEPT_CELLS (max_locks_per_xact / 3)
-
 static List *
 values_of(CellsScan *scan, int member)
 {
@@ -83,20 +80,21 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		ExecInitExprList(values_of(scan, CELLS_WINDOW), &node->ss.ps);
 	scan->id_tests =
 		ExecInitQual(values_of(scan, CELLS_ID_TESTS), &node->ss.ps);
-	if (tests != NIL || values_of(scan, CELLS_ORIGIN) != NIL)
+	if (values_of(scan, CELLS_CURSOR) != NIL)
+		scan->cursor_name =
+			ExecInitExpr(linitial(values_of(scan, CELLS_CURSOR)), &node->ss.ps);
+
+	/* A recheck keeps the snapshot, for which that has been done. */
+	if ((tests != NIL || values_of(scan, CELLS_ORIGIN) != NIL) &&
+		estate->es_epq_active == NULL)
 		apply_before_reading(scan->table);
 	scan->search = key_search_begin(scan->table, tests);
 	if (scan->window != NIL)
 		scan->rows = grid_windowed_rows(scan->table);
 
-	if (ExecFindRowMark(estate, scan->stand_in, true))
-		scan->is_locked = palloc0(scan->cells.count * sizeof(bool));
+	held_cells_begin(scan);
 	if (order != NIL)
 		scan->merge = merge_create(scan, order, values_of(scan, CELLS_ORIGIN));
-
-	/* Only the plan can go back to a row. */
-	if (scan->is_locked)
-		return;
 	if (scan->search && order == NIL)
 		scan->key_fetch =
 			key_fetch_prepare(scan->search, values_of(scan, CELLS_KEY_VALUES),
@@ -149,7 +147,10 @@ open_cell(CellsScan *scan, int position)
 		run->indexes = lappend_oid(run->indexes,
 								   *((IndexReference *) lfirst(cell))->place);
 	if (scan->recheck)
+	{
+		check_rows_stayed(estate, scan->stand_in, table);
 		confine_to_row(estate, scan->stand_in, table, &scan->rechecked_row);
+	}
 	run->plan = ExecInitNode(scan->plan, estate, scan->flags);
 
 	/*
@@ -234,8 +235,9 @@ cell_run_start(CellsScan *scan, int position)
 	MemoryContext caller =
 		MemoryContextSwitchTo(scan->node.ss.ps.state->es_query_cxt);
 	NearestRows *nearest =
-		scan->nearest_fetch ? nearest_rows_open(scan->nearest_fetch, position)
-							: NULL;
+		scan->nearest_fetch && !scan->recheck
+			? nearest_rows_open(scan->nearest_fetch, position)
+			: NULL;
 	CellRun *run =
 		nearest ? palloc(sizeof(CellRun)) : start_plan(scan, position);
 
@@ -280,18 +282,15 @@ cell_run_next(CellRun *run)
 	return row;
 }
 
-/*
- * Call this for an open cell of which a row is to be returned.  A statement
- * that locks or rechecks the row goes back to it by its ctid, so from now on
- * the cell must not be rewritten.
- */
-void
-keep_cell_locked(CellsScan *scan, int position)
+/* The position of a table among a node's cells, or -1. */
+int
+position_of_cell(const CellsScan *scan, Oid table)
 {
-	if (scan->is_locked == NULL || scan->is_locked[position])
-		return;
-	LockRelationOid(scan->cells.tables[position], scan->lock_mode);
-	scan->is_locked[position] = true;
+	int position = scan->cells.count - 1;
+
+	while (position >= 0 && scan->cells.tables[position] != table)
+		position--;
+	return position;
 }
 
 /* The position of the next cell that is ours to read, or a negative number. */
@@ -328,22 +327,39 @@ next_in_any_order(CellsScan *scan)
 			return NULL;
 		scan->current = cell_run_start(scan, position);
 	}
-	keep_cell_locked(scan, scan->current->position);
+	hold_cell(scan, scan->current->position);
+	return row;
+}
+
+static TupleTableSlot *
+next_by_key(CellsScan *scan)
+{
+	TupleTableSlot *row =
+		key_fetch_next(scan->key_fetch,
+					   scan->node.ss.ps.instrument ? &scan->cells_read : NULL);
+
+	if (row)
+		hold_cell(scan, key_fetch_cell(scan->key_fetch)->position);
 	return row;
 }
 
 static Bitmapset *
 cell_of_rechecked_row(CellsScan *scan)
 {
-	Oid table =
-		rechecked_row(scan->recheck, scan->stand_in, &scan->rechecked_row);
+	int position =
+		position_of_cell(scan, rechecked_row(scan->recheck, scan->stand_in,
+											 &scan->rechecked_row));
 
-	for (int i = 0; i < scan->cells.count; i++)
-	{
-		if (scan->cells.tables[i] == table)
-			return bms_make_singleton(i);
-	}
-	return NULL;
+	return position < 0 ? NULL : bms_make_singleton(position);
+}
+
+static NullableDatum
+evaluate(CellsScan *scan, ExprState *expression)
+{
+	NullableDatum result;
+
+	result.value = ExecEvalExpr(expression, scan->key_context, &result.isnull);
+	return result;
 }
 
 static Bitmapset *
@@ -358,12 +374,7 @@ cells_in_window(CellsScan *scan)
 	int position = 0;
 
 	foreach(cell, scan->window)
-	{
-		NullableDatum *value = &values[foreach_current_index(cell)];
-
-		value->value =
-			ExecEvalExpr(lfirst(cell), scan->key_context, &value->isnull);
-	}
+		values[foreach_current_index(cell)] = evaluate(scan, lfirst(cell));
 	window =
 		window_value(intVal(list_nth(plan->custom_private, CELLS_WINDOW_FLAGS)),
 					 values[0], values[1]);
@@ -404,6 +415,8 @@ choose_cells(CellsScan *scan)
 	scan->recheck = recheck_of(scan->node.ss.ps.state, scan->stand_in);
 	if (scan->recheck)
 		scan->wanted = cell_of_rechecked_row(scan);
+	else if (scan->cursor_name)
+		scan->wanted = cells_of_cursor(scan, evaluate(scan, scan->cursor_name));
 	else if (scan->key_fetch)
 		key_fetch_start(scan->key_fetch, scan->key_values, scan->key_context);
 	else if (scan->search)
@@ -431,10 +444,9 @@ fetch_row(CellsScan *scan)
 	int count = result->tts_tupleDescriptor->natts;
 	TupleTableSlot *row;
 
-	if (scan->key_fetch)
-		row = key_fetch_next(scan->key_fetch, scan->node.ss.ps.instrument
-												  ? &scan->cells_read
-												  : NULL);
+	/* Only the plan can recheck a row. */
+	if (scan->key_fetch && !scan->recheck)
+		row = next_by_key(scan);
 	else if (scan->merge && !scan->recheck)
 		row = merge_next(scan->merge);
 	else
@@ -511,13 +523,7 @@ end_scan(CustomScanState *node)
 		key_fetch_stop(scan->key_fetch);
 	if (scan->search)
 		key_search_end(scan->search);
-
-	/* Rows that were only read are not gone back to after the statement. */
-	for (int i = 0; scan->is_locked && i < scan->cells.count; i++)
-	{
-		if (scan->is_locked[i] && scan->lock_mode == AccessShareLock)
-			UnlockRelationOid(scan->cells.tables[i], AccessShareLock);
-	}
+	held_cells_end(scan);
 	foreach(cell, scan->planned_indexes)
 		index_close(lfirst(cell), scan->lock_mode);
 	if (scan->parent)
@@ -555,6 +561,7 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 						values_of(scan, CELLS_KEY_VALUES) ? "by key"
 						: values_of(scan, CELLS_ORIGIN)	  ? "by distance"
 						: values_of(scan, CELLS_WINDOW)	  ? "by window"
+						: values_of(scan, CELLS_CURSOR)	  ? "by cursor"
 						: values_of(scan, CELLS_ID_TESTS) ? "by id"
 														  : "all",
 						state);

@@ -1,14 +1,18 @@
 /*
  * cells_exec.h
- *		The state of a GridCells node, which cells_merge.c shares.
+ *		The state of a GridCells node, for the files that run one.
  */
 #ifndef GRIDINDEX_PLANNER_CELLS_EXEC_H
 #define GRIDINDEX_PLANNER_CELLS_EXEC_H
 
 #include "port/atomics.h"
+#include "storage/lock.h"
 
 #include "convert/routing/fetch.h"
 #include "planner/planner.h"
+
+/* How many cells a node keeps locked when it has left them. */
+#define MOST_KEPT_CELLS (max_locks_per_xact / 3)
 
 /* The plan at work on a cell.  It is all in the memory of its EState. */
 typedef struct CellRun
@@ -22,6 +26,13 @@ typedef struct CellRun
 	bool is_kept;
 	bool is_started; /* since the last rescan */
 } CellRun;
+
+/* A cell that has given a row to which the statement may go back. */
+typedef struct HeldCell
+{
+	Oid file; /* when it gave the first; InvalidOid until then */
+	bool is_locked;
+} HeldCell;
 
 typedef struct CellsMerge CellsMerge;
 
@@ -47,6 +58,7 @@ typedef struct CellsScan
 	List *window;
 	WindowedRows rows;
 	ExprState *id_tests;
+	ExprState *cursor_name;
 
 	/* What does the plan's work instead, if anything can */
 	KeyFetch *key_fetch;
@@ -58,7 +70,8 @@ typedef struct CellsScan
 	CellsMerge *merge;				   /* NULL if the order is free */
 
 	/* If the statement may go back to a row that it has had from us */
-	bool *is_locked;   /* by position; see keep_cell_locked() */
+	HeldCell *held; /* by position */
+	int held_count;
 	EPQState *recheck; /* set if this node is a part of that */
 	ItemPointerData rechecked_row;
 
@@ -74,7 +87,7 @@ typedef struct CellsScan
 extern CellRun *cell_run_start(CellsScan *scan, int position);
 extern TupleTableSlot *cell_run_next(CellRun *run);
 extern void cell_run_finish(CellsScan *scan, CellRun *run);
-extern void keep_cell_locked(CellsScan *scan, int position);
+extern int position_of_cell(const CellsScan *scan, Oid table);
 
 /* cells_merge.c */
 extern CellsMerge *merge_create(CellsScan *scan, List *order, List *origin);
@@ -82,7 +95,15 @@ extern void merge_begin(CellsMerge *merge);
 extern TupleTableSlot *merge_next(CellsMerge *merge);
 extern void merge_end(CellsMerge *merge);
 
+/* cursor_cells.c */
+extern Bitmapset *cells_of_cursor(const CellsScan *scan,
+								  NullableDatum cursor_name);
+
 /* row_marks.c */
+extern void held_cells_begin(CellsScan *scan);
+extern void hold_cell(CellsScan *scan, int position);
+extern void check_rows_stayed(EState *estate, Index stand_in, Relation cell);
+extern void held_cells_end(CellsScan *scan);
 extern EPQState *recheck_of(const EState *estate, Index stand_in);
 extern Oid rechecked_row(EPQState *recheck, Index stand_in, ItemPointer row);
 extern void confine_to_row(EState *estate, Index stand_in, Relation cell,

@@ -159,7 +159,7 @@ read_batch(CellsMerge *merge, int position)
 	stream->rows_batched = count;
 	stream->is_last_batch = row == NULL;
 	if (count > 0)
-		keep_cell_locked(merge->scan, position);
+		hold_cell(merge->scan, position);
 	cell_run_finish(merge->scan, run);
 }
 
@@ -318,7 +318,7 @@ merge_next(CellsMerge *merge)
 		if (!is_new && !merge->has_returned)
 		{
 			merge->has_returned = true;
-			keep_cell_locked(merge->scan, first);
+			hold_cell(merge->scan, first);
 			return merge->streams[first]->row;
 		}
 		merge->has_returned = false;

@@ -22,6 +22,7 @@
 #include "optimizer/prep.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
@@ -107,10 +108,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 	plan->custom_exprs = lsecond(path->custom_private);
 	plan->custom_scan_tlist = lthird(path->custom_private);
 	plan->methods = &cells_scan_methods;
-
-	/* Under a row mark, each row that leaves a cell keeps that locked. */
-	if (get_plan_rowmark(root->rowMarks, rel->relid) == NULL)
-		take_over_subqueries(plan, linitial(inputs));
+	take_over_subqueries(plan, linitial(inputs));
 	return &plan->scan.plan;
 }
 
@@ -142,6 +140,7 @@ typedef struct CellsOffer
 	KeyConditions keys;
 	const Window *window;
 	List *id_tests;
+	Expr *cursor_name;
 	double cells; /* that it is expected to open */
 	List *pathkeys;
 	List *order;
@@ -177,12 +176,34 @@ make_path(const CellsOffer *offer)
 	scan->custom_private = list_make3(
 		list_make4(list_make1_oid(parent), offer->keys.tests, offer->order,
 				   makeInteger(window ? window->flags : 0)),
-		list_make4(offer->keys.values,
+		list_make5(offer->keys.values,
 				   offer->origin ? list_make1(offer->origin) : NIL,
-				   window_values, offer->id_tests),
+				   window_values, offer->id_tests,
+				   offer->cursor_name ? list_make1(offer->cursor_name) : NIL),
 		make_tlist_from_pathtarget(offer->columns));
 	scan->methods = &path_methods;
 	return scan;
+}
+
+/*
+ * The same for a table that the statement writes.  Its own columns for the
+ * rows' identity are placeholders that only an Append can fill.  So the node
+ * yields the stand-in's columns, below an Append that does not reach the final
+ * plan.
+ */
+static Path *
+make_written_path(CellsOffer offer)
+{
+	Path *scan;
+
+	offer.columns = offer.input->parent->reltarget;
+	scan = &make_path(&offer)->path;
+	scan->parent = offer.input->parent;
+	scan->pathtarget = offer.columns;
+	scan->param_info = offer.input->param_info;
+	return (Path *) create_append_path(offer.root, offer.rel, list_make1(scan),
+									   NIL, NIL, PATH_REQ_OUTER(scan), 0, false,
+									   -1);
 }
 
 static List *
@@ -196,7 +217,7 @@ conditions_of(const CellsOffer *offer)
 }
 
 /* Let the keys table name the cells, if the path's conditions allow that. */
-static void
+static bool
 choose_keys(CellsOffer *offer)
 {
 	KeyConditions keys = key_conditions_among(
@@ -204,10 +225,11 @@ choose_keys(CellsOffer *offer)
 	KeyLookup *search;
 
 	if ((search = key_search_begin(offer->table, keys.tests)) == NULL)
-		return;
+		return false;
 	offer->keys = keys;
 	offer->cells = Min(offer->cells, offer->input->rows);
 	key_search_end(search);
+	return true;
 }
 
 /* Expect to open as large a share of the cells as these conditions leave. */
@@ -247,6 +269,48 @@ choose_window(CellsOffer *offer)
 			return;
 		}
 	}
+}
+
+/* The query's WHERE CURRENT OF, if it has that for a relation. */
+static CurrentOfExpr *
+find_current_of(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, root->parse->resultRelation == (int) rel->relid
+					  ? castNode(List, root->parse->jointree->quals)
+					  : NIL)
+	{
+		if (IsA(lfirst(cell), CurrentOfExpr))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Does the query write a relation's row by WHERE CURRENT OF? */
+bool
+is_current_of_cursor(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	return find_current_of(root, rel) != NULL;
+}
+
+/* Let a cursor name the cell.  PL/pgSQL has its name in a parameter. */
+static void
+choose_cursor(CellsOffer *offer, const CurrentOfExpr *cursor)
+{
+	Param *name = makeNode(Param);
+
+	name->paramkind = PARAM_EXTERN;
+	name->paramid = cursor->cursor_param;
+	name->paramtype = REFCURSOROID;
+	name->paramtypmod = name->location = -1;
+	offer->cursor_name =
+		cursor->cursor_name
+			? (Expr *) makeConst(REFCURSOROID, -1, InvalidOid, -1,
+								 CStringGetTextDatum(cursor->cursor_name),
+								 false, false)
+			: (Expr *) name;
+	offer->cells = 1;
 }
 
 static Node *
@@ -404,6 +468,7 @@ use_cells_paths(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 {
 	TableSampleClause *sample = root->simple_rte_array[rel->relid]->tablesample;
 	RelOptInfo *stand_in = rel->part_rels[0];
+	const CurrentOfExpr *cursor = find_current_of(root, rel);
 	ListCell *cell;
 
 	rel->pathlist = rel->partial_pathlist = NIL;
@@ -417,12 +482,18 @@ use_cells_paths(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 							.columns = rel->reltarget,
 							.cells = rel->nparts};
 
-		if (state->shows_copies)
+		if (cursor)
+			choose_cursor(&offer, cursor);
+		else if (state->shows_copies)
 			choose_ids(&offer);
-		if (!state->storage->holds_copies)
-			choose_keys(&offer);
-		if (!state->storage->holds_copies && offer.keys.tests == NIL)
+		else if (!state->storage->holds_copies && !choose_keys(&offer))
 			choose_window(&offer);
+
+		if (root->parse->resultRelation == (int) rel->relid)
+		{
+			add_path(rel, make_written_path(offer));
+			continue;
+		}
 
 		/* A cell that is opened again would give another sample. */
 		if (sample &&

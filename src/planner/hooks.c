@@ -138,9 +138,8 @@ check_conversion_is_visible(const Derived *table)
 static void
 start_executor(QueryDesc *query, int flags)
 {
+	MemoryContext marks = marks_nodes_add(query);
 	ListCell *cell;
-
-	query->plannedstmt = with_marks_nodes(query->plannedstmt);
 
 	/* A worker gets the privileges to check from its leader. */
 	if (!IsParallelWorker())
@@ -165,6 +164,8 @@ start_executor(QueryDesc *query, int flags)
 			query->plannedstmt->jitFlags = PGJIT_NONE;
 	}
 	next_executor_start(query, flags);
+	if (marks)
+		marks_nodes_start(query, marks);
 }
 
 /* Called once, when the library is loaded. */

@@ -5,6 +5,7 @@
 #ifndef GRIDINDEX_PLANNER_H
 #define GRIDINDEX_PLANNER_H
 
+#include "executor/execdesc.h"
 #include "nodes/extensible.h"
 #include "nodes/pathnodes.h"
 
@@ -31,10 +32,10 @@ typedef struct GridRel
 	Expr *box_condition; /* lets the index serve a constant window on a cast */
 	RestrictInfo *key_condition; /* ours, on the partition key */
 
-	/* The first cells may be planned in place of all. */
-	bool has_stand_ins;
+	/* The first cell may be planned in place of all. */
+	bool has_stand_in;
 	bool is_by_key;
-	TableSize size; /* of all the cells that they stand for */
+	TableSize size; /* of all the cells that it stands for */
 
 	bool has_conditions;
 	List *conditions; /* the user's own restrictions */
@@ -69,9 +70,10 @@ enum
 enum
 {
 	CELLS_KEY_VALUES,
-	CELLS_ORIGIN,  /* the shape by whose distance the rows are ordered */
-	CELLS_WINDOW,  /* its shape, and any distance */
-	CELLS_ID_TESTS /* conditions with a CoerceToDomainValue for cell_id */
+	CELLS_ORIGIN,	/* the shape by whose distance the rows are ordered */
+	CELLS_WINDOW,	/* its shape, and any distance */
+	CELLS_ID_TESTS, /* conditions with a CoerceToDomainValue for cell_id */
+	CELLS_CURSOR	/* the name in WHERE CURRENT OF */
 };
 
 enum
@@ -101,25 +103,28 @@ extern bool visits_fit_locks(const RelOptInfo *rel, const GridRel *state);
 extern void charge_visits(const RelOptInfo *rel, const GridRel *state);
 
 /* stand_in.c */
-extern bool plan_stand_ins_by_key(PlannerInfo *root, RelOptInfo *rel,
-								  Derived *table);
+extern bool plan_stand_in_by_key(PlannerInfo *root, RelOptInfo *rel,
+								 GridRel *state);
 extern bool plan_stand_in_for_all(PlannerInfo *root, RelOptInfo *rel,
 								  GridRel *state);
-extern void stand_in_pose(PlannerInfo *root, RelOptInfo *rel,
-						  const GridRel *state, RelOptInfo *cell);
-extern void stand_in_refuse_unknown_paths(PlannerInfo *root, RelOptInfo *rel);
+extern void stand_in_pose(PlannerInfo *root, const GridRel *state,
+						  RelOptInfo *cell);
+extern void stand_in_refuse_unknown_paths(PlannerInfo *root, RelOptInfo *cell);
 extern void stand_in_init(void);
 
 /* cells_plan.c */
 extern void use_cells_paths(PlannerInfo *root, RelOptInfo *rel,
 							const GridRel *state);
 extern Index cells_plan_stand_in(const CustomScan *plan);
+extern bool is_current_of_cursor(const PlannerInfo *root,
+								 const RelOptInfo *rel);
 
 /* cells_exec.c */
 extern Node *create_cells_scan_state(CustomScan *plan);
 
-/* row_marks.c */
-extern PlannedStmt *with_marks_nodes(PlannedStmt *statement);
+/* marks_node.c */
+extern MemoryContext marks_nodes_add(QueryDesc *query);
+extern void marks_nodes_start(QueryDesc *query, MemoryContext plan_context);
 
 /* shortcut.c */
 extern void add_interior_shortcuts(RelOptInfo *rel, AttrNumber column,

@@ -21,7 +21,6 @@
 
 #include "base/compat.h"
 #include "base/extension.h"
-#include "clauses/recheck.h"
 #include "convert/routing/routing.h"
 #include "geometry/geography.h"
 #include "geometry/postgis.h"
@@ -130,18 +129,6 @@ is_on_small_globe(const GridRel *state, Oid table, const WindowedRows *rows)
 			   INDEX_LEAST_RADIUS;
 }
 
-/*
- * WHERE CURRENT OF fails unless the cursor's plan has every partition.  All
- * that shows of a cursor here is its wish for a fast start.
- */
-static bool
-is_cursor_for_update(const PlannerInfo *root, const GridRel *state)
-{
-	return !state->storage->holds_copies && root->parse->rowMarks != NIL &&
-		   root->parent_root == NULL && root->tuple_fraction > 0 &&
-		   root->parse->limitCount == NULL;
-}
-
 /* The condition "column && box", as an operator that an index can serve. */
 static Expr *
 column_meets_box(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state,
@@ -231,8 +218,7 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 	rows = grid_windowed_rows(state->grid);
 	state->avoids_indexes = is_on_small_globe(
 		state, root->simple_rte_array[rel->relid]->relid, &rows);
-	if (is_cursor_for_update(root, state) ||
-		!window_narrowest_constant(windows, &window))
+	if (!window_narrowest_constant(windows, &window))
 	{
 		if (!grid_scan_can_serve(root, rel) ||
 			!grid_scan_suits(state, linitial(windows)))
@@ -263,24 +249,22 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 static void
 choose_planned_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
-	bool needs_all = is_cursor_for_update(root, state);
-
 	/* A branch of UNION ALL has no conditions yet.  See take_conditions(). */
 	if (rel->reloptkind == RELOPT_BASEREL && !state->shows_copies)
 	{
-		state->is_by_key = !state->storage->holds_copies && !needs_all &&
-						   plan_stand_ins_by_key(root, rel, state->grid);
+		state->is_by_key = !state->storage->holds_copies &&
+						   plan_stand_in_by_key(root, rel, state);
 		if (!state->is_by_key)
 			choose_cells(root, rel, state,
 						 window_find_fixed(root->parse, (int) rel->relid,
 										   state->geom_column));
 	}
-	state->has_stand_ins =
+	state->has_stand_in =
 		state->is_by_key ||
-		(!needs_all && !state->late_window &&
+		(!state->late_window &&
 		 (state->visits == NIL || !visits_fit_locks(rel, state)) &&
 		 plan_stand_in_for_all(root, rel, state));
-	if (state->has_stand_ins)
+	if (state->has_stand_in)
 	{
 		state->visits = NIL;
 		state->gate_window = NULL;
@@ -332,7 +316,7 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 		restrict_key(root, rel, state);
 	if (state->visits && !state->late_window)
 		charge_visits(rel, state);
-	return state->shows_copies && !state->has_stand_ins ? NULL : state;
+	return state->shows_copies && !state->has_stand_in ? NULL : state;
 }
 
 /* Keep the parent's restrictions, without the key condition and the view's. */
@@ -355,7 +339,7 @@ take_conditions(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 		elog(ERROR, "the condition of a grid's view is not a restriction");
 	state->has_conditions = true;
 
-	if (rel->reloptkind != RELOPT_BASEREL && !state->has_stand_ins)
+	if (rel->reloptkind != RELOPT_BASEREL && !state->has_stand_in)
 		choose_cells(
 			root, rel, state,
 			window_find_among(extract_actual_clauses(state->conditions, false),
@@ -395,8 +379,8 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 
 	if (state->avoids_indexes)
 		cell->indexlist = NIL;
-	if (state->has_stand_ins)
-		stand_in_pose(root, rel, state, cell);
+	if (state->has_stand_in)
+		stand_in_pose(root, state, cell);
 
 	/*
 	 * With enable_partition_pruning off, the other cells come here too.  A bare
@@ -514,21 +498,18 @@ prune_probes(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 	}
 }
 
-/* The stand-ins were given the table's size, so the estimates stand. */
+/* The stand-in was given the table's size, so the estimates stand. */
 static void
 finish_stand_in_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
 	if (!IS_DUMMY_REL(rel))
 	{
-		stand_in_refuse_unknown_paths(root, rel);
-		rel->tuples = rel->part_rels[0]->tuples * rel->nparts;
-		state->pages = (double) rel->part_rels[0]->pages * rel->nparts;
+		stand_in_refuse_unknown_paths(root, rel->part_rels[0]);
+		rel->tuples = rel->part_rels[0]->tuples;
+		state->pages = rel->part_rels[0]->pages;
 		rel->nparts = state->storage->partitions(state->grid).count;
 		rel->baserestrictinfo = state->conditions;
-
-		/* A statement that is to be aimed keeps the server's paths. */
-		if (!state->is_by_key || !rechecks_rows(root))
-			use_cells_paths(root, rel, state);
+		use_cells_paths(root, rel, state);
 		if (rel->joininfo && !state->shows_copies &&
 			grid_scan_can_serve(root, rel))
 			add_grid_scan_paths(root, rel, state);
@@ -540,7 +521,7 @@ finish_stand_in_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 void
 finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
-	if (state->has_stand_ins)
+	if (state->has_stand_in)
 	{
 		finish_stand_in_paths(root, rel, state);
 		return;

@@ -1,11 +1,12 @@
 /*
  * row_marks.c
- *		Locking and rechecking the rows that a GridCells node has returned.
+ *		Going back to a row that a GridCells node has returned.
  *
- * The server keeps a row mark for each partition that it has planned, and tells
- * from a row's tableoid which of them applies.  A stand-in has one mark for the
- * rows of all cells.  So below each LockRows we put a GridMarks node, which
- * points that mark at the cell of each row as the row passes.
+ * A statement does that by the row's ctid, to lock, write or recheck it.  But
+ * VACUUM FULL or CLUSTER of the cell would have changed that.  So the first
+ * cells that give a row stay locked until the statement ends.  Beyond those we
+ * note each cell's file instead, and fail in the rare case that it is another
+ * when we go back.
  *
  * After a concurrent update the server runs the plan again, with one row of
  * each marked table (EvalPlanQual).  A GridCells node then opens that row's
@@ -16,244 +17,89 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "executor/executor.h"
-#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "base/relation.h"
 #include "planner/cells_exec.h"
 
-/* The mark of a stand-in whose rows are locked. */
-typedef struct CellMark
-{
-	ExecRowMark *mark;
-	AttrNumber table_column; /* of the rows that pass */
-	Relation cell;			 /* of the last of them, or NULL */
-} CellMark;
-
-typedef struct MarksState
-{
-	CustomScanState node;
-	List *marks;
-} MarksState;
-
-static void
-begin_marks(CustomScanState *node, EState *estate, int flags)
-{
-	MarksState *state = (MarksState *) node;
-	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
-	ListCell *cell;
-
-	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, flags);
-	foreach(cell, plan->custom_private)
-	{
-		ExecRowMark *mark = ExecFindRowMark(estate, lfirst_int(cell), false);
-		CellMark *own = palloc(sizeof(CellMark));
-
-		*own = (CellMark){.mark = mark,
-						  .table_column = ExecBuildAuxRowMark(
-											  mark, plan->scan.plan.targetlist)
-											  ->toidAttNo};
-		state->marks = lappend(state->marks, own);
-	}
-}
-
-/* The GridCells node keeps the cell of each of its rows locked. */
-static TupleTableSlot *
-execute_marks(CustomScanState *node)
-{
-	TupleTableSlot *row = ExecProcNode(outerPlanState(node));
-	TupleTableSlot *result = ExecClearTuple(node->ss.ps.ps_ResultTupleSlot);
-	ListCell *cell;
-
-	if (TupIsNull(row))
-		return NULL;
-	slot_getallattrs(row);
-	foreach(cell, ((MarksState *) node)->marks)
-	{
-		CellMark *own = lfirst(cell);
-		Oid table = DatumGetObjectId(row->tts_values[own->table_column - 1]);
-
-		if (own->cell && RelationGetRelid(own->cell) != table)
-		{
-			table_close(own->cell, NoLock);
-			own->cell = NULL;
-		}
-		if (own->cell == NULL)
-			own->cell = table_open(table, NoLock);
-		own->mark->relid = table;
-		own->mark->relation = own->cell;
-	}
-
-	/* The nodes above have been promised a virtual slot. */
-	memcpy(result->tts_values, row->tts_values,
-		   row->tts_nvalid * sizeof(Datum));
-	memcpy(result->tts_isnull, row->tts_isnull, row->tts_nvalid * sizeof(bool));
-	return ExecStoreVirtualTuple(result);
-}
-
-static void
-restart_marks(CustomScanState *node)
-{
-	if (outerPlanState(node)->chgParam == NULL)
-		ExecReScan(outerPlanState(node));
-}
-
-static void
-end_marks(CustomScanState *node)
-{
-	ListCell *cell;
-
-	foreach(cell, ((MarksState *) node)->marks)
-	{
-		if (((CellMark *) lfirst(cell))->cell)
-			table_close(((CellMark *) lfirst(cell))->cell, NoLock);
-	}
-	ExecEndNode(outerPlanState(node));
-}
-
-static const CustomExecMethods exec_methods = {
-	.CustomName = "GridMarks",
-	.BeginCustomScan = begin_marks,
-	.ExecCustomScan = execute_marks,
-	.ReScanCustomScan = restart_marks,
-	.EndCustomScan = end_marks,
-};
-
-static Node *
-create_marks_state(CustomScan *plan)
-{
-	CustomScanState *node =
-		(CustomScanState *) newNode(sizeof(MarksState), T_CustomScanState);
-
-	node->methods = &exec_methods;
-	return (Node *) node;
-}
-
-static const CustomScanMethods scan_methods = {
-	.CustomName = "GridMarks",
-	.CreateCustomScanState = create_marks_state,
-};
-
-/* A target list that repeats another, column by column. */
-static List *
-same_columns(List *targets, int varno)
-{
-	List *same = NIL;
-	ListCell *cell;
-
-	foreach(cell, targets)
-	{
-		TargetEntry *entry = flatCopyTargetEntry(lfirst(cell));
-
-		entry->expr = (Expr *) makeVarFromTargetEntry(varno, entry);
-		same = lappend(same, entry);
-	}
-	return same;
-}
-
-/* Put a GridMarks for some stand-ins below a LockRows. */
-static void
-add_marks_node(LockRows *locker, List *locked)
-{
-	Plan *input = outerPlan(locker);
-	CustomScan *node;
-
-	node = makeNode(CustomScan);
-	node->scan.plan =
-		(Plan){.type = T_CustomScan,
-			   .startup_cost = input->startup_cost,
-			   .total_cost = input->total_cost,
-			   .plan_rows = input->plan_rows,
-			   .plan_width = input->plan_width,
-			   .plan_node_id = input->plan_node_id,
-			   .targetlist = same_columns(input->targetlist, INDEX_VAR),
-			   .lefttree = input,
-			   .extParam = input->extParam,
-			   .allParam = input->allParam};
-	node->custom_scan_tlist = same_columns(input->targetlist, OUTER_VAR);
-	node->custom_private = locked;
-	node->methods = &scan_methods;
-	outerPlan(locker) = &node->scan.plan;
-}
-
-/* Those of some stand-ins whose rows one of these PlanRowMarks locks. */
-static List *
-locked_among(List *marks, const Bitmapset *stand_ins)
-{
-	List *locked = NIL;
-	ListCell *cell;
-
-	foreach(cell, marks)
-	{
-		const PlanRowMark *mark = lfirst(cell);
-
-		if (RowMarkRequiresRowShareLock(mark->markType) &&
-			bms_is_member((int) mark->rti, stand_ins))
-			locked = lappend_int(locked, (int) mark->rti);
-	}
-	return locked;
-}
-
 /*
- * The stand-ins of the GridCells nodes in some plans, of which any may be NULL.
- * With "adds_nodes", also give each LockRows the GridMarks that it needs.
+ * Where the server lets the source of a stand-in's rows keep a pointer, or NULL
+ * if the statement never goes back to them.  A recheck shares the row marks,
+ * and has no result relation.
  */
-static Bitmapset *
-find_stand_ins(List *plans, bool adds_nodes)
+static void **
+place_for_scan(EState *estate, Index stand_in)
 {
-	Bitmapset *all = NULL;
-	ListCell *cell;
+	ExecRowMark *mark = ExecFindRowMark(estate, stand_in, true);
+	ResultRelInfo *written = estate->es_result_relations
+								 ? estate->es_result_relations[stand_in - 1]
+								 : NULL;
 
-	foreach(cell, plans)
+	return mark ? &mark->ermExtra : written ? &written->ri_FdwState : NULL;
+}
+
+/* Call this when a node starts. */
+void
+held_cells_begin(CellsScan *scan)
+{
+	EState *estate = scan->node.ss.ps.state;
+	void **place = place_for_scan(estate, scan->stand_in);
+
+	if (place)
+		scan->held = palloc0(scan->cells.count * sizeof(HeldCell));
+	if (place && estate->es_epq_active == NULL)
+		*place = scan;
+}
+
+/* Call this for an open cell of which a row is to be returned. */
+void
+hold_cell(CellsScan *scan, int position)
+{
+	HeldCell *held = scan->held ? &scan->held[position] : NULL;
+	Relation cell;
+
+	if (held == NULL || OidIsValid(held->file))
+		return;
+
+	/* No one could check the files of a recheck's own copy of the node. */
+	held->is_locked = scan->held_count++ < MOST_KEPT_CELLS ||
+					  scan->node.ss.ps.state->es_epq_active;
+	cell = table_open(scan->cells.tables[position],
+					  held->is_locked ? scan->lock_mode : NoLock);
+	held->file = cell->rd_rel->relfilenode;
+	table_close(cell, NoLock);
+}
+
+/* Call this before going back to a row of a cell, once that is locked. */
+void
+check_rows_stayed(EState *estate, Index stand_in, Relation cell)
+{
+	void **place = place_for_scan(estate, stand_in);
+	const CellsScan *scan = place ? *place : NULL;
+	Oid file =
+		scan && scan->held_count > MOST_KEPT_CELLS
+			? scan->held[position_of_cell(scan, RelationGetRelid(cell))].file
+			: InvalidOid;
+
+	if (OidIsValid(file) && file != cell->rd_rel->relfilenode)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access due to a concurrent "
+					   "rewrite of a cell of %s",
+					   relation_sql_name(RelationGetRelid(scan->parent))),
+				errhint("The transaction might succeed if retried."));
+}
+
+/* Call this when a node ends. */
+void
+held_cells_end(CellsScan *scan)
+{
+	for (int i = 0; scan->held_count > 0 && i < scan->cells.count; i++)
 	{
-		Plan *plan = lfirst(cell);
-		Bitmapset *found;
-		List *locked;
-
-		if (plan == NULL)
-			continue;
-		if (IsA(plan, CustomScan) &&
-			((CustomScan *) plan)->methods == &cells_scan_methods)
-			found = bms_make_singleton(
-				(int) cells_plan_stand_in((CustomScan *) plan));
-		else
-			found = find_stand_ins(plan_inputs(plan), adds_nodes);
-		if (adds_nodes && IsA(plan, LockRows) &&
-			(locked = locked_among(((LockRows *) plan)->rowMarks, found)))
-			add_marks_node((LockRows *) plan, locked);
-		all = bms_join(all, found);
+		if (scan->held[i].is_locked)
+			UnlockRelationOid(scan->cells.tables[i], scan->lock_mode);
 	}
-	return all;
-}
-
-static List *
-plans_of(const PlannedStmt *statement)
-{
-	return lappend(list_copy(statement->subplans), statement->planTree);
-}
-
-/*
- * A statement that is about to start, or a copy with its GridMarks nodes.
- *
- * The planner cannot add them.  As a path, one would have to repeat the query's
- * expressions, and could not tell two calls of random() apart.  And a
- * planner_hook would miss the query whose planning loads the library.
- */
-PlannedStmt *
-with_marks_nodes(PlannedStmt *statement)
-{
-	PlannedStmt *copy;
-
-	if (statement->rowMarks == NIL ||
-		locked_among(statement->rowMarks,
-					 find_stand_ins(plans_of(statement), false)) == NIL)
-		return statement;
-	copy = makeNode(PlannedStmt);
-	*copy = *statement;
-	copy->planTree = copyObjectImpl(statement->planTree);
-	copy->subplans = copyObjectImpl(statement->subplans);
-	find_stand_ins(plans_of(copy), true);
-	return copy;
 }
 
 /*
@@ -278,15 +124,20 @@ recheck_of(const EState *estate, Index stand_in)
 Oid
 rechecked_row(EPQState *recheck, Index stand_in, ItemPointer row)
 {
-	const TupleTableSlot *locked = recheck->relsubs_slot[stand_in - 1];
+	TupleTableSlot *locked = recheck->relsubs_slot[stand_in - 1];
 	const ExecAuxRowMark *mark = recheck->relsubs_rowmark[stand_in - 1];
 	bool isnull;
 	Datum ctid;
 
+	if (locked && TTS_EMPTY(locked))
+		return InvalidOid;
 	if (locked)
 	{
-		*row = locked->tts_tid;
-		return TTS_EMPTY(locked) ? InvalidOid : locked->tts_tableOid;
+		/* The slot's own fields are lost if a trigger has fetched the row. */
+		HeapTuple version = ExecFetchSlotHeapTuple(locked, false, NULL);
+
+		*row = version->t_self;
+		return version->t_tableOid;
 	}
 	ctid = ExecGetJunkAttribute(recheck->origslot, mark->ctidAttNo, &isnull);
 	if (isnull)

@@ -26,11 +26,10 @@
 #include "utils/syscache.h"
 
 #include "base/relation.h"
-#include "clauses/recheck.h"
 #include "convert/routing/routing.h"
 #include "planner/planner.h"
 
-/* See is_stand_in().  aim.c may put more there. */
+/* See is_stand_in().  */
 #define STAND_IN_MARK ""
 
 #define INDEX_ENTRIES_PER_PAGE 200
@@ -57,96 +56,84 @@ count_constraints(Oid relid, LOCKMODE mode)
 	return count;
 }
 
-/* Show the planner a table of a few partitions, and no key to prune them by. */
+/* Show the planner a table of one partition, and no key to prune that by. */
 static void
-hide_other_cells(RelOptInfo *rel, int count)
+hide_other_cells(RelOptInfo *rel)
 {
+	/* A range ends at the bound of its index. */
+	static int only_range[] = {-1, 0, -1};
 	PartitionBoundInfo bounds = palloc(sizeof(PartitionBoundInfoData));
 
 	*bounds = *rel->boundinfo;
 	if (bounds->strategy == PARTITION_STRATEGY_LIST)
-		bounds->ndatums = bounds->nindexes = count;
+		bounds->ndatums = bounds->nindexes = 1;
 	else
 	{
-		/* Range i ends at bound i + 1, and no range follows the last bound. */
-		bounds->ndatums = count + 1;
-		bounds->nindexes = count + 2;
-		bounds->indexes = palloc(bounds->nindexes * sizeof(int));
-		for (int i = 0; i < bounds->nindexes; i++)
-			bounds->indexes[i] = i <= count ? i - 1 : -1;
+		bounds->ndatums = 2;
+		bounds->nindexes = lengthof(only_range);
+		bounds->indexes = only_range;
 	}
 	rel->boundinfo = bounds;
-	rel->nparts = count;
+	rel->nparts = 1;
 	rel->partexprs[0] = list_make1(
 		makeNullConst(rel->part_scheme->partopcintype[0], -1, InvalidOid));
 }
 
-/* Have the planner open only the first cells, unless they are unlike others. */
+/* Have the planner open only the first cell, unless that is unlike others. */
 static bool
-open_only(PlannerInfo *root, RelOptInfo *rel, Derived *table, int count)
+open_only_first(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 {
-	CellTables cells = cell_storage(table)->partitions(table);
+	CellTables cells = state->storage->partitions(state->grid);
 	LOCKMODE mode = root->simple_rte_array[rel->relid]->rellockmode;
-	int constraints = count_constraints(cells.parent, NoLock);
 
-	for (int i = 0; i < count; i++)
-	{
-		if (count_constraints(cells.tables[i], mode) != constraints)
-			return false;
-	}
-
-	hide_other_cells(rel, count);
+	if (!state->size.has_one_layout ||
+		count_constraints(cells.tables[0], mode) !=
+			count_constraints(cells.parent, NoLock))
+		return false;
+	hide_other_cells(rel);
 	return true;
 }
 
 /*
  * Called when a converted table is opened as a base relation.  If the query
- * names its rows by key, arrange for stand-ins and return true.
- *
- * Where rows are written or locked, the executor must know the cells before it
- * starts.  There each key gets a stand-in, which aim.c replaces.
+ * names its rows by key, arrange for a stand-in and return true.  Such a query
+ * gets the same plan at any size, so it is spared adding up the cells.
  */
 bool
-plan_stand_ins_by_key(PlannerInfo *root, RelOptInfo *rel, Derived *table)
+plan_stand_in_by_key(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
-	bool is_aimed = rechecks_rows(root);
-	KeyConditions conditions =
-		key_conditions_fixed(root, rel->relid, table, is_aimed);
-	KeyLookup *search = key_search_begin(table, conditions.tests);
-	int count;
+	KeyLookup *search = key_search_begin(
+		state->grid, key_conditions_fixed(root, rel->relid, state->grid).tests);
+	bool is_exact;
 
 	if (search == NULL)
 		return false;
-	count = is_aimed ? key_search_most_rows(search, conditions.values)
-					 : key_search_is_exact(search);
+	is_exact = key_search_is_exact(search);
 	key_search_end(search);
-	if (count < 1 || count >= rel->nparts ||
-		!cells_of(table)->size.has_one_layout ||
-		!open_only(root, rel, table, count))
-		return false;
-	if (is_aimed)
-		root->simple_rte_array[rel->relid]->enrname =
-			aim_describe(table->source, count, conditions);
-	return true;
+	state->size = cells_of(state->grid)->size;
+	return is_exact && open_only_first(root, rel, state);
 }
 
 /*
- * The same for any grid whose cells the query does not change, if there are too
- * many to lock.  A query for a converted table's first rows in some order may
- * then get by with a few cells.
+ * The same for any grid, if it has too many cells to lock.  A query for a
+ * converted table's first rows in some order may then get by with a few cells,
+ * and WHERE CURRENT OF must keep to those of its cursor.  Only gridindex itself
+ * writes copies.
  */
 bool
 plan_stand_in_for_all(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
 	CellTables cells = state->storage->partitions(state->grid);
-	bool wants_first_rows = !state->storage->holds_copies &&
-							root->parse->sortClause && root->parse->limitCount;
+	bool holds_copies = state->storage->holds_copies;
+	bool needs_few_cells =
+		!holds_copies && (is_current_of_cursor(root, rel) ||
+						  (root->parse->sortClause && root->parse->limitCount));
 
-	if (root->parse->resultRelation == (int) rel->relid ||
-		(!wants_first_rows && all_cells_fit_locks(rel, state)))
+	if ((holds_copies && root->parse->resultRelation == (int) rel->relid) ||
+		(!needs_few_cells && all_cells_fit_locks(rel, state)))
 		return false;
 	state->size = cells_size(cells.tables, cells.count);
-	return state->size.has_one_layout && open_only(root, rel, state->grid, 1);
+	return open_only_first(root, rel, state);
 }
 
 /* The test of get_relation_info(), for the indexes that may fail it. */
@@ -197,29 +184,17 @@ is_on_every_cell(PlannerInfo *root, const GridRel *state,
 	return true;
 }
 
-/*
- * Called when a stand-in has been opened.  Make it look like the table.  A
- * search by key gets the same plan at any size, so it is spared adding up the
- * cells.
- */
+/* Called when a stand-in has been opened.  Make it look like the table. */
 void
-stand_in_pose(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
-			  RelOptInfo *cell)
+stand_in_pose(PlannerInfo *root, const GridRel *state, RelOptInfo *cell)
 {
-	RangeTblEntry *entry = root->simple_rte_array[cell->relid];
-	RangeTblEntry *parent = root->simple_rte_array[rel->relid];
-	TableSize size =
-		state->is_by_key ? cells_of(state->grid)->size : state->size;
+	TableSize size = state->size;
 	ListCell *item;
 
-	/* The first stand-in keeps what was left for aim.c. */
-	entry->enrname = parent->enrname ? parent->enrname : STAND_IN_MARK;
-	parent->enrname = NULL;
-
-	size.rows = Max(size.rows, LEAST_ROWS * rel->nparts);
-	size.pages = Max(size.pages, LEAST_PAGES * rel->nparts);
-	cell->tuples = size.rows / rel->nparts;
-	cell->pages = (BlockNumber) ceil(size.pages / rel->nparts);
+	root->simple_rte_array[cell->relid]->enrname = STAND_IN_MARK;
+	size.pages = Max(size.pages, LEAST_PAGES);
+	cell->tuples = Max(size.rows, LEAST_ROWS);
+	cell->pages = (BlockNumber) ceil(size.pages);
 	cell->allvisfrac = size.all_visible_pages / size.pages;
 	cell->statlist = NIL;
 	foreach(item, cell->indexlist)
@@ -241,57 +216,32 @@ stand_in_pose(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 	}
 }
 
-/* Returns whether it removed any. */
-static bool
-remove_unknown_paths(List **paths)
-{
-	int count = list_length(*paths);
-	ListCell *cell;
-
-	foreach(cell, *paths)
-	{
-		if (!path_can_be_aimed(lfirst(cell)))
-			*paths = foreach_delete_current(*paths, cell);
-	}
-	return list_length(*paths) < count;
-}
-
 /*
- * Called when a table with stand-ins has its Append paths, and so after every
- * other extension has offered its own for the stand-ins.  If any of those could
+ * Called when a table with a stand-in has its Append paths, and so after every
+ * other extension has offered its own for the stand-in.  If any of those could
  * not be run on another cell, make the paths again without them.
  */
 void
-stand_in_refuse_unknown_paths(PlannerInfo *root, RelOptInfo *rel)
+stand_in_refuse_unknown_paths(PlannerInfo *root, RelOptInfo *cell)
 {
-	List *stand_ins = NIL;
-	bool has_changed = false;
+	int count = list_length(cell->pathlist);
+	ListCell *item;
 
-	for (int i = -1; (i = bms_next_member(rel->live_parts, i)) >= 0;)
+	foreach(item, cell->pathlist)
 	{
-		RelOptInfo *cell = rel->part_rels[i];
-
-		if (IS_DUMMY_REL(cell))
-			continue;
-		stand_ins = lappend(stand_ins, cell);
-		has_changed |= remove_unknown_paths(&cell->partial_pathlist);
-		if (!remove_unknown_paths(&cell->pathlist))
-			continue;
-
-		/* It may have displaced the server's own. */
-		add_path(
-			cell,
-			root->simple_rte_array[cell->relid]->tablesample
-				? create_samplescan_path(root, cell, cell->lateral_relids)
-				: create_seqscan_path(root, cell, cell->lateral_relids, 0));
-		create_index_paths(root, cell);
-		set_cheapest(cell);
-		has_changed = true;
+		if (!path_can_be_aimed(lfirst(item)))
+			cell->pathlist = foreach_delete_current(cell->pathlist, item);
 	}
-	if (!has_changed)
+	if (list_length(cell->pathlist) == count)
 		return;
-	rel->pathlist = rel->partial_pathlist = NIL;
-	add_paths_to_append_rel(root, rel, stand_ins);
+
+	/* They may have displaced the server's own. */
+	add_path(cell,
+			 root->simple_rte_array[cell->relid]->tablesample
+				 ? create_samplescan_path(root, cell, cell->lateral_relids)
+				 : create_seqscan_path(root, cell, cell->lateral_relids, 0));
+	create_index_paths(root, cell);
+	set_cheapest(cell);
 }
 
 /*

@@ -51,7 +51,7 @@ fetch_open_cell(const RowFetch *fetch, int position)
 	Oid index = cells_related_index(fetch->table, relid, fetch->index);
 
 	return (FetchCell){table, index_open(index, AccessShareLock),
-					   table_slot_create(table, NULL)};
+					   table_slot_create(table, NULL), position};
 }
 
 /* Close and unlock an open cell. */

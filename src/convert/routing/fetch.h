@@ -28,6 +28,7 @@ typedef struct FetchCell
 	Relation table; /* NULL if it is closed */
 	Relation index;
 	TupleTableSlot *row;
+	int position;
 } FetchCell;
 
 typedef struct KeyFetch KeyFetch;
@@ -47,6 +48,7 @@ extern KeyFetch *key_fetch_prepare(KeyLookup *search, List *values,
 extern void key_fetch_start(KeyFetch *fetch, List *values,
 							ExprContext *context);
 extern TupleTableSlot *key_fetch_next(KeyFetch *fetch, Bitmapset **cell_ids);
+extern const FetchCell *key_fetch_cell(const KeyFetch *fetch);
 extern void key_fetch_stop(KeyFetch *fetch);
 
 /* fetch_nearest.c */

@@ -27,7 +27,6 @@ struct KeyFetch
 	/* The current search */
 	bool has_more_keys;
 	FetchCell cell;
-	int position; /* of that cell */
 	IndexScanDesc scan;
 	bool has_more_rows; /* for the current key */
 	bool has_found_row;
@@ -148,6 +147,13 @@ key_fetch_start(KeyFetch *fetch, List *values, ExprContext *context)
 	fetch->searched = NIL;
 }
 
+/* The cell of the row that was fetched last. */
+const FetchCell *
+key_fetch_cell(const KeyFetch *fetch)
+{
+	return &fetch->cell;
+}
+
 /* Close the cell that is open, if any. */
 void
 key_fetch_stop(KeyFetch *fetch)
@@ -164,12 +170,11 @@ search_cell(KeyFetch *fetch, int position)
 {
 	const KeyLookup *search = fetch->search;
 
-	if (position != fetch->position)
+	if (position != fetch->cell.position)
 		key_fetch_stop(fetch);
 	if (fetch->cell.table == NULL)
 	{
 		fetch->cell = fetch_open_cell(&fetch->rows, position);
-		fetch->position = position;
 		fetch->scan = begin_index_scan(fetch->cell.table, fetch->cell.index,
 									   fetch->rows.estate->es_snapshot,
 									   fetch->column_count, 0);
@@ -223,13 +228,15 @@ key_fetch_next(KeyFetch *fetch, Bitmapset **cell_ids)
 	{
 		if (cell_ids)
 			*cell_ids = bms_add_member(
-				*cell_ids, cells_of(fetch->rows.table)->ids[fetch->position]);
+				*cell_ids,
+				cells_of(fetch->rows.table)->ids[fetch->cell.position]);
 		fetch->has_more_rows = index_getnext_slot(
 			fetch->scan, ForwardScanDirection, fetch->cell.row);
 		if (!fetch->has_more_rows)
 			continue;
 		if (fetch->has_found_row)
-			fetch->searched = lappend_int(fetch->searched, fetch->position);
+			fetch->searched =
+				lappend_int(fetch->searched, fetch->cell.position);
 		fetch->has_found_row = true;
 		output = fetch_output(&fetch->rows, fetch->cell.row);
 	}

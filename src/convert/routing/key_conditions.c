@@ -23,62 +23,11 @@ column_of(Node *node, Index relid)
 }
 
 static bool
-comes_from_plan(Node *node, void *unused)
+is_usable_value(PlannerInfo *root, Index relid, Node *value)
 {
-	if (node == NULL)
-		return false;
-	return IsA(node, Var) || IsA(node, PlaceHolderVar) ||
-		   (IsA(node, Param) && ((Param *) node)->paramkind != PARAM_EXTERN) ||
-		   expression_tree_walker(node, comes_from_plan, unused);
-}
-
-/* The expression of an initial plan that is SELECT of that alone, or NULL. */
-static Node *
-expression_behind(PlannerInfo *root, const Param *param)
-{
-	ListCell *cell;
-
-	foreach(cell, param->paramkind == PARAM_EXEC ? root->init_plans : NIL)
-	{
-		SubPlan *subplan = lfirst(cell);
-		Plan *plan;
-
-		if (subplan->subLinkType != EXPR_SUBLINK ||
-			linitial_int(subplan->setParam) != param->paramid)
-			continue;
-		plan = planner_subplan_get_plan(root, subplan);
-		if (IsA(plan, Result) && outerPlan(plan) == NULL && plan->qual == NIL &&
-			((Result *) plan)->resconstantqual == NULL)
-			return (Node *) linitial_node(TargetEntry, plan->targetlist)->expr;
-	}
-	return NULL;
-}
-
-/*
- * A policy often says (SELECT f()) to have f() called only once.  The result of
- * that subquery is not known before the plan runs, but f() can be called then.
- */
-static Node *
-unwrap_subqueries(Node *node, PlannerInfo *root)
-{
-	Node *inner;
-
-	if (node == NULL)
-		return NULL;
-	inner = IsA(node, Param) ? expression_behind(root, (Param *) node) : NULL;
-	return inner ? copyObjectImpl(inner)
-				 : expression_tree_mutator(node, unwrap_subqueries, root);
-}
-
-static bool
-is_usable_value(PlannerInfo *root, Index relid, Node *value, bool only_early)
-{
-	if (IsA(value, Const))
-		return true;
-	if (contain_subplans(value) || contain_volatile_functions(value))
-		return false;
-	return only_early ? !comes_from_plan(value, NULL)
-					  : !bms_is_member((int) relid, pull_varnos(root, value));
+	return IsA(value, Const) ||
+		   (!contain_subplans(value) && !contain_volatile_functions(value) &&
+			!bms_is_member((int) relid, pull_varnos(root, value)));
 }
 
 /* Does a clause compare a column of a relation with anything? */
@@ -118,7 +67,6 @@ typedef struct ConditionSearch
 {
 	PlannerInfo *root;
 	Index relid;
-	bool only_early; /* values must be known before the plan starts to run */
 	KeyConditions found;
 } ConditionSearch;
 
@@ -129,11 +77,8 @@ add_condition(ConditionSearch *search, Expr *clause, bool is_policy)
 	PlannerInfo *root = search->root;
 	Comparison test;
 
-	if (!comparison_match(clause, search->relid, &test))
-		return false;
-	if (search->only_early && root->init_plans != NIL)
-		test.value = unwrap_subqueries(test.value, root);
-	if (!is_usable_value(root, search->relid, test.value, search->only_early))
+	if (!comparison_match(clause, search->relid, &test) ||
+		!is_usable_value(root, search->relid, test.value))
 		return false;
 
 	/* The operator meets the keys of rows that a policy hides. */
@@ -204,15 +149,12 @@ search_join_tree(ConditionSearch *search, Node *node)
 
 /*
  * The conditions that a converted table's rows must meet to affect the result,
- * before the planner has distributed them.  With "only_early", their values
- * must be known before the plan starts to run.
+ * before the planner has distributed them.
  */
 KeyConditions
-key_conditions_fixed(PlannerInfo *root, Index relid, Derived *table,
-					 bool only_early)
+key_conditions_fixed(PlannerInfo *root, Index relid, Derived *table)
 {
-	ConditionSearch search = {
-		.root = root, .relid = relid, .only_early = only_early};
+	ConditionSearch search = {.root = root, .relid = relid};
 
 	if (!add_policies(&search, table))
 		return (KeyConditions){0};

@@ -16,7 +16,6 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/array.h"
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
@@ -233,50 +232,6 @@ bool
 key_search_is_exact(const KeyLookup *search)
 {
 	return search->is_exact;
-}
-
-/* Must a column of the search's index equal a single value? */
-static bool
-has_one_value(const KeyLookup *search, AttrNumber column)
-{
-	for (int i = 0; i < search->key_count; i++)
-	{
-		const ScanKeyData *key = &search->scan_keys[i];
-
-		if (key->sk_attno == column &&
-			key->sk_strategy == BTEqualStrategyNumber &&
-			!(key->sk_flags & SK_SEARCHARRAY))
-			return true;
-	}
-	return false;
-}
-
-/* The most rows that a search by these expressions can find, or -1. */
-int
-key_search_most_rows(const KeyLookup *search, List *values)
-{
-	double rows = 1;
-
-	for (int i = 0; i < search->key_count; i++)
-	{
-		Node *value = list_nth(values, search->positions[i]);
-
-		if (!(search->scan_keys[i].sk_flags & SK_SEARCHARRAY) ||
-			has_one_value(search, search->scan_keys[i].sk_attno))
-			continue;
-		if (IsA(value, ArrayExpr) && !((ArrayExpr *) value)->multidims)
-			rows *= list_length(((ArrayExpr *) value)->elements);
-		else if (IsA(value, Const) && !((Const *) value)->constisnull)
-		{
-			ArrayType *array =
-				DatumGetArrayTypeP(((Const *) value)->constvalue);
-
-			rows *= ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-		}
-		else
-			return -1;
-	}
-	return search->is_exact && rows <= MAX_STORED_CELLS ? (int) rows : -1;
 }
 
 /* Returns false if a value is null, which no key matches. */

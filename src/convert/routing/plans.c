@@ -2,7 +2,7 @@
  * plans.c
  *		The executor's hooks for converted tables.
  *
- * They call aim.c, updates.c and repack.c, and refuse a plan that is older than
+ * They call updates.c and repack.c, and refuse a plan that is older than
  * the cells.
  *
  * Before PostgreSQL 18, an SQL function plans all its statements before it runs
@@ -111,13 +111,8 @@ check_plan(const QueryDesc *query)
 static void
 start_executor(QueryDesc *query, int flags)
 {
-	MemoryContext aimed;
-
 	check_plan(query);
-	aimed = aim_statement(query, flags);
 	next_executor_start(query, flags);
-	if (aimed)
-		MemoryContextSetParent(aimed, query->estate->es_query_cxt);
 }
 
 #if PG_VERSION_NUM >= 180000

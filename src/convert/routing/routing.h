@@ -73,14 +73,13 @@ extern void withhold_telling_indexes(PlannerInfo *root, RelOptInfo *rel);
 /* key_conditions.c */
 extern bool comparison_match(Expr *clause, Index relid, Comparison *match);
 extern KeyConditions key_conditions_fixed(PlannerInfo *root, Index relid,
-										  Derived *table, bool only_early);
+										  Derived *table);
 extern KeyConditions key_conditions_among(PlannerInfo *root, Index relid,
 										  Derived *table, List *restrictions);
 
 /* key_search.c */
 extern KeyLookup *key_search_begin(Derived *table, List *tests);
 extern bool key_search_is_exact(const KeyLookup *search);
-extern int key_search_most_rows(const KeyLookup *search, List *values);
 extern bool key_search_start(KeyLookup *search, List *values,
 							 ExprContext *context, Snapshot snapshot);
 extern int key_search_next(KeyLookup *search);
@@ -99,13 +98,16 @@ extern int nearest_cells_next(NearestCells *list, double *bound);
 /* aim.c */
 extern bool is_stand_in(const RangeTblEntry *entry);
 extern bool path_can_be_aimed(const Path *path);
+extern bool is_scan(const Plan *plan);
 extern List *plan_inputs(Plan *plan);
 extern List *find_index_references(Plan *plan, Index scanned);
 extern void aim_references(List *references, Derived *table, Oid cell);
-extern char *aim_describe(Oid table, int stand_ins, KeyConditions conditions);
-extern MemoryContext aim_statement(QueryDesc *query, int flags);
+
+/* targets.c */
+extern ResultRelInfo *target_create(ModifyTableState *writer, Relation cell);
 
 /* updates.c */
 extern Backlog *lighten_update(QueryDesc *query);
+extern void lighten_target(const ModifyTableState *writer, ResultRelInfo *cell);
 
 #endif

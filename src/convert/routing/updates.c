@@ -41,8 +41,11 @@ may_change_followed(const Cells *cells, const ResultRelInfo *cell,
 					const List *set_columns)
 {
 	TupleDesc columns = RelationGetDescr(cell->ri_RelationDesc);
+	const TriggerDesc *triggers = cell->ri_TrigDesc;
 
-	if (cell->ri_TrigDesc == NULL || cell->ri_TrigDesc->trig_update_before_row)
+	/* A row that moves here is checked only after a trigger on INSERT. */
+	if (triggers == NULL || triggers->trig_update_before_row ||
+		triggers->trig_insert_before_row)
 		return true;
 	for (int i = 0; i < columns->natts; i++)
 	{
@@ -64,20 +67,16 @@ captures_updates(const Cells *cells, const Trigger *trigger)
 }
 
 static void
-remove_checks(Derived *table, ModifyTableState *update)
+remove_checks(Derived *table, ResultRelInfo *cell)
 {
-	ExprState *always = ExecInitExpr((Expr *) makeBoolConst(true, false), NULL);
+	TriggerDesc *triggers = cell->ri_TrigDesc;
 
-	for (int i = 0; i < update->mt_nrels; i++)
+	cell->ri_PartitionCheckExpr =
+		ExecInitExpr((Expr *) makeBoolConst(true, false), NULL);
+	for (int i = 0; i < triggers->numtriggers; i++)
 	{
-		TriggerDesc *triggers = update->resultRelInfo[i].ri_TrigDesc;
-
-		update->resultRelInfo[i].ri_PartitionCheckExpr = always;
-		for (int j = 0; j < triggers->numtriggers; j++)
-		{
-			if (captures_updates(cells_of(table), &triggers->triggers[j]))
-				triggers->triggers[j].tgenabled = TRIGGER_DISABLED;
-		}
+		if (captures_updates(cells_of(table), &triggers->triggers[i]))
+			triggers->triggers[i].tgenabled = TRIGGER_DISABLED;
 	}
 }
 
@@ -154,26 +153,43 @@ lighten_update(QueryDesc *query)
 	ModifyTableState *update = (ModifyTableState *) query->planstate;
 	Derived *table;
 	MemoryContext caller;
-	bool may_change = false;
 
 	if (query->operation != CMD_UPDATE || !IsA(update, ModifyTableState) ||
 		query->plannedstmt->hasModifyingCTE ||
 		!(table = sole_follower(update->rootResultRelInfo->ri_RelationDesc)))
 		return NULL;
-
-	/* A row that leaves one cell is checked by the constraint of another. */
 	for (int i = 0; i < update->mt_nrels; i++)
-		may_change |=
-			may_change_followed(cells_of(table), &update->resultRelInfo[i],
-								list_nth(set_columns_of(update), i));
+	{
+		if (may_change_followed(cells_of(table), &update->resultRelInfo[i],
+								list_nth(set_columns_of(update), i)))
+			return NULL;
+	}
 
 	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
-	if (!may_change)
-		remove_checks(table, update);
-	else if (update->mt_nrels == 1)
-		prepare_checks(table, update->resultRelInfo);
+	for (int i = 0; i < update->mt_nrels; i++)
+		remove_checks(table, &update->resultRelInfo[i]);
 	MemoryContextSwitchTo(caller);
-	return may_change || backlog_for(table->source)
-			   ? NULL
-			   : backlog_begin(table->source);
+	return backlog_for(table->source) ? NULL : backlog_begin(table->source);
+}
+
+/*
+ * The same for a result relation that is added while a statement runs, in the
+ * query's memory.  A backlog that exists now lasts until the statement ends.
+ */
+void
+lighten_target(const ModifyTableState *writer, ResultRelInfo *cell)
+{
+	Derived *table =
+		writer->operation == CMD_UPDATE
+			? sole_follower(writer->rootResultRelInfo->ri_RelationDesc)
+			: NULL;
+
+	if (table == NULL)
+		return;
+	if (backlog_for(table->source) &&
+		!may_change_followed(cells_of(table), cell,
+							 linitial(set_columns_of(writer))))
+		remove_checks(table, cell);
+	else
+		prepare_checks(table, cell);
 }
