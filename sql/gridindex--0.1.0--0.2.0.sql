@@ -387,11 +387,9 @@ CREATE FUNCTION gridindex_internal.box_of(geography) RETURNS geometry
   AS 'MODULE_PATHNAME', 'gridindex_box_of' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION gridindex_internal.box_of IS 'A geometry with the box by which a geography is placed';
 
-CREATE FUNCTION gridindex_internal.geography_window(
-    shape geography, distance float8, flags int, edge_width float8)
-  RETURNS geometry
-  AS 'MODULE_PATHNAME', 'gridindex_geography_window' LANGUAGE c STABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION gridindex_internal.geography_window IS 'A geometry with the box of a window on the globe';
+-- Queries on converted tables
+
+DROP FUNCTION gridindex_internal.window_meets_keys, gridindex_internal.window_corner_key;
 
 -- Word search
 

@@ -136,15 +136,6 @@ typedef struct CellStorage
 						  bool any_window);
 
 	/*
-	 * Optional: a condition without Vars that is true if a window needs a cell,
-	 * or NULL if every window does.
-	 */
-	Expr *(*window_gate)(Derived *grid, const Window *window, Oid table);
-
-	/* Optional: a condition on the partition key that a window's rows meet. */
-	Expr *(*window_keys)(Derived *grid, const Window *window, Expr *key);
-
-	/*
 	 * Keeping copies.  These are needed if holds_copies is true, and copies/
 	 * calls them as the owner.  Only adding and removing run beside other
 	 * writers; for the rest, the grid is locked for a change.

@@ -187,10 +187,6 @@ extern List *converted_summaries(Derived *table);
 
 /* pruning.c */
 extern List *converted_visits(Derived *table, const WindowBox *window);
-extern Expr *converted_gate(Derived *table, const Window *window,
-							Oid cell_table);
-extern Expr *converted_key_ranges(Derived *table, const Window *window,
-								  Expr *key);
 extern void converted_estimate_rows(Derived *table, PlannerInfo *root,
 									RelOptInfo *rel, bool any_window);
 

@@ -132,7 +132,7 @@ curve_key_of(const Curve *curve, Datum geometry, bool isnull, Rect *box)
 }
 
 /* A float8 constant for an expression. */
-Expr *
+static Expr *
 float_constant(double value)
 {
 	return (Expr *) makeConst(FLOAT8OID, -1, InvalidOid, sizeof(double),
@@ -150,7 +150,7 @@ curve_to_arguments(const Curve *curve)
 }
 
 /* The reverse of curve_to_arguments(). */
-Curve
+static Curve
 curve_from_arguments(FunctionCallInfo fcinfo)
 {
 	int first = PG_NARGS() - CURVE_ARGUMENTS;
@@ -354,23 +354,4 @@ range_distance(const Curve *curve, const KeyRanges *ranges, int range,
 	return sqrt(search.best) * (1 - FLT_EPSILON) *
 		   ldexp(fmin(frame->xmax - frame->xmin, frame->ymax - frame->ymin),
 				 -HILBERT_AXIS_BITS);
-}
-
-/*
- * The first or last key of an aligned square at a corner of a window.  The four
- * squares and the overflow hold every row whose box meets the window.
- */
-int64
-corner_key(const Curve *curve, const Rect *window, int corner, bool is_last)
-{
-	Reach reach = reach_of(curve, window);
-	uint32 side = Max(reach.xmax - reach.xmin, reach.ymax - reach.ymin);
-	uint64 code = hilbert_encode((corner & 1) ? reach.xmax : reach.xmin,
-								 (corner & 2) ? reach.ymax : reach.ymin);
-	uint64 low_bits;
-
-	if (rect_is_empty(window))
-		return OVERFLOW_KEY;
-	low_bits = (UINT64CONST(4) << 2 * pg_leftmost_one_pos32(side | 1)) - 1;
-	return (int64) (is_last ? code | low_bits : code & ~low_bits);
 }

@@ -32,9 +32,7 @@ typedef struct KeyRanges
 extern Curve curve_for(const Sample *sample, int32 srid, int32 cell_count);
 extern int64 curve_key_of(const Curve *curve, Datum geometry, bool isnull,
 						  Rect *box);
-extern Expr *float_constant(double value);
 extern List *curve_to_arguments(const Curve *curve);
-extern Curve curve_from_arguments(FunctionCallInfo fcinfo);
 extern KeyRanges curve_cut(const Curve *curve, const Sample *sample,
 						   int32 cell_count);
 extern int range_of_key(const KeyRanges *ranges, int64 key);
@@ -42,7 +40,5 @@ extern Bitmapset *ranges_near(const Curve *curve, const KeyRanges *ranges,
 							  const Rect *window);
 extern double range_distance(const Curve *curve, const KeyRanges *ranges,
 							 int range, const Rect *box);
-extern int64 corner_key(const Curve *curve, const Rect *window, int corner,
-						bool is_last);
 
 #endif

@@ -192,8 +192,6 @@ const CellStorage converted_storage = {
 	.related_index = cells_related_index,
 	.sole_srid = sole_srid,
 	.estimate_rows = converted_estimate_rows,
-	.window_gate = converted_gate,
-	.window_keys = converted_key_ranges,
 };
 
 /* Called once, when the library is loaded. */

@@ -287,13 +287,6 @@ find_current_of(const PlannerInfo *root, const RelOptInfo *rel)
 	return NULL;
 }
 
-/* Does the query write a relation's row by WHERE CURRENT OF? */
-bool
-is_current_of_cursor(const PlannerInfo *root, const RelOptInfo *rel)
-{
-	return find_current_of(root, rel) != NULL;
-}
-
 /* Let a cursor name the cell.  PL/pgSQL has its name in a parameter. */
 static void
 choose_cursor(CellsOffer *offer, const CurrentOfExpr *cursor)

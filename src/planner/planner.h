@@ -27,7 +27,6 @@ typedef struct GridRel
 
 	List *visits;		 /* the cells that are left; NIL for all */
 	Window *late_window; /* for which a GridScan finds the cells at run time */
-	Window *gate_window; /* the same, where a GridScan cannot serve */
 	bool avoids_indexes; /* they would disagree with the exact test */
 	Expr *box_condition; /* lets the index serve a constant window on a cast */
 	RestrictInfo *key_condition; /* ours, on the partition key */
@@ -35,6 +34,8 @@ typedef struct GridRel
 	/* The first cell may be planned in place of all. */
 	bool has_stand_in;
 	bool is_by_key;
+	bool hides_conditions; /* from the stand-in's own constraints */
+	List *hidden_conditions;
 	TableSize size; /* of all the cells that it stands for */
 
 	bool has_conditions;
@@ -109,15 +110,14 @@ extern bool plan_stand_in_for_all(PlannerInfo *root, RelOptInfo *rel,
 								  GridRel *state);
 extern void stand_in_pose(PlannerInfo *root, const GridRel *state,
 						  RelOptInfo *cell);
-extern void stand_in_refuse_unknown_paths(PlannerInfo *root, RelOptInfo *cell);
+extern void stand_in_finish(PlannerInfo *root, RelOptInfo *rel,
+							const GridRel *state);
 extern void stand_in_init(void);
 
 /* cells_plan.c */
 extern void use_cells_paths(PlannerInfo *root, RelOptInfo *rel,
 							const GridRel *state);
 extern Index cells_plan_stand_in(const CustomScan *plan);
-extern bool is_current_of_cursor(const PlannerInfo *root,
-								 const RelOptInfo *rel);
 
 /* cells_exec.c */
 extern Node *create_cells_scan_state(CustomScan *plan);

@@ -197,13 +197,10 @@ grid_scan_is_better(PlannerInfo *root, const RelOptInfo *rel,
 		   !may_search_other_index(root, rel, state);
 }
 
-/*
- * Decide how the windows prune: now, by a GridScan, or by a gate on each cell.
- */
+/* Decide whether the windows prune now, by a GridScan, or not at all. */
 static void
 choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 {
-	bool has_gates = state->storage->window_gate != NULL;
 	const WindowBox nowhere = {.kind = WINDOW_NULL, .box = EMPTY_RECT};
 	WindowBox window = nowhere;
 	WindowedRows rows;
@@ -222,10 +219,8 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 	{
 		if (!grid_scan_can_serve(root, rel) ||
 			!grid_scan_suits(state, linitial(windows)))
-		{
-			state->gate_window = has_gates ? linitial(windows) : NULL;
 			return;
-		}
+
 		/* GridScan will take the place of the one cell that this leaves. */
 		state->late_window = linitial(windows);
 	}
@@ -245,29 +240,47 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 		state->box_condition = column_meets_box(root, rel, state, &window.box);
 }
 
+/*
+ * Might a GridCells node get by with a few of a converted table's cells, where
+ * neither the server nor a GridScan would?  It can heed any window or a cursor,
+ * and stop after the first rows in some order.
+ */
+static bool
+may_skip_cells(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state,
+			   List *windows)
+{
+	return !state->storage->holds_copies &&
+		   (windows != NIL ||
+			(root->parse->sortClause && root->parse->limitCount) ||
+			!grid_scan_can_serve(root, rel));
+}
+
 /* Decide which cells the server gets to plan. */
 static void
 choose_planned_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
-	/* A branch of UNION ALL has no conditions yet.  See take_conditions(). */
+	List *windows = NIL;
+
+	/* A branch of UNION ALL has no conditions yet. */
 	if (rel->reloptkind == RELOPT_BASEREL && !state->shows_copies)
 	{
-		state->is_by_key = !state->storage->holds_copies &&
-						   plan_stand_in_by_key(root, rel, state);
-		if (!state->is_by_key)
-			choose_cells(root, rel, state,
-						 window_find_fixed(root->parse, (int) rel->relid,
-										   state->geom_column));
+		state->has_stand_in = state->is_by_key =
+			!state->storage->holds_copies &&
+			plan_stand_in_by_key(root, rel, state);
+		if (state->is_by_key)
+			return;
+		windows = window_find_fixed(root->parse, (int) rel->relid,
+									state->geom_column);
+		choose_cells(root, rel, state, windows);
 	}
-	state->has_stand_in =
-		state->is_by_key ||
-		(!state->late_window &&
-		 (state->visits == NIL || !visits_fit_locks(rel, state)) &&
-		 plan_stand_in_for_all(root, rel, state));
-	if (state->has_stand_in)
+	if (state->late_window ||
+		(state->visits ? visits_fit_locks(rel, state)
+					   : all_cells_fit_locks(rel, state) &&
+							 !may_skip_cells(root, rel, state, windows)))
+		return;
+	if ((state->has_stand_in = plan_stand_in_for_all(root, rel, state)))
 	{
 		state->visits = NIL;
-		state->gate_window = NULL;
 		state->box_condition = NULL;
 	}
 }
@@ -321,7 +334,7 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 
 /* Keep the parent's restrictions, without the key condition and the view's. */
 static void
-take_conditions(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
+take_conditions(const RelOptInfo *rel, GridRel *state)
 {
 	bool has_marker = false;
 	ListCell *cell;
@@ -338,12 +351,6 @@ take_conditions(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	if (state->marker && !has_marker)
 		elog(ERROR, "the condition of a grid's view is not a restriction");
 	state->has_conditions = true;
-
-	if (rel->reloptkind != RELOPT_BASEREL && !state->has_stand_in)
-		choose_cells(
-			root, rel, state,
-			window_find_among(extract_actual_clauses(state->conditions, false),
-							  (int) rel->relid, state->geom_column));
 }
 
 static const CellVisit *
@@ -370,11 +377,10 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 			  RelOptInfo *cell, Oid table)
 {
 	const CellVisit *visit;
-	Expr *gate;
 	List *tests = NIL;
 
 	if (!state->has_conditions)
-		take_conditions(root, rel, state);
+		take_conditions(rel, state);
 	visit = visit_of(state, table);
 
 	if (state->avoids_indexes)
@@ -397,10 +403,12 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 	if (visit && state->box_condition &&
 		(visit->cell != BOXLESS_CELL || !grid_has_strays(state->grid)))
 		tests = lappend(tests, restriction(root, state->box_condition));
-	if (state->gate_window && (gate = state->storage->window_gate(
-								   state->grid, state->gate_window, table)))
-		tests = lappend(tests, restriction(root, gate));
 	rel->baserestrictinfo = list_concat(tests, state->conditions);
+	if (state->hides_conditions)
+	{
+		state->hidden_conditions = rel->baserestrictinfo;
+		rel->baserestrictinfo = NIL;
+	}
 }
 
 static void
@@ -471,40 +479,14 @@ estimate_size(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	}
 }
 
-/*
- * Have the Append prune for each row of a nested loop.  It uses the
- * conditions of its parameters for that alone, and tests no row by them.
- */
-static void
-prune_probes(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
-{
-	ListCell *cell;
-
-	foreach(cell, rel->ppilist)
-	{
-		ParamPathInfo *probe = lfirst(cell);
-		Window *window = NULL;
-		Expr *ranges;
-
-		for (int i = 0; !window && i < list_length(probe->ppi_clauses); i++)
-			window =
-				join_window(root, rel, state, list_nth(probe->ppi_clauses, i));
-		if (window == NULL)
-			continue;
-		ranges = state->storage->window_keys(state->grid, window,
-											 linitial(rel->partexprs[0]));
-		probe->ppi_clauses =
-			lappend(probe->ppi_clauses, restriction(root, ranges));
-	}
-}
-
 /* The stand-in was given the table's size, so the estimates stand. */
 static void
 finish_stand_in_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
 	if (!IS_DUMMY_REL(rel))
+		stand_in_finish(root, rel, state);
+	if (!IS_DUMMY_REL(rel))
 	{
-		stand_in_refuse_unknown_paths(root, rel->part_rels[0]);
 		rel->tuples = rel->part_rels[0]->tuples;
 		state->pages = rel->part_rels[0]->pages;
 		rel->nparts = state->storage->partitions(state->grid).count;
@@ -539,8 +521,6 @@ finish_grid_paths(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	if (state->late_window ||
 		(enable_pruning && rel->joininfo && grid_scan_can_serve(root, rel)))
 		add_grid_scan_paths(root, rel, state);
-	else if (state->storage->window_keys && !state->visits)
-		prune_probes(root, rel, state);
 
 	/* With no window and no copies, it is like any partitioned table. */
 	if (!state->marker && !state->visits)

@@ -15,6 +15,8 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/inherit.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
@@ -79,17 +81,21 @@ hide_other_cells(RelOptInfo *rel)
 		makeNullConst(rel->part_scheme->partopcintype[0], -1, InvalidOid));
 }
 
-/* Have the planner open only the first cell, unless that is unlike others. */
+/*
+ * Have the planner open only the first cell, if all have the same columns.  It
+ * must not conclude from a constraint of that cell alone that there are no
+ * rows.
+ */
 static bool
-open_only_first(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
+open_only_first(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
 	CellTables cells = state->storage->partitions(state->grid);
 	LOCKMODE mode = root->simple_rte_array[rel->relid]->rellockmode;
 
-	if (!state->size.has_one_layout ||
-		count_constraints(cells.tables[0], mode) !=
-			count_constraints(cells.parent, NoLock))
+	if (!state->size.has_one_layout)
 		return false;
+	state->hides_conditions = count_constraints(cells.tables[0], mode) !=
+							  count_constraints(cells.parent, NoLock);
 	hide_other_cells(rel);
 	return true;
 }
@@ -114,23 +120,14 @@ plan_stand_in_by_key(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 	return is_exact && open_only_first(root, rel, state);
 }
 
-/*
- * The same for any grid, if it has too many cells to lock.  A query for a
- * converted table's first rows in some order may then get by with a few cells,
- * and WHERE CURRENT OF must keep to those of its cursor.  Only gridindex itself
- * writes copies.
- */
+/* The same for any query on any grid.  Only gridindex itself writes copies. */
 bool
 plan_stand_in_for_all(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
 	CellTables cells = state->storage->partitions(state->grid);
-	bool holds_copies = state->storage->holds_copies;
-	bool needs_few_cells =
-		!holds_copies && (is_current_of_cursor(root, rel) ||
-						  (root->parse->sortClause && root->parse->limitCount));
 
-	if ((holds_copies && root->parse->resultRelation == (int) rel->relid) ||
-		(!needs_few_cells && all_cells_fit_locks(rel, state)))
+	if (state->storage->holds_copies &&
+		root->parse->resultRelation == (int) rel->relid)
 		return false;
 	state->size = cells_size(cells.tables, cells.count);
 	return open_only_first(root, rel, state);
@@ -197,6 +194,9 @@ stand_in_pose(PlannerInfo *root, const GridRel *state, RelOptInfo *cell)
 	cell->pages = (BlockNumber) ceil(size.pages);
 	cell->allvisfrac = size.all_visible_pages / size.pages;
 	cell->statlist = NIL;
+#if PG_VERSION_NUM >= 170000
+	cell->notnullattnums = NULL;
+#endif
 	foreach(item, cell->indexlist)
 	{
 		IndexOptInfo *index = lfirst(item);
@@ -216,32 +216,68 @@ stand_in_pose(PlannerInfo *root, const GridRel *state, RelOptInfo *cell)
 	}
 }
 
+static void
+add_server_paths(PlannerInfo *root, RelOptInfo *cell)
+{
+	bool is_sampled = root->simple_rte_array[cell->relid]->tablesample != NULL;
+
+	add_path(cell,
+			 is_sampled
+				 ? create_samplescan_path(root, cell, cell->lateral_relids)
+				 : create_seqscan_path(root, cell, cell->lateral_relids, 0));
+	if (is_sampled)
+		return;
+	create_index_paths(root, cell);
+	create_tidscan_paths(root, cell);
+}
+
+/* Plan a stand-in again, with the conditions that were hidden from it. */
+static void
+reveal_conditions(PlannerInfo *root, RelOptInfo *rel, List *conditions)
+{
+	RelOptInfo *cell = rel->part_rels[0];
+	RangeTblEntry *entry = root->simple_rte_array[cell->relid];
+
+	rel->baserestrictinfo = conditions;
+	if (!apply_child_basequals(root, rel, cell, entry,
+							   root->append_rel_array[cell->relid]))
+	{
+		mark_dummy_rel(rel);
+		return;
+	}
+	rel->ppilist = cell->ppilist = cell->pathlist = cell->partial_pathlist =
+		NIL;
+	check_index_predicates(root, cell);
+	set_baserel_size_estimates(root, cell);
+	rel->rows = cell->rows;
+	add_server_paths(root, cell);
+	set_rel_pathlist_hook(root, cell, cell->relid, entry);
+}
+
 /*
  * Called when a table with a stand-in has its Append paths, and so after every
- * other extension has offered its own for the stand-in.  If any of those could
- * not be run on another cell, make the paths again without them.
+ * other extension has offered its own for the stand-in.  Leave that only paths
+ * which can be run on another cell.  The table may turn out to have no rows.
  */
 void
-stand_in_refuse_unknown_paths(PlannerInfo *root, RelOptInfo *cell)
+stand_in_finish(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 {
-	int count = list_length(cell->pathlist);
+	RelOptInfo *cell = rel->part_rels[0];
+	int count;
 	ListCell *item;
 
+	if (state->hidden_conditions != NIL)
+		reveal_conditions(root, rel, state->hidden_conditions);
+	count = list_length(cell->pathlist);
 	foreach(item, cell->pathlist)
 	{
 		if (!path_can_be_aimed(lfirst(item)))
 			cell->pathlist = foreach_delete_current(cell->pathlist, item);
 	}
-	if (list_length(cell->pathlist) == count)
-		return;
 
-	/* They may have displaced the server's own. */
-	add_path(cell,
-			 root->simple_rte_array[cell->relid]->tablesample
-				 ? create_samplescan_path(root, cell, cell->lateral_relids)
-				 : create_seqscan_path(root, cell, cell->lateral_relids, 0));
-	create_index_paths(root, cell);
-	set_cheapest(cell);
+	/* Those may have displaced the server's own. */
+	if (list_length(cell->pathlist) < count)
+		add_server_paths(root, cell);
 }
 
 /*

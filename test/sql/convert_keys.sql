@@ -159,7 +159,19 @@ ROLLBACK;
 -- What holds for the first cell alone must not shape the plan for the others.
 BEGIN;
 ALTER TABLE posts_cell_0 ADD CHECK (id < 0);
-SELECT try.* FROM try('SELECT * FROM %s WHERE id = 7');
+UPDATE posts SET code = CASE WHEN id < 0 THEN id::text END WHERE id IN (-2, -1, 8);
+UPDATE posts_plain SET code = CASE WHEN id < 0 THEN id::text END WHERE id IN (-2, -1, 8);
+ALTER TABLE posts_cell_0 ALTER code SET NOT NULL;
+SELECT try.*, form FROM unnest(ARRAY[
+    'SELECT * FROM %s WHERE id = 7',
+    'SELECT * FROM %s WHERE id > 0 AND slot = 7',
+    'SELECT * FROM %s WHERE id = 7 AND false',
+    'SELECT * FROM %s WHERE code IS NULL',
+    'SELECT * FROM %s WHERE code IS NOT NULL AND id < 9',
+    'SELECT n, code FROM picks JOIN %s ON id = n AND id > 0',
+    'SELECT id FROM %s WHERE id > 0 ORDER BY id LIMIT 3',
+    'SELECT id FROM %s TABLESAMPLE system (100) WHERE id = 7',
+    'DELETE FROM %s WHERE id > 0 AND zone = 3 AND slot + 0 = 7 RETURNING *']) form, try(form);
 ROLLBACK;
 BEGIN;
 CREATE INDEX ON posts_cell_0 (lower(code));

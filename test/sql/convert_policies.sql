@@ -96,7 +96,7 @@ RESET gridindex.enable_pruning;
 
 -- Nor do the estimates for each cell.
 CREATE FUNCTION pg_temp.estimates(key int) RETURNS SETOF text LANGUAGE plpgsql AS $$
-BEGIN RETURN QUERY EXECUTE format('EXPLAIN DELETE FROM depots WHERE id > %s', key); END $$;
+BEGIN RETURN QUERY EXECUTE format('EXPLAIN SELECT FROM depots WHERE id > %s', key); END $$;
 SELECT count(*), count(*) FILTER (WHERE line ~ ' rows=1 ')
 FROM pg_temp.estimates(4000) line WHERE line ~ 'Scan .*on depots_cell_[1-4]';
 DROP FUNCTION pg_temp.estimates;
