@@ -14,6 +14,9 @@
 #include "sphere/distance.h"
 #include "sphere/inside.h"
 
+/* The tree of a smaller shape takes little longer than a try without it. */
+#define MIN_DEFERRED_BYTES 2048
+
 static inline const Spheroid *
 spheroid_of(const JoinShape *shape)
 {
@@ -51,6 +54,11 @@ globe_read_shape(JoinShape *shape, FloatBox *box, Datum value,
 		return false;
 	}
 
+	/* The whole globe is the box of a shape that only PostGIS can judge. */
+	shape->defers_tree =
+		VARSIZE_ANY(DatumGetPointer(geom.value)) >= MIN_DEFERRED_BYTES &&
+		!rect_contains(&rect, &WHOLE_GLOBE);
+
 	/* Even by 0, this gives a point at a pole or the antimeridian its box. */
 	rect = geography_box_widened(&rect, distance,
 								 distance == 0 ? NULL : spheroid_of(shape));
@@ -67,6 +75,7 @@ examine(JoinShape *shape, MemoryContext context)
 	geom_open(&geom, shape->value);
 	shape->arcs = arc_tree_create(&geom);
 	shape->kind = shape->arcs ? SHAPE_ARCS : SHAPE_OTHER;
+	shape->defers_tree = false;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -84,6 +93,12 @@ prepare(KernelOperand operand, SphereShape *prepared)
 					? sphere_shape_of_point(shape->point.x, shape->point.y)
 					: (SphereShape){.arcs = shape->arcs};
 	return true;
+}
+
+static inline Vector
+start_of(const SphereShape *shape)
+{
+	return shape->arcs ? shape->arcs->vertices[0] : shape->point;
 }
 
 static inline bool
@@ -147,8 +162,7 @@ covers(const SphereShape *area, const SphereShape *part,
 {
 	if (!has_only_polygons(area))
 	{
-		SphereShape start = {NULL, part->arcs ? part->arcs->vertices[0]
-											  : part->point};
+		SphereShape start = {NULL, start_of(part)};
 
 		return intersects(area, &start, spheroid) == VERDICT_NO
 				   ? VERDICT_NO
@@ -202,6 +216,87 @@ is_within_distance(const SphereShape *a, const SphereShape *b,
 }
 
 /*
+ * Find an operand's first vertex, or return false if only PostGIS can judge it.
+ * This walks the parts of a shape without a tree, so it spares that only once.
+ */
+static bool
+find_start(KernelOperand operand, Vector *start)
+{
+	SphereShape prepared;
+	Geom geom;
+
+	if (operand.shape->defers_tree)
+	{
+		operand.shape->defers_tree = false;
+		geom_open(&geom, operand.shape->value);
+		return sphere_first_vertex(&geom, start);
+	}
+	if (!prepare(operand, &prepared))
+		return false;
+	*start = start_of(&prepared);
+	return true;
+}
+
+/* Does the header of a shape without a tree show a point to be out of reach? */
+static bool
+is_out_of_reach(const JoinShape *shape, Vector point, double distance)
+{
+	Geom geom;
+
+	if (!shape->defers_tree)
+		return false;
+	geom_open(&geom, shape->value);
+	return sphere_distance_at_least(&geom, point, spheroid_of(shape)) >
+		   distance;
+}
+
+/* Does the first vertex of "part" show that "area" does not cover it? */
+static bool
+starts_outside(KernelOperand area, KernelOperand part)
+{
+	SphereShape start = {0};
+	SphereShape prepared;
+
+	return find_start(part, &start.point) &&
+		   (is_out_of_reach(area.shape, start.point, 0) ||
+			(prepare(area, &prepared) &&
+			 intersects(&prepared, &start, spheroid_of(area.shape)) ==
+				 VERDICT_NO));
+}
+
+/*
+ * PostGIS settles some pairs by a header or by their first vertices, in far
+ * less time than a large shape's tree takes.  Try the same.
+ */
+static pg_noinline Verdict
+decide_early(PredicateKernel kernel, KernelOperand left, KernelOperand right,
+			 double distance)
+{
+	Vector a;
+	Vector b;
+	double most;
+
+	if (kernel == KERNEL_COVERS)
+		return starts_outside(left, right) ? VERDICT_NO : VERDICT_ASK_POSTGIS;
+	if (kernel != KERNEL_DISTANCE && kernel != KERNEL_INTERSECTS)
+		return VERDICT_ASK_POSTGIS;
+	if (left.shape->kind == SHAPE_POINT)
+		return decide_early(kernel, right, left, distance);
+
+	if (!find_start(right, &b))
+		return VERDICT_ASK_POSTGIS;
+	if (right.shape->kind == SHAPE_POINT &&
+		is_out_of_reach(left.shape, b, distance))
+		return VERDICT_NO;
+	if (!find_start(left, &a))
+		return VERDICT_ASK_POSTGIS;
+	most = sphere_distance_at_most(a, b, spheroid_of(left.shape));
+	return most < distance || (most == 0 && !left.shape->excludes_limit)
+			   ? VERDICT_YES
+			   : VERDICT_ASK_POSTGIS;
+}
+
+/*
  * kernel_decide() for two shapes from globe_read_shape().  They have one SRID,
  * and the distance is finite and not negative.
  */
@@ -218,6 +313,13 @@ globe_decide(PredicateKernel kernel, KernelOperand left, KernelOperand right,
 		return globe_decide(KERNEL_COVERS, right, left, distance);
 	if (kernel == KERNEL_COVERS && is_too_thin(left.shape, right.shape))
 		return VERDICT_NO;
+	if (unlikely(left.shape->defers_tree || right.shape->defers_tree))
+	{
+		Verdict verdict = decide_early(kernel, left, right, distance);
+
+		if (verdict != VERDICT_ASK_POSTGIS)
+			return verdict;
+	}
 
 	if (!prepare(left, &a) || !prepare(right, &b))
 		return VERDICT_ASK_POSTGIS;

@@ -38,6 +38,8 @@ typedef struct JoinShape
 	/* Of the predicate for which it was read */
 	uint8 surface;
 	bool excludes_limit; /* it is ST_Distance < d; set only for a geography */
+
+	bool defers_tree; /* a large geography, whose first test may not need one */
 } JoinShape;
 
 /* One argument of a predicate. */

@@ -48,14 +48,18 @@ evaluate_arguments(GridProbeState *scan)
 	MemoryContext caller;
 	Datum shape;
 
-	if (probe->memory.context == NULL)
-		probe->memory.context =
-			AllocSetContextCreate(scan->node.ss.ps.state->es_query_cxt,
-								  "gridindex probe", ALLOCSET_DEFAULT_SIZES);
-	reset_if_used(probe->memory.context);
-	probe->memory.spare = probe->raster_limit;
+	if (probe->arguments == NULL)
+	{
+		MemoryContext query = scan->node.ss.ps.state->es_query_cxt;
 
-	caller = MemoryContextSwitchTo(probe->memory.context);
+		probe->arguments = AllocSetContextCreate(
+			query, "gridindex probe arguments", ALLOCSET_DEFAULT_SIZES);
+		probe->memory.context = AllocSetContextCreate(query, "gridindex probe",
+													  ALLOCSET_DEFAULT_SIZES);
+	}
+	reset_if_used(probe->arguments);
+
+	caller = MemoryContextSwitchTo(probe->arguments);
 	shape = ExecEvalExpr(probe->shape_expression, context, &probe->is_null);
 	if (probe->distance_expression && !probe->is_null)
 	{
@@ -68,15 +72,28 @@ evaluate_arguments(GridProbeState *scan)
 	return shape;
 }
 
-/* Read the value that evaluate_arguments() has returned. */
+/* Read the value that evaluate_arguments() has returned, if it is a new one. */
 static inline void
 finish_evaluation(GridProbeState *scan, Datum shape)
 {
 	Probe *probe = &scan->probe;
-	MemoryContext caller = MemoryContextSwitchTo(probe->memory.context);
+	MemoryContext caller;
 
-	probe->can_match = !probe->is_null && read_probe(scan, shape);
 	probe->is_evaluated = true;
+	if (!probe->is_null && last_shape_is(&probe->last, shape, probe->distance))
+		return;
+	probe->last.value = 0;
+	reset_if_used(probe->memory.context);
+	probe->memory.spare = probe->raster_limit;
+
+	caller = MemoryContextSwitchTo(probe->memory.context);
+	if (!probe->is_null && !scan->predicate->compares_boxes &&
+		is_worth_remembering(shape))
+	{
+		probe->last = last_shape_of(shape, probe->distance);
+		shape = probe->last.value;
+	}
+	probe->can_match = !probe->is_null && read_probe(scan, shape);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -131,6 +148,7 @@ probe_evaluate_for_store(GridProbeState *scan)
 		budget->lead_ns -= scan->options.estimates.argument_ns *
 						   budget->fruitless_probes / budget->probes;
 	if (!scan->probe.is_null && !is_small(shape) &&
+		!last_shape_is(&scan->probe.last, shape, scan->probe.distance) &&
 		!budget_allows_reading(budget, ns_to_read(scan, shape)))
 	{
 		budget_take_back_probe(budget);
@@ -220,9 +238,46 @@ exceeds_point(Datum value)
 	return toast_raw_datum_size(value) > sizeof(PlainPoint);
 }
 
+static pg_noinline void
+remember_row(GridProbeState *scan, Datum value, double widening)
+{
+	LastRow *kept = &scan->last_row;
+	MemoryContext caller;
+
+	if (kept->memory.context == NULL)
+		kept->memory.context =
+			AllocSetContextCreate(scan->node.ss.ps.state->es_query_cxt,
+								  "gridindex last row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(kept->memory.context);
+	caller = MemoryContextSwitchTo(kept->memory.context);
+	kept->last = last_shape_of(value, widening);
+	kept->row.is_read = false;
+	MemoryContextSwitchTo(caller);
+}
+
+static pg_noinline RowShape *
+read_last_row(GridProbeState *scan)
+{
+	LastRow *kept = &scan->last_row;
+	RowShape *row = &kept->row;
+
+	if (!row->is_read)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(kept->memory.context);
+
+		row->can_match =
+			kernel_read_shape(&row->shape, &row->box, kept->last.value,
+							  scan->predicate, kept->last.distance);
+		row->srid = row->shape.srid;
+		row->is_read = true;
+		MemoryContextSwitchTo(caller);
+	}
+	return row;
+}
+
 /*
- * Test a row of an input, whose arguments are not null.  Its shape is seen only
- * once, so what is made of it goes to the current memory context.
+ * Test a row of an input, whose arguments are not null.  Unless its shape was
+ * also the last one, what is made of that goes to the current memory context.
  */
 static inline bool
 input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
@@ -231,8 +286,11 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 	ProbeBudget *budget = &scan->budget;
 	Datum value = slot->tts_values[SHAPE_COLUMN];
 	double distance = distance_for(scan, slot);
+	double widening = scan->options.row_has_distance ? distance : 0;
 	ShapeMemory memory = {.context = CurrentMemoryContext};
-	RowShape row;
+	RowShape first_seen;
+	RowShape *row = &first_seen;
+	bool is_repeated = last_shape_is(&scan->last_row.last, value, widening);
 
 	/* Outlining a shape for one point would take longer than PostGIS does. */
 	bool spares_outline =
@@ -241,15 +299,17 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 	/* An index has compared the boxes, and PostGIS will get this pair. */
 	if (spares_outline && scan->options.has_spatial_index &&
 		scan->mode == PROBE_OWN_PLAN && exceeds_point(value))
-		row.is_read = false;
+		row->is_read = false;
 	else
 	{
-		row_shape_read(&row, value, scan->predicate,
-					   scan->options.row_has_distance ? distance : 0);
-		if (unlikely(mixes_srids(scan, row.srid)))
+		if (is_repeated)
+			row = read_last_row(scan);
+		else
+			row_shape_read(row, value, scan->predicate, widening);
+		if (unlikely(mixes_srids(scan, row->srid)))
 			return ask_postgis(scan, value, distance);
-		if (!row.can_match || !probe->can_match ||
-			!boxes_meet(&row.box, &probe->box))
+		if (!row->can_match || !probe->can_match ||
+			!boxes_meet(&row->box, &probe->box))
 		{
 			budget->saved_ns += NS_SAVED_BY_BOXES;
 			return false;
@@ -263,12 +323,12 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 	}
 
 	scan->pairs_tested++;
-	if (spares_outline && !(row.is_read && row.shape.kind == SHAPE_POINT))
+	if (spares_outline && !(row->is_read && row->shape.kind == SHAPE_POINT))
 	{
 		budget->spent_ns +=
 			NS_TO_ASK_POSTGIS + (double) toast_raw_datum_size(value) *
 									ns_to_test_byte(scan->predicate);
-		return ask_postgis(scan, row.is_read ? row.shape.value : value,
+		return ask_postgis(scan, row->is_read ? row->shape.value : value,
 						   distance);
 	}
 
@@ -279,11 +339,18 @@ input_row_matches(GridProbeState *scan, const TupleTableSlot *slot)
 			MAX_QUICK_PAIR)
 		return ask_postgis(scan, value, distance);
 
-	if (!row.is_read)
-		kernel_read_shape(&row.shape, &row.box, value, scan->predicate, 0);
+	if (!row->is_read)
+		kernel_read_shape(&row->shape, &row->box, value, scan->predicate, 0);
 	budget->saved_ns +=
 		ns_saved_by_kernel(VARSIZE_ANY(DatumGetPointer(probe->shape.value)));
-	return shapes_match(scan, (KernelOperand){&row.shape, &memory}, distance);
+	if (!is_repeated && !scan->predicate->compares_boxes &&
+		is_worth_remembering(value))
+		remember_row(scan, value, widening);
+	return shapes_match(
+		scan,
+		(KernelOperand){&row->shape,
+						is_repeated ? &scan->last_row.memory : &memory},
+		distance);
 }
 
 /* Put the next matching row of the own plan or the source in the scan tuple. */

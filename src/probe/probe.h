@@ -11,6 +11,7 @@
 
 #include "clauses/call.h"
 #include "probe/budget.h"
+#include "probe/last_shape.h"
 #include "probe/store.h"
 
 /* The columns of the scan tuple start with the row's arguments. */
@@ -80,7 +81,17 @@ typedef struct Probe
 	double distance;
 	ShapeMemory memory;
 	Size raster_limit;
+	MemoryContext arguments; /* what evaluating them allocates */
+	LastShape last;			 /* from which the shape was read, in its memory */
 } Probe;
+
+/* The last large shape of an input's row that the kernels have tested. */
+typedef struct LastRow
+{
+	LastShape last;
+	RowShape row; /* read once it comes again */
+	ShapeMemory memory;
+} LastRow;
 
 /*
  * The executor node.  Its plan's custom_exprs has the spatial clause, then the
@@ -108,6 +119,7 @@ typedef struct GridProbeState
 	Bitmapset *changed_parameters; /* since the own plan was restarted */
 
 	Probe probe;
+	LastRow last_row;
 	ProbeMode mode;
 	ProbeBudget budget;
 	ProbeStore *store;			 /* NULL unless the rows are in memory */

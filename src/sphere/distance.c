@@ -239,6 +239,12 @@ chord_metres(double chord, double slack, const Spheroid *spheroid)
 						chord_angle(chord + slack) * spheroid->greatest_radius};
 }
 
+static inline bool
+is_round_enough(const Spheroid *spheroid)
+{
+	return spheroid->greatest_radius <= spheroid->least_radius * ROUND_ENOUGH;
+}
+
 /* Where a longitude and latitude lie on the spheroid, in metres. */
 static Vector
 position_on(const Spheroid *spheroid, Vector normal)
@@ -334,13 +340,45 @@ sphere_distance_bounds(const SphereShape *a, const SphereShape *b,
 					   const Spheroid *spheroid, MetreRange wanted)
 {
 	Assert(0 <= wanted.low && wanted.low <= wanted.high);
-	if (spheroid->greatest_radius > spheroid->least_radius * ROUND_ENOUGH)
+	if (!is_round_enough(spheroid))
 		return ANY_METRES;
 	if (a->arcs != NULL)
 		return arcs_distance(a, b, spheroid, wanted);
 	if (b->arcs != NULL)
 		return arcs_distance(b, a, spheroid, wanted);
 	return points_distance(a->point, b->point, spheroid, wanted);
+}
+
+/* An upper bound for any two shapes that have these vertices. */
+double
+sphere_distance_at_most(Vector a, Vector b, const Spheroid *spheroid)
+{
+	double chord = sqrt(chord_squared(a, b));
+
+	if (!is_round_enough(spheroid))
+		return INFINITY;
+	return chord == 0 ? 0 : chord_metres(chord, EDGE_SLACK, spheroid).high;
+}
+
+/*
+ * A lower bound for a point and a shape, by the box in the shape's header.  The
+ * inside of its polygons must not be in doubt.
+ */
+double
+sphere_distance_at_least(const Geom *geom, Vector point,
+						 const Spheroid *spheroid)
+{
+	float sides[3][2];
+	ArcNode box;
+
+	if (geom->geocentric_box == NULL || !is_round_enough(spheroid))
+		return 0;
+	memcpy(sides, geom->geocentric_box, sizeof(sides));
+	box = (ArcNode){.low = {sides[0][0], sides[1][0], sides[2][0]},
+					.high = {sides[0][1], sides[1][1], sides[2][1]}};
+	return chord_metres(sqrt(arc_node_gap_squared(&box, point)), PARALLEL_SLACK,
+						spheroid)
+		.low;
 }
 
 /*

@@ -26,6 +26,10 @@ extern MetreRange sphere_distance_bounds(const SphereShape *a,
 										 const SphereShape *b,
 										 const Spheroid *spheroid,
 										 MetreRange wanted);
+extern double sphere_distance_at_most(Vector a, Vector b,
+									  const Spheroid *spheroid);
+extern double sphere_distance_at_least(const Geom *geom, Vector point,
+									   const Spheroid *spheroid);
 extern bool sphere_edges_are_apart(const SphereShape *a, const SphereShape *b);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct ArcCensus
 {
 	ArcTree tree; /* only its counts */
 	uint32 leaf_count;
+	Vertices first_part;
 	bool is_odd; /* a part is empty, curved or too short */
 } ArcCensus;
 
@@ -37,7 +38,8 @@ count_part(const Vertices *vertices, void *arg)
 {
 	ArcCensus *census = arg;
 
-	census->tree.part_count++;
+	if (census->tree.part_count++ == 0)
+		census->first_part = *vertices;
 	census->tree.vertex_count += vertices->count;
 	census->leaf_count += (Max(vertices->count, 2) - 2) / ARCS_PER_LEAF + 1;
 	switch (vertices->type)
@@ -74,6 +76,23 @@ arc_tree_size(const Geom *geom)
 
 	geom_walk(geom, count_part, &census);
 	return census_size(&census);
+}
+
+/*
+ * Find a shape's first vertex without building its tree.  Returns false if a
+ * part is empty or degenerate.  All vertices must be on the globe.
+ */
+bool
+sphere_first_vertex(const Geom *geom, Vector *vertex)
+{
+	ArcCensus census = {0};
+
+	if (!geom_walk(geom, count_part, &census) || census.is_odd ||
+		census.leaf_count == 0)
+		return false;
+	*vertex = vector_on_globe(vertex_x(&census.first_part, 0),
+							  vertex_y(&census.first_part, 0));
+	return true;
 }
 
 static void

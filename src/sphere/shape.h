@@ -58,6 +58,7 @@ typedef struct SphereShape
 
 extern ArcTree *arc_tree_create(const Geom *geom);
 extern Size arc_tree_size(const Geom *geom);
+extern bool sphere_first_vertex(const Geom *geom, Vector *vertex);
 extern bool sphere_shape_prepare(SphereShape *shape, const Geom *geom);
 
 /* The shape of a single point, in degrees that are on the globe. */
