@@ -194,8 +194,7 @@ steps (rank, object, action, blocker) AS (
     ('a writer that waits for a row that moves', 'fails with SQLSTATE 40001')) AS changes
   UNION ALL
   SELECT 11, changes.*, NULL FROM t, (VALUES
-    ('a lookup under row-level security',
-     'reads every row unless an index tests the policies too; convert with a key such as (tenant, id), or use grid_partition'),
+    ('an index that is no key', 'serves a role under row-level security only if it tests the policies too'),
     ('pg_repack', 'skips a table with row-level security; run VACUUM FULL on one cell at a time')
   ) AS changes
   WHERE relrowsecurity)

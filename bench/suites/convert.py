@@ -28,6 +28,12 @@ BY_KEY = {
     "moves": "UPDATE {} SET geom = ST_Translate(geom, 0, 0.0001) WHERE id = :id",
 }
 
+TENANT = "gridindex_bench_tenant"
+POLICIES = {
+    "a policy": "country::text IS DISTINCT FROM current_setting('application_name')",
+    "a policy with a subquery": "(country::text IN (TABLE embargoes)) IS NOT TRUE",
+}
+
 WINDOW = """SELECT count(*), sum(id) FROM {{}}
             WHERE ST_Intersects(geom, ST_Expand('{}'::geometry, {}))"""
 NEAREST = "SELECT id FROM {{}} ORDER BY geom <-> '{}'::geometry LIMIT 10"
@@ -127,7 +133,8 @@ def queries(bench: Bench) -> None:
     db.execute("RESET max_parallel_workers_per_gather")
 
 
-def by_key(bench: Bench, title: str, statement: str, mode: str) -> None:
+def by_key(bench: Bench, title: str, statement: str, mode: str,
+           role: str = "none") -> None:
     """One client picks a side for each transaction, and pgbench logs its time.
 
     Commits do not wait for the disk, which would hide any difference.
@@ -144,12 +151,37 @@ def by_key(bench: Bench, title: str, statement: str, mode: str) -> None:
                         f"--transactions={KEY_TRANSACTIONS * len(SIDES)}",
                         *(f"--file={side}" for side in SIDES)],
                        cwd=folder, check=True, stdout=subprocess.DEVNULL,
-                       env=os.environ | {"PGOPTIONS": "-c synchronous_commit=off"})
+                       env=os.environ | {
+                           "PGOPTIONS": f"-c synchronous_commit=off -c role={role}"})
         lines = next(folder.glob("pgbench_log.*")).read_text().splitlines()
     for line in lines[len(lines) // 2:]:
         _, _, microseconds, script = line.split()[:4]
         timings[int(script)].append(int(microseconds) / 1e6)
     report(bench, title, [statistics.median(seconds) for seconds in timings], 0.7)
+
+
+def under_policies(bench: Bench) -> None:
+    """The policies hide no row, since a hidden key costs the conversion less."""
+    db = bench.db
+    db.execute(f"""
+        DROP ROLE IF EXISTS {TENANT};
+        CREATE ROLE {TENANT};
+        CREATE TABLE embargoes AS SELECT 'nowhere' AS country;
+        ANALYZE embargoes;
+        GRANT USAGE ON SCHEMA {db.value("SELECT current_schema")} TO {TENANT};
+        GRANT ALL ON embargoes, {", ".join(SIDES)} TO {TENANT}""")
+    for policy, condition in POLICIES.items():
+        titles = {f"pgbench, {name} by key under {policy}, {mode}": (name, mode)
+                  for name in ("reads", "updates") for mode in ("simple", "prepared")}
+        for side in SIDES if any(map(bench.wants, titles)) else ():
+            db.execute(f"""
+                ALTER TABLE {side} ENABLE ROW LEVEL SECURITY;
+                DROP POLICY IF EXISTS own ON {side};
+                CREATE POLICY own ON {side} USING ({condition})""")
+        for title, (name, mode) in titles.items():
+            by_key(bench, title, BY_KEY[name], mode, TENANT)
+    db.execute(f"DROP OWNED BY {TENANT}; DROP ROLE {TENANT}")
+    db.execute("DROP TABLE embargoes CASCADE")
 
 
 def inserts(bench: Bench, points: str) -> None:
@@ -208,5 +240,6 @@ def run(bench: Bench) -> None:
             by_key(bench, f"pgbench, {name} by key, {mode}", statement, mode)
     if bench.wants("INSERT"):
         inserts(bench, points)
+    under_policies(bench)
     for side in SIDES:
         bench.db.execute(f"DROP TABLE {side}")

@@ -240,24 +240,22 @@ explain_row_security(Oid table)
 	ereport(
 		NOTICE,
 		errmsg(
-			"under row-level security, a lookup in %s reads every row unless an index tests the policies too",
+			"under row-level security, %s is searched only by its keys and by indexes that test the policies too",
 			relation_sql_name(table)),
 		errdetail(
-			"The table is partitioned in place, and any other index would tell the cell of a hidden row. For the same reason, pg_repack now skips it."),
-		errhint(
-			"Index the policy's column together with the one that you search, or use grid_revert."));
+			"The table is partitioned in place, and any other index would tell the cell of a hidden row. For the same reason, pg_repack now skips it."));
 }
 
 /*
- * After a command that has locked a table exclusively, and may have put a new
- * column under a policy.  Stale keys get it when they are refreshed.
+ * After a command that has locked a table exclusively, and may have put a
+ * policy in force.  Stale keys catch up when they are refreshed.
  */
 static void
 follow_policies(const RangeVar *name)
 {
 	Derived *table = derived_partitioning(RangeVarGetRelid(name, NoLock, true));
 
-	if (table && keys_lack_columns(table) && !derived_staleness(table))
+	if (table && keys_need_refill(table) && !derived_staleness(table))
 		follow_change(table, &(SourceChange){.rows_changed = true});
 }
 

@@ -25,7 +25,8 @@
 #define CELL_IDS_SETTING "cell_ids" /* in the order of their ranges */
 #define KEYS_SETTING "unique_keys"	/* see keys_describe() */
 #define SRID_SETTING "srid"
-#define CELL_KEYS_SETTING "cell_keys" /* the key that the cells have too */
+#define CELL_KEYS_SETTING "cell_keys"	 /* the key that the cells have too */
+#define SHUFFLED_SETTING "keys_shuffled" /* see keys_load() */
 
 /* What grid_revert() must put back. */
 #define ADDED_INDEX_SETTING "added_index"
@@ -118,7 +119,8 @@ extern List *keys_columns(const Derived *table);
 extern AttrNumber keys_column_number(const Derived *table, AttrNumber column);
 extern bool keys_name_cells(const Derived *table);
 extern List *columns_of_indexes(List *indexes);
-extern bool keys_lack_columns(const Derived *table);
+extern bool keys_serve_policies(const Derived *table);
+extern bool keys_need_refill(const Derived *table);
 extern void keys_fit_columns(const Derived *table);
 
 /* keys.c */
@@ -138,9 +140,9 @@ extern void keys_follow_columns(Derived *table, const SourceChange *change);
 extern void keys_check_not_null(const Derived *table);
 
 /* key_rows.c */
-extern void keys_load(const Derived *table, Progress *progress);
-extern void keys_follow_split(const Derived *table, Oid cell, int32 from,
-							  int32 to, Progress *progress);
+extern void keys_load(Derived *table, Progress *progress);
+extern void keys_follow_split(Derived *table, Oid cell, int32 from, int32 to,
+							  Progress *progress);
 extern KeyKeeper *key_keeper_begin(const Derived *table, TupleDesc source);
 extern bool key_keeper_is_concerned(const KeyKeeper *keeper,
 									const RowChange *change);

@@ -154,7 +154,7 @@ converted_publish(Derived *table)
 {
 	bool is_current = table->format == MANIFEST_FORMAT;
 
-	if (keys_lack_columns(table))
+	if (keys_need_refill(table))
 	{
 		converted_refresh(table);
 		return;

@@ -17,6 +17,7 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 
+#include "base/relation.h"
 #include "derived/access.h"
 #include "planner/cells_exec.h"
 #include "sync/apply.h"
@@ -45,6 +46,38 @@ hold_open(CellsScan *scan, Oid table)
 			lappend(scan->planned_indexes,
 					index_open(((IndexReference *) lfirst(cell))->planned,
 							   scan->lock_mode));
+}
+
+/*
+ * Prepare to search the keys, and to fetch their rows in place of the plan if
+ * that scans by the same, whole key.  A scan of a telling index must not run.
+ */
+static void
+begin_search(CellsScan *scan, List *tests, bool is_ordered)
+{
+	PlanState *node = &scan->node.ss.ps;
+	bool must_fetch = boolVal(list_nth(
+		castNode(CustomScan, node->plan)->custom_private, CELLS_MUST_FETCH));
+	const IndexScan *plan = (IndexScan *) scan->plan;
+	KeyLookup *search = key_search_begin(
+		scan->table, tests, must_fetch ? plan->indexid : InvalidOid);
+
+	Assert(!must_fetch || IsA(plan, IndexScan));
+	if (search == NULL && must_fetch)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"the keys of %s have changed since the statement was planned",
+				relation_sql_name(scan->table->source)));
+	if (search == NULL)
+		return;
+	scan->search = search;
+	key_policies_begin(search, values_of(scan, CELLS_KEY_POLICIES), node);
+	if (must_fetch ||
+		(key_search_is_exact(search) && !is_ordered && IsA(plan, IndexScan) &&
+		 key_search_has_twin(search, plan->indexid)))
+		scan->key_fetch = key_fetch_prepare(
+			search, values_of(scan, CELLS_KEY_VALUES), plan, node);
 }
 
 static void
@@ -88,17 +121,13 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	if ((tests != NIL || values_of(scan, CELLS_ORIGIN) != NIL) &&
 		estate->es_epq_active == NULL)
 		apply_before_reading(scan->table);
-	scan->search = key_search_begin(scan->table, tests);
+	begin_search(scan, tests, order != NIL);
 	if (scan->window != NIL)
 		scan->rows = grid_windowed_rows(scan->table);
 
 	held_cells_begin(scan);
 	if (order != NIL)
 		scan->merge = merge_create(scan, order, values_of(scan, CELLS_ORIGIN));
-	if (scan->search && order == NIL)
-		scan->key_fetch =
-			key_fetch_prepare(scan->search, values_of(scan, CELLS_KEY_VALUES),
-							  scan->plan, estate);
 	if (values_of(scan, CELLS_ORIGIN) != NIL &&
 		derived_staleness(scan->table) == NULL)
 		scan->nearest_fetch =

@@ -32,6 +32,9 @@
 /* To lock a cell and start a scan of it. */
 #define CELL_START_COST (400 * cpu_tuple_cost)
 
+/* How many rows are fetched by key, each from another cell, at that cost. */
+#define FETCHES_PER_CELL_START 4
+
 /* How many cells a search for the nearest rows is expected to open. */
 #define NEAREST_CELLS 2
 
@@ -138,6 +141,7 @@ typedef struct CellsOffer
 	Path *input; /* the stand-in's */
 	PathTarget *columns;
 	KeyConditions keys;
+	Oid telling_index; /* that the input scans, if any */
 	const Window *window;
 	List *id_tests;
 	Expr *cursor_name;
@@ -156,6 +160,7 @@ make_path(const CellsOffer *offer)
 	Oid parent = offer->root->simple_rte_array[offer->rel->relid]->relid;
 	Cost opening = offer->cells * CELL_START_COST;
 	List *window_values = window ? list_make1(window->shape) : NIL;
+	List *policies = offer->keys.tests ? offer->state->policies.on_keys : NIL;
 
 	if (window && window->distance)
 		window_values = lappend(window_values, window->distance);
@@ -167,19 +172,26 @@ make_path(const CellsOffer *offer)
 	scan->path.pathtarget = offer->rel->reltarget;
 	scan->path.param_info = get_baserel_parampathinfo(offer->root, offer->rel,
 													  PATH_REQ_OUTER(input));
-	scan->path.parallel_safe &= offer->rel->consider_parallel;
+	scan->path.parallel_safe &=
+		offer->rel->consider_parallel &&
+		(policies == NIL ||
+		 is_parallel_safe(offer->root,
+						  (Node *) offer->state->policies.conditions));
 	scan->path.pathkeys = offer->pathkeys;
 	scan->path.startup_cost += offer->order ? opening : CELL_START_COST;
 	scan->path.total_cost += opening + input->rows * cpu_operator_cost;
 	scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	scan->custom_paths = list_make1(offer->input);
 	scan->custom_private = list_make3(
-		list_make4(list_make1_oid(parent), offer->keys.tests, offer->order,
-				   makeInteger(window ? window->flags : 0)),
-		list_make5(offer->keys.values,
-				   offer->origin ? list_make1(offer->origin) : NIL,
-				   window_values, offer->id_tests,
-				   offer->cursor_name ? list_make1(offer->cursor_name) : NIL),
+		list_make5(list_make1_oid(parent), offer->keys.tests, offer->order,
+				   makeInteger(window ? window->flags : 0),
+				   makeBoolean(OidIsValid(offer->telling_index))),
+		lappend(list_make5(offer->keys.values,
+						   offer->origin ? list_make1(offer->origin) : NIL,
+						   window_values, offer->id_tests,
+						   offer->cursor_name ? list_make1(offer->cursor_name)
+											  : NIL),
+				policies),
 		make_tlist_from_pathtarget(offer->columns));
 	scan->methods = &path_methods;
 	return scan;
@@ -220,15 +232,24 @@ conditions_of(const CellsOffer *offer)
 static bool
 choose_keys(CellsOffer *offer)
 {
-	KeyConditions keys = key_conditions_among(
-		offer->root, offer->rel->relid, offer->table, conditions_of(offer));
+	KeyConditions keys = key_conditions_among(offer->root, offer->rel->relid,
+											  conditions_of(offer));
 	KeyLookup *search;
+	bool can_serve;
 
-	if ((search = key_search_begin(offer->table, keys.tests)) == NULL)
+	if (offer->state->policies.forbid_search ||
+		!(search =
+			  key_search_begin(offer->table, keys.tests, offer->telling_index)))
+		return false;
+	can_serve = OidIsValid(offer->telling_index)
+					? !key_search_finds_nulls(search)
+					: !key_search_is_futile(search, offer->root, offer->rel,
+											keys.sources);
+	key_search_end(search);
+	if (!can_serve)
 		return false;
 	offer->keys = keys;
 	offer->cells = Min(offer->cells, offer->input->rows);
-	key_search_end(search);
 	return true;
 }
 
@@ -452,6 +473,68 @@ add_shared_path(const CellsOffer *offer)
 	add_partial_path(offer->rel, path);
 }
 
+/* Add the paths of an offer whose cells have been chosen. */
+static void
+add_paths(CellsOffer offer)
+{
+	PlannerInfo *root = offer.root;
+	RelOptInfo *rel = offer.rel;
+	TableSampleClause *sample = root->simple_rte_array[rel->relid]->tablesample;
+
+	if (root->parse->resultRelation == (int) rel->relid)
+		add_path(rel, make_written_path(offer));
+
+	/* A cell that is opened again would give another sample. */
+	else if (sample &&
+			 (sample->repeatable == NULL ||
+			  !GetTsmRoutine(sample->tsmhandler)->repeatable_across_scans))
+		add_path(rel,
+				 &create_material_path(rel, &make_path(&offer)->path)->path);
+	else
+	{
+		add_path(rel, &make_path(&offer)->path);
+		if (offer.input->pathkeys && !OidIsValid(offer.telling_index))
+			add_ordered_path(offer);
+		if (offer.keys.tests == NIL)
+			add_shared_path(&offer);
+	}
+}
+
+static bool
+has_window(CellsOffer offer)
+{
+	choose_window(&offer);
+	return offer.window != NULL;
+}
+
+/*
+ * Offer to fetch by key what a scan of a telling index would have found.  Under
+ * a policy, a window's path is costed as if it read every row.  So many keys
+ * give way to a window whatever their cost.
+ */
+static void
+add_fetch_paths(const CellsOffer *blank, IndexOptInfo *index)
+{
+	List *inputs = telling_index_paths(blank->root, index->rel, index);
+	ListCell *cell;
+
+	foreach(cell, inputs)
+	{
+		CellsOffer offer = *blank;
+		double starts;
+
+		offer.input = lfirst(cell);
+		offer.telling_index = index->indexoid;
+		if (offer.input->pathtype != T_IndexScan || !choose_keys(&offer))
+			continue;
+		starts = ((IndexPath *) offer.input)->indexselectivity * index->tuples /
+				 FETCHES_PER_CELL_START;
+		offer.cells = Max(offer.cells, starts);
+		if (starts <= blank->cells || !has_window(offer))
+			add_paths(offer);
+	}
+}
+
 /*
  * Called when a table with a stand-in has its Append paths, and "nparts" is the
  * number of its cells.  Replace those by GridCells paths.
@@ -459,49 +542,31 @@ add_shared_path(const CellsOffer *offer)
 void
 use_cells_paths(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 {
-	TableSampleClause *sample = root->simple_rte_array[rel->relid]->tablesample;
-	RelOptInfo *stand_in = rel->part_rels[0];
 	const CurrentOfExpr *cursor = find_current_of(root, rel);
+	const CellsOffer blank = {.root = root,
+							  .rel = rel,
+							  .state = state,
+							  .table = state->grid,
+							  .columns = rel->reltarget,
+							  .cells = rel->nparts};
 	ListCell *cell;
 
 	rel->pathlist = rel->partial_pathlist = NIL;
-	foreach(cell, stand_in->pathlist)
+	foreach(cell, rel->part_rels[0]->pathlist)
 	{
-		CellsOffer offer = {.root = root,
-							.rel = rel,
-							.state = state,
-							.table = state->grid,
-							.input = lfirst(cell),
-							.columns = rel->reltarget,
-							.cells = rel->nparts};
+		CellsOffer offer = blank;
 
+		offer.input = lfirst(cell);
 		if (cursor)
 			choose_cursor(&offer, cursor);
 		else if (state->shows_copies)
 			choose_ids(&offer);
 		else if (!state->storage->holds_copies && !choose_keys(&offer))
 			choose_window(&offer);
-
-		if (root->parse->resultRelation == (int) rel->relid)
-		{
-			add_path(rel, make_written_path(offer));
-			continue;
-		}
-
-		/* A cell that is opened again would give another sample. */
-		if (sample &&
-			(sample->repeatable == NULL ||
-			 !GetTsmRoutine(sample->tsmhandler)->repeatable_across_scans))
-		{
-			add_path(
-				rel,
-				&create_material_path(rel, &make_path(&offer)->path)->path);
-			continue;
-		}
-		add_path(rel, &make_path(&offer)->path);
-		if (offer.input->pathkeys)
-			add_ordered_path(offer);
-		if (offer.keys.tests == NIL)
-			add_shared_path(&offer);
+		add_paths(offer);
 	}
+	if (cursor || root->simple_rte_array[rel->relid]->tablesample)
+		return;
+	foreach(cell, state->telling_indexes)
+		add_fetch_paths(&blank, lfirst(cell));
 }

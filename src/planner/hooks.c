@@ -84,9 +84,10 @@ open_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 									   ->parent_relid];
 		GridRel *state = grid_of(root, parent);
 
-		withhold_telling_indexes(root, rel);
 		if (state)
 			restrict_cell(root, parent, state, rel, relid);
+		else
+			withhold_telling_indexes(root, rel);
 	}
 }
 

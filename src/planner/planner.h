@@ -11,6 +11,7 @@
 
 #include "cells/storage.h"
 #include "clauses/predicates.h"
+#include "convert/routing/routing.h"
 
 /* What the hooks know of the cells of a grid, or of a converted table. */
 typedef struct GridRel
@@ -38,6 +39,9 @@ typedef struct GridRel
 	List *hidden_conditions;
 	TableSize size; /* of all the cells that it stands for */
 
+	KeyPolicies policies;
+	List *telling_indexes; /* that those withhold from the stand-in */
+
 	bool has_conditions;
 	List *conditions; /* the user's own restrictions */
 } GridRel;
@@ -64,17 +68,19 @@ enum
 	CELLS_TABLE,	 /* an OID list with the cells' parent */
 	CELLS_KEY_TESTS, /* of KeyConditions */
 	CELLS_ORDER,	 /* for each sort key, an OID list with the ORDER_ fields */
-	CELLS_WINDOW_FLAGS /* an Integer */
+	CELLS_WINDOW_FLAGS, /* an Integer */
+	CELLS_MUST_FETCH	/* a Boolean: the plan scans a telling index */
 };
 
 /* Those of its custom_exprs.  Each is a list, which may be empty. */
 enum
 {
 	CELLS_KEY_VALUES,
-	CELLS_ORIGIN,	/* the shape by whose distance the rows are ordered */
-	CELLS_WINDOW,	/* its shape, and any distance */
-	CELLS_ID_TESTS, /* conditions with a CoerceToDomainValue for cell_id */
-	CELLS_CURSOR	/* the name in WHERE CURRENT OF */
+	CELLS_ORIGIN,	   /* the shape by whose distance the rows are ordered */
+	CELLS_WINDOW,	   /* its shape, and any distance */
+	CELLS_ID_TESTS,	   /* conditions with a CoerceToDomainValue for cell_id */
+	CELLS_CURSOR,	   /* the name in WHERE CURRENT OF */
+	CELLS_KEY_POLICIES /* KeyPolicies.on_keys */
 };
 
 enum

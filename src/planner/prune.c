@@ -243,14 +243,14 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 /*
  * Might a GridCells node get by with a few of a converted table's cells, where
  * neither the server nor a GridScan would?  It can heed any window or a cursor,
- * and stop after the first rows in some order.
+ * stop after the first rows in some order, and use a key under a policy.
  */
 static bool
 may_skip_cells(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state,
 			   List *windows)
 {
 	return !state->storage->holds_copies &&
-		   (windows != NIL ||
+		   (windows != NIL || state->policies.on_keys != NIL ||
 			(root->parse->sortClause && root->parse->limitCount) ||
 			!grid_scan_can_serve(root, rel));
 }
@@ -322,6 +322,8 @@ prune_grid(PlannerInfo *root, RelOptInfo *rel, Derived *grid)
 	state->has_copies =
 		search.marker && !holds_only_points(parent, state->geom_column);
 	state->shows_copies = storage->holds_copies && !search.marker;
+	if (!storage->holds_copies)
+		state->policies = key_policies_of(root, rel->relid, grid);
 
 	if (enable_pruning)
 		choose_planned_cells(root, rel, state);
@@ -387,6 +389,7 @@ restrict_cell(PlannerInfo *root, RelOptInfo *rel, GridRel *state,
 		cell->indexlist = NIL;
 	if (state->has_stand_in)
 		stand_in_pose(root, state, cell);
+	state->telling_indexes = withhold_telling_indexes(root, cell);
 
 	/*
 	 * With enable_partition_pruning off, the other cells come here too.  A bare

@@ -108,11 +108,13 @@ open_only_first(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 bool
 plan_stand_in_by_key(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 {
-	KeyLookup *search = key_search_begin(
-		state->grid, key_conditions_fixed(root, rel->relid, state->grid).tests);
+	KeyConditions keys =
+		key_conditions_fixed(root, rel->relid, state->policies.conditions);
+	KeyLookup *search;
 	bool is_exact;
 
-	if (search == NULL)
+	if (state->policies.forbid_search ||
+		!(search = key_search_begin(state->grid, keys.tests, InvalidOid)))
 		return false;
 	is_exact = key_search_is_exact(search);
 	key_search_end(search);

@@ -281,6 +281,8 @@ sub create_variants {
                word_index('odd_cafes', 'tags', 'id', tokenizer => 'whitespace');
         SELECT FROM grid_convert('bars', 3);
         SELECT grid_split('bars', 1);
+        ALTER TABLE bars ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY tagged ON bars USING ('tag1' = ANY (tags));
         SQL
 }
 
@@ -309,6 +311,11 @@ sub variants_work {
         SELECT weights FROM word_indexes WHERE index_name = 'public.cafes';
         SELECT state FROM grid_tables WHERE grid_name = 'public.later';
         SELECT state, fold_accents FROM word_indexes WHERE index_name = 'public.later';
+        SQL
+    like( $sql->(<<~'SQL'), qr/\A7\n.*by[ ]key.*Index[ ]Scan/sx, "$name: a policy is tested on the keys" );
+        SET ROLE pg_read_all_data;
+        SELECT id FROM bars WHERE id IN (7, 8);
+        EXPLAIN SELECT id FROM bars WHERE id = 7;
         SQL
     like(
         ( $node->psql( $database, "INSERT INTO bars_grid ($_" ) )[2],

@@ -35,7 +35,8 @@ SET regress.tenant = 1;
 CREATE FUNCTION traces(form text, key int) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     cells oid[] := ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = 'depots'::regclass ORDER BY 1);
-    earlier bigint[] := ARRAY(SELECT pg_stat_get_xact_tuples_fetched(indexrelid)
+    earlier bigint[] := ARRAY(SELECT pg_stat_get_xact_tuples_fetched(indexrelid) + pg_stat_get_xact_tuples_returned(indexrelid)
+                                     + pg_stat_get_xact_numscans(indexrelid)
                               FROM pg_index WHERE indrelid = ANY (cells) ORDER BY indexrelid);
     seen text := '';
     line text;
@@ -54,8 +55,8 @@ BEGIN
             GET STACKED DIAGNOSTICS seen = TABLE_NAME, line = PG_EXCEPTION_DETAIL;
             RETURN seen || line;
     END;
-    RETURN seen || ARRAY(SELECT pg_stat_get_xact_tuples_fetched(indexrelid)
-                                - earlier[row_number() OVER (ORDER BY indexrelid)]
+    RETURN seen || ARRAY(SELECT pg_stat_get_xact_tuples_fetched(indexrelid) + pg_stat_get_xact_tuples_returned(indexrelid)
+                                + pg_stat_get_xact_numscans(indexrelid) - earlier[row_number() OVER (ORDER BY indexrelid)]
                          FROM pg_index WHERE indrelid = ANY (cells) ORDER BY indexrelid)::text;
 END $$;
 
@@ -67,6 +68,8 @@ DECLARE
 BEGIN
     FOREACH form IN ARRAY ARRAY[
         'SELECT * FROM depots WHERE id = %s',
+        'SELECT * FROM depots WHERE id IN (1001, %s)',
+        'SELECT * FROM depots JOIN unnest(ARRAY[1001, %s]) n ON id = n',
         'SELECT * FROM depots WHERE id BETWEEN %1$s AND %1$s',
         'SELECT * FROM depots WHERE name = ''n%s''',
         'SELECT * FROM depots WHERE tenant = 0 AND id = %s',
@@ -76,6 +79,8 @@ BEGIN
         'UPDATE depots SET name = NULL WHERE id = %s',
         'DELETE FROM depots WHERE name = ''n%s'' AND is_open',
         'INSERT INTO depots VALUES (%s, 1, NULL, true, ST_Point(1002, 1002)) ON CONFLICT DO NOTHING'] LOOP
+        -- A first run clears away the index entries that earlier commands left.
+        PERFORM traces(form, 0);
         COMMIT;
         first := traces(form, one);
         COMMIT;
@@ -92,16 +97,16 @@ CALL compare(1001, 7001);
 CALL compare(1002, 7002);
 SET gridindex.enable_pruning = off;
 CALL compare(1002, 7002);
-RESET gridindex.enable_pruning;
 
 -- Nor do the estimates for each cell.
 CREATE FUNCTION pg_temp.estimates(key int) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN RETURN QUERY EXECUTE format('EXPLAIN SELECT FROM depots WHERE id > %s', key); END $$;
 SELECT count(*), count(*) FILTER (WHERE line ~ ' rows=1 ')
 FROM pg_temp.estimates(4000) line WHERE line ~ 'Scan .*on depots_cell_[1-4]';
+RESET gridindex.enable_pruning;
 DROP FUNCTION pg_temp.estimates;
 
--- A key that has the policy's column still leads to one cell.
+-- A key leads to one cell.
 EXPLAIN (COSTS OFF) SELECT name FROM depots WHERE id = 7001;
 EXPLAIN (COSTS OFF) UPDATE depots SET name = NULL WHERE id = 7001;
 UPDATE depots SET name = name WHERE id IN (7001, 7002, 1001) AND id > 2000 RETURNING id;
@@ -137,12 +142,13 @@ DROP FUNCTION pg_temp.written;
 RESET ROLE;
 CREATE POLICY only_open ON depots AS RESTRICTIVE USING (is_open);
 UPDATE depots SET is_open = false WHERE id IN (1003, 7003);
+VACUUM depots;
 SET ROLE regress_tenant;
 CALL compare(1003, 7003);
 EXPLAIN (COSTS OFF) SELECT id FROM depots WHERE name > 'n7' ORDER BY name LIMIT 1;
 EXPLAIN (COSTS OFF) SELECT id FROM depots ORDER BY geom <-> ST_Point(1, 1) LIMIT 1;
 
--- No index tests these two.
+-- No index tests these two, but the keys do.
 RESET ROLE;
 DROP POLICY only_open ON depots;
 ALTER POLICY own ON depots USING (tenant = 1 OR name IS NULL);
@@ -153,8 +159,39 @@ ALTER POLICY own ON depots USING (current_setting('regress.tenant') = '2') WITH 
 SET ROLE regress_tenant;
 CALL compare(1002, 7002);
 
+-- Without a key that has the policy's column, a hidden key is still like an absent one.
+-- Only the INSERT tells them apart, as it does on a plain table.
+RESET ROLE;
+ALTER TABLE depots DROP CONSTRAINT depots_tenant_id_key;
+ALTER POLICY own ON depots USING (tenant::text = current_setting('regress.tenant') OR name IS NULL);
+SET ROLE regress_tenant;
+EXPLAIN (COSTS OFF) SELECT name FROM depots WHERE id IN (1001, 1002);
+CALL compare(1001, 7001);
+CALL compare(1002, 7002);
+CALL compare(1002, 9002);
+RESET ROLE;
+ALTER POLICY own ON depots USING (tenant IN (SELECT generate_series(1, 9, 2)));
+SET ROLE regress_tenant;
+CALL compare(1002, 7002);
+
+-- Nor does a search tell the page of a hidden key, even if its neighbours are on the same one.
+RESET ROLE;
+SELECT indrelid AS keys FROM pg_index JOIN pg_class ON oid = indexrelid
+WHERE relname = 'depots_pkey' AND relnamespace::regnamespace::text = 'gridindex_store' \gset
+SELECT outcome(format('CLUSTER %s USING depots_pkey', :keys::regclass));
+SET ROLE regress_tenant;
+BEGIN;
+SELECT pg_stat_get_xact_blocks_fetched(:keys) AS before \gset
+SELECT id FROM depots WHERE id IN (1001, 1002);
+SELECT pg_stat_get_xact_blocks_fetched(:keys) AS between \gset
+SELECT id FROM depots WHERE id IN (1001, 7002);
+SELECT :between - :before, pg_stat_get_xact_blocks_fetched(:keys) - :between;
+SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation = :keys AND mode = 'SIReadLock';
+COMMIT;
+
 -- A role that may read every row has nothing to learn.
 RESET ROLE;
+ALTER POLICY own ON depots USING (current_setting('regress.tenant') = '2');
 CREATE POLICY everyone ON depots FOR SELECT USING (true);
 SET ROLE regress_tenant;
 EXPLAIN (COSTS OFF) UPDATE depots SET name = NULL WHERE id = 7002;

@@ -272,6 +272,10 @@ SKIP: {
         CREATE TABLE checked TABLESPACE aside AS SELECT n, ST_Point(n, n) AS geom FROM generate_series(1, 90) n;
         ALTER TABLE checked ADD CHECK (n > 10) NOT VALID;
         SELECT grid_convert('checked', 2);
+        CREATE TABLE guarded AS SELECT n AS id, n % 2 AS tenant, ST_Point(n, n) AS geom FROM generate_series(1, 90) n;
+        ALTER TABLE guarded ADD PRIMARY KEY (id), ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON guarded USING (tenant = 1);
+        SELECT grid_convert('guarded', 2);
         SQL
     create_database( 'refilled', 'with_postgis' );
     $node->safe_psql( 'refilled', <<~'SQL' );
@@ -308,6 +312,11 @@ SKIP: {
         SELECT count(*) FROM checked WHERE n <= 10;
         SELECT count(*) FROM pg_shdepend WHERE objid = 'checked'::regclass AND deptype = 't';
         SELECT ST_EstimatedExtent('checked', 'geom') ~ 'POINT(9 9)'::geometry;
+        SQL
+    like( $node->safe_psql( 'drifted', <<~'SQL' ), qr/\A7\n.*by[ ]key.*Index[ ]Scan/sx, 'and has its policies tested on the keys' );
+        SET ROLE pg_read_all_data;
+        SELECT id FROM guarded WHERE id IN (7, 8);
+        EXPLAIN SELECT id FROM guarded WHERE id = 7;
         SQL
     is( $node->safe_psql( 'drifted', <<~'SQL' ), "t\n0", 'the update mends a word index with stale boxes' );
         DELETE FROM noted WHERE id % 2 = 0;

@@ -4,7 +4,7 @@
  *
  * It has the columns of the keys, and the cell of each row.  Under row-level
  * security it also has the columns that the policies name, so that a search can
- * pass over a hidden key without touching its cell (../routing/policies.c).
+ * pass over a hidden key without touching its cell (../routing/key_policies.c).
  *
  * A column that is no longer needed stays until the keys are filled again.  So
  * it costs nothing to drop a policy and create it anew.
@@ -118,28 +118,43 @@ columns_of_policy(const Derived *table, TupleDesc columns, Expr *condition)
 	return names;
 }
 
-/* The columns that the keys table needs for the policies, some of them twice.
- */
+/* Has a locked table both a key and a policy that is in force? */
+bool
+keys_serve_policies(const Derived *table)
+{
+	Relation source = table_open(table->source, NoLock);
+
+	/* The server reads the policies only if row-level security is enabled. */
+	bool has_policies = source->rd_rsdesc && source->rd_rsdesc->policies != NIL;
+
+	table_close(source, NoLock);
+	return has_policies && table->format == MANIFEST_FORMAT &&
+		   keys_exist(table);
+}
+
+/* The columns that the keys need for the policies, some of them twice. */
 static List *
 policy_columns(const Derived *table)
 {
-	Relation source = table_open(table->source, NoLock);
+	Relation source;
 	List *names = NIL;
 	ListCell *cell;
 
-	/* The server reads the policies only if row-level security is enabled. */
-	foreach(cell, source->rd_rsdesc ? source->rd_rsdesc->policies : NIL)
+	if (!keys_serve_policies(table))
+		return NIL;
+	source = table_open(table->source, NoLock);
+	foreach(cell, source->rd_rsdesc->policies)
 		names = list_concat(
 			names,
 			columns_of_policy(table, RelationGetDescr(source),
 							  ((RowSecurityPolicy *) lfirst(cell))->qual));
 	table_close(source, NoLock);
-	return names != NIL && keys_exist(table) ? names : NIL;
+	return names;
 }
 
-/* Must the keys of a locked table be filled again, to get a column? */
+/* Do the keys of a locked table lack a column, or the order for a policy? */
 bool
-keys_lack_columns(const Derived *table)
+keys_need_refill(const Derived *table)
 {
 	List *stored = keys_columns(table);
 	List *wanted;
@@ -153,7 +168,9 @@ keys_lack_columns(const Derived *table)
 		if (!names_contain(stored, lfirst(cell)))
 			return true;
 	}
-	return !keys_name_cells(table);
+	return !keys_name_cells(table) ||
+		   (!derived_setting(table, SHUFFLED_SETTING) &&
+			keys_serve_policies(table));
 }
 
 static List *
@@ -172,13 +189,12 @@ keys_fit_columns(const Derived *table)
 {
 	Oid keys = derived_part(table, KEYS_PART);
 	char *name = relation_sql_name(keys);
-	bool is_current = table->format == MANIFEST_FORMAT;
 	List *stored = keys_columns(table);
 	List *wanted = list_concat(columns_of_indexes(indexes_of(keys)),
-							   is_current ? policy_columns(table) : NIL);
+							   policy_columns(table));
 	ListCell *cell;
 
-	if (is_current && !keys_name_cells(table))
+	if (table->format == MANIFEST_FORMAT && !keys_name_cells(table))
 		run_sql("ALTER TABLE %s ADD %s int", name, KEYS_CELL_COLUMN);
 	foreach(cell, stored)
 	{

@@ -7,6 +7,10 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "catalog/pg_operator.h"
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "utils/tuplesort.h"
 
 #include "base/compat.h"
 #include "base/relation.h"
@@ -14,6 +18,7 @@
 #include "build/scan.h"
 #include "cells/row_finder.h"
 #include "convert/convert.h"
+#include "derived/store.h"
 
 /* Where a column of the keys table comes from, if not from the row. */
 #define FROM_NOWHERE 0 /* it is dropped */
@@ -25,6 +30,9 @@ typedef struct KeyLoader
 	List *from; /* each column's number in the scan */
 	TupleTableSlot *row;
 	int32 cell_id; /* of the cell that is being scanned */
+
+	/* If the keys are shuffled, "row" has a random number as a last column. */
+	Tuplesortstate *shuffle;
 } KeyLoader;
 
 /* Applies changes to the keys table. */
@@ -90,18 +98,63 @@ static void
 load_key(TupleTableSlot *row, void *arg)
 {
 	KeyLoader *loader = arg;
+	int last = list_length(loader->from);
 
 	set_key_row(loader->row, loader->from, row, loader->cell_id);
-	bulk_add_values(loader->bulk, loader->row->tts_values,
-					loader->row->tts_isnull);
+	if (loader->shuffle == NULL)
+	{
+		bulk_add_values(loader->bulk, loader->row->tts_values,
+						loader->row->tts_isnull);
+		return;
+	}
+	loader->row->tts_values[last] =
+		Int32GetDatum(pg_prng_int32(&pg_global_prng_state));
+	loader->row->tts_isnull[last] = false;
+	tuplesort_puttupleslot(loader->shuffle, loader->row);
+}
+
+static void
+begin_shuffle(KeyLoader *loader, TupleDesc keys)
+{
+	AttrNumber last = (AttrNumber) (keys->natts + 1);
+	TupleDesc columns = CreateTemplateTupleDesc(last);
+
+	for (AttrNumber i = 1; i < last; i++)
+		TupleDescCopyEntry(columns, i, keys, i);
+	TupleDescInitEntry(columns, last, NULL, INT4OID, -1, 0);
+	loader->row = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+	loader->shuffle = tuplesort_begin_heap(
+		columns, 1, &last, (Oid[]){Int4LessOperator}, (Oid[]){InvalidOid},
+		(bool[]){false}, maintenance_work_mem, NULL, TUPLESORT_NONE);
+}
+
+static void
+load_shuffled(KeyLoader *loader)
+{
+	TupleTableSlot *row = MakeSingleTupleTableSlot(
+		loader->row->tts_tupleDescriptor, &TTSOpsMinimalTuple);
+
+	tuplesort_performsort(loader->shuffle);
+	while (tuplesort_gettupleslot(loader->shuffle, true, false, row, NULL))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(row);
+		bulk_add_values(loader->bulk, row->tts_values, row->tts_isnull);
+	}
+	ExecDropSingleTupleTableSlot(row);
+	tuplesort_end(loader->shuffle);
 }
 
 /*
  * Fill the empty keys table and build its indexes, between build_begin() and
- * build_end().  A duplicate fails here.
+ * build_end().  A duplicate fails here.  The caller writes the manifest.
+ *
+ * A search under a policy reads the pages of hidden keys, and a role can tell
+ * which pages are in the cache.  So there the keys are shuffled.  Otherwise the
+ * neighbours of a key would be those of its row.
  */
 void
-keys_load(const Derived *table, Progress *progress)
+keys_load(Derived *table, Progress *progress)
 {
 	List *names = keys_columns(table);
 	Oid keys = derived_part(table, KEYS_PART);
@@ -116,6 +169,9 @@ keys_load(const Derived *table, Progress *progress)
 	const Cells *cells = cells_read(table);
 	ListCell *cell;
 
+	if (keys_serve_policies(table))
+		begin_shuffle(&loader, columns);
+	derived_set_setting(table, SHUFFLED_SETTING, loader.shuffle ? "on" : NULL);
 	progress_phase(progress, "copying keys", progress->done);
 	for (int i = 0; i < cells->ranges.count; i++)
 	{
@@ -123,6 +179,8 @@ keys_load(const Derived *table, Progress *progress)
 		scan_relation(cells->tables[i], quoted_names(names), progress, load_key,
 					  &loader);
 	}
+	if (loader.shuffle)
+		load_shuffled(&loader);
 	bulk_end(loader.bulk);
 	table_close(relation, NoLock);
 
@@ -250,7 +308,7 @@ move_keys(TupleTableSlot *row, void *arg)
  * move_begin() and with an active snapshot that sees them.
  */
 void
-keys_follow_split(const Derived *table, Oid cell, int32 from, int32 to,
+keys_follow_split(Derived *table, Oid cell, int32 from, int32 to,
 				  Progress *progress)
 {
 	List *names = keys_columns(table);
@@ -258,6 +316,14 @@ keys_follow_split(const Derived *table, Oid cell, int32 from, int32 to,
 
 	if (names == NIL || !keys_name_cells(table))
 		return;
+
+	/* The keys that are moved would end up side by side. */
+	if (derived_setting(table, SHUFFLED_SETTING))
+	{
+		storage_truncate(list_make1_oid(derived_part(table, KEYS_PART)));
+		keys_load(table, progress);
+		return;
+	}
 	mover.keeper = key_keeper_begin(table, columns_named(table->source, names));
 	progress_phase(progress, "copying keys", estimated_rows(cell));
 	scan_relation(cell, quoted_names(names), progress, move_keys, &mover);

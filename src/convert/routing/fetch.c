@@ -23,11 +23,11 @@ fetch_suits(const Plan *plan)
 }
 
 /*
- * Prepare the expressions of a plan that suits, in the query's memory.  They
- * belong to no node, and so accept the slot of any cell.
+ * Prepare the expressions of an index scan, in the query's memory, for the slot
+ * of any cell.  Only a plan that has subplans needs a node for them.
  */
 RowFetch
-fetch_prepare(Derived *table, const Plan *plan, EState *estate)
+fetch_prepare(Derived *table, const Plan *plan, EState *estate, PlanState *node)
 {
 	ExprContext *context = CreateExprContext(estate);
 	TupleTableSlot *output = ExecInitExtraTupleSlot(
@@ -37,9 +37,9 @@ fetch_prepare(Derived *table, const Plan *plan, EState *estate)
 					  .index = ((const IndexScan *) plan)->indexid,
 					  .estate = estate,
 					  .context = context,
-					  .filter = ExecInitQual(plan->qual, NULL),
+					  .filter = ExecInitQual(plan->qual, node),
 					  .output = ExecBuildProjectionInfo(
-						  plan->targetlist, context, output, NULL, NULL)};
+						  plan->targetlist, context, output, node, NULL)};
 }
 
 /* Open the cell at a position, in the current memory context. */

@@ -37,14 +37,15 @@ typedef struct NearestRows NearestRows;
 
 /* fetch.c */
 extern bool fetch_suits(const Plan *plan);
-extern RowFetch fetch_prepare(Derived *table, const Plan *plan, EState *estate);
+extern RowFetch fetch_prepare(Derived *table, const Plan *plan, EState *estate,
+							  PlanState *node);
 extern FetchCell fetch_open_cell(const RowFetch *fetch, int position);
 extern void fetch_close_cell(FetchCell *cell);
 extern TupleTableSlot *fetch_output(RowFetch *fetch, TupleTableSlot *row);
 
 /* fetch_by_key.c */
 extern KeyFetch *key_fetch_prepare(KeyLookup *search, List *values,
-								   const Plan *plan, EState *estate);
+								   const IndexScan *plan, PlanState *node);
 extern void key_fetch_start(KeyFetch *fetch, List *values,
 							ExprContext *context);
 extern TupleTableSlot *key_fetch_next(KeyFetch *fetch, Bitmapset **cell_ids);

@@ -4,12 +4,15 @@
  *
  * The stand-in's plan would look for all of a list of keys in each cell that
  * has one of them.  This looks for each key in its own cell alone.
+ *
+ * Under row-level security that is also what makes the key's index safe to use:
+ * no cell is asked for a key that the policies have not passed.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/stratnum.h"
-#include "access/table.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -34,34 +37,11 @@ struct KeyFetch
 	/*
 	 * A snapshot may see a key twice: in a row that another transaction has
 	 * since deleted, and in one of our own.  If both are in one cell, the first
-	 * search there finds both.  So the cell is listed here for the second.
+	 * search there finds both.  Then this is a copy of the key, to pass over it
+	 * if it comes again.
 	 */
-	List *searched;
+	HeapTuple repeated;
 };
-
-/* Is a cell's index one on the columns of the key, for all rows? */
-static bool
-is_index_of_key(const KeyLookup *search, Relation cell, Relation index)
-{
-	Relation key = search->index;
-
-	if (index->rd_index->indnkeyatts != key->rd_index->indnkeyatts ||
-		RelationGetIndexPredicate(index) != NIL)
-		return false;
-	for (int i = 0; i < key->rd_index->indnkeyatts; i++)
-	{
-		AttrNumber own = index->rd_index->indkey.values[i];
-		AttrNumber other = key->rd_index->indkey.values[i];
-
-		if (own == 0 || index->rd_opfamily[i] != key->rd_opfamily[i] ||
-			index->rd_indcollation[i] != key->rd_indcollation[i] ||
-			strcmp(NameStr(TupleDescAttr(cell->rd_att, own - 1)->attname),
-				   NameStr(TupleDescAttr(search->keys->rd_att, other - 1)
-							   ->attname)) != 0)
-			return false;
-	}
-	return true;
-}
 
 /* Does the search of the keys test this condition of a scan of that index? */
 static bool
@@ -84,41 +64,44 @@ is_tested(const KeyLookup *search, List *values, const IndexScan *plan,
 	return false;
 }
 
-/* Would the plan's index scan find just the rows of the keys that are found? */
-static bool
-finds_same_rows(const KeyLookup *search, List *values, const IndexScan *plan,
-				EState *estate)
+/* A plan like this one that has as filters what the search does not test. */
+static Plan *
+with_untested_conditions(const KeyLookup *search, List *values,
+						 const IndexScan *plan)
 {
-	Relation cell = table_open(
-		exec_rt_fetch(plan->scan.scanrelid, estate)->relid, AccessShareLock);
+	IndexScan *copy =
+		memcpy(palloc(sizeof(IndexScan)), plan, sizeof(IndexScan));
 	Relation index = index_open(plan->indexid, AccessShareLock);
-	bool result = is_index_of_key(search, cell, index);
+	List *untested = NIL;
 	ListCell *condition;
 
 	foreach(condition, plan->indexqualorig)
-		result =
-			result && is_tested(search, values, plan, index, lfirst(condition));
+	{
+		if (!is_tested(search, values, plan, index, lfirst(condition)))
+			untested = lappend(untested, lfirst(condition));
+	}
 	index_close(index, AccessShareLock);
-	table_close(cell, AccessShareLock);
-	return result;
+	copy->scan.plan.qual = list_concat(untested, plan->scan.plan.qual);
+	return &copy->scan.plan;
 }
 
 /*
- * Prepare to do the work of a stand-in's plan, or return NULL if it is no scan
- * by the whole key of a search.  "values" are the search's expressions.
+ * Prepare to do the work of a stand-in's plan for a node.  The plan scans a
+ * twin of the search's index, and the search finds no nulls.  "values" are the
+ * search's expressions.
  */
 KeyFetch *
-key_fetch_prepare(KeyLookup *search, List *values, const Plan *plan,
-				  EState *estate)
+key_fetch_prepare(KeyLookup *search, List *values, const IndexScan *plan,
+				  PlanState *node)
 {
 	Relation key = search->index;
-	KeyFetch *fetch;
+	KeyFetch *fetch = palloc0(sizeof(KeyFetch));
 
-	if (!search->is_exact || !fetch_suits(plan) ||
-		!finds_same_rows(search, values, (const IndexScan *) plan, estate))
-		return NULL;
-	fetch = palloc0(sizeof(KeyFetch));
-	fetch->rows = fetch_prepare(search->table, plan, estate);
+	/* Subplans need a node, which then must not promise them its own slot. */
+	node->scanopsfixed = false;
+	fetch->rows = fetch_prepare(search->table,
+								with_untested_conditions(search, values, plan),
+								node->state, node);
 	fetch->search = search;
 	fetch->column_count = key->rd_index->indnkeyatts;
 	fetch->scan_keys = palloc(fetch->column_count * sizeof(ScanKeyData));
@@ -136,6 +119,14 @@ key_fetch_prepare(KeyLookup *search, List *values, const Plan *plan,
 	return fetch;
 }
 
+static void
+forget_repeated_key(KeyFetch *fetch)
+{
+	if (fetch->repeated)
+		heap_freetuple(fetch->repeated);
+	fetch->repeated = NULL;
+}
+
 /* Start on some values, as for key_search_start(). */
 void
 key_fetch_start(KeyFetch *fetch, List *values, ExprContext *context)
@@ -143,8 +134,7 @@ key_fetch_start(KeyFetch *fetch, List *values, ExprContext *context)
 	fetch->has_more_keys = key_search_start(fetch->search, values, context,
 											fetch->rows.estate->es_snapshot);
 	fetch->has_more_rows = false;
-	list_free(fetch->searched);
-	fetch->searched = NIL;
+	forget_repeated_key(fetch);
 }
 
 /* The cell of the row that was fetched last. */
@@ -190,6 +180,29 @@ search_cell(KeyFetch *fetch, int position)
 	index_rescan(fetch->scan, fetch->scan_keys, fetch->column_count, NULL, 0);
 	fetch->has_more_rows = true;
 	fetch->has_found_row = false;
+	forget_repeated_key(fetch);
+}
+
+/* Have the rows of the key that has just been found been fetched already? */
+static bool
+is_repeated_key(KeyFetch *fetch)
+{
+	const KeyLookup *search = fetch->search;
+	bool result = fetch->repeated != NULL;
+
+	for (int i = 0; result && i < fetch->column_count; i++)
+	{
+		AttrNumber column = search->index->rd_index->indkey.values[i];
+		ScanKey equality = &fetch->scan_keys[i];
+		bool isnull;
+
+		result = DatumGetBool(
+			FunctionCall2Coll(&equality->sk_func, equality->sk_collation,
+							  heap_getattr(fetch->repeated, column,
+										   search->keys->rd_att, &isnull),
+							  slot_getattr(search->row, column, &isnull)));
+	}
+	return result;
 }
 
 /* Go on to the next key.  Returns false if there is none. */
@@ -202,9 +215,7 @@ search_next_key(KeyFetch *fetch)
 
 		if (position < 0)
 			fetch->has_more_keys = false;
-		else if (list_member_int(fetch->searched, position))
-			fetch->searched = list_delete_int(fetch->searched, position);
-		else
+		else if (!is_repeated_key(fetch))
 		{
 			search_cell(fetch, position);
 			return true;
@@ -235,8 +246,7 @@ key_fetch_next(KeyFetch *fetch, Bitmapset **cell_ids)
 		if (!fetch->has_more_rows)
 			continue;
 		if (fetch->has_found_row)
-			fetch->searched =
-				lappend_int(fetch->searched, fetch->cell.position);
+			fetch->repeated = ExecCopySlotHeapTuple(fetch->search->row);
 		fetch->has_found_row = true;
 		output = fetch_output(&fetch->rows, fetch->cell.row);
 	}

@@ -88,7 +88,7 @@ nearest_fetch_prepare(Derived *table, const Plan *plan, EState *estate)
 		return NULL;
 
 	fetch = palloc(sizeof(NearestFetch));
-	fetch->rows = fetch_prepare(table, plan, estate);
+	fetch->rows = fetch_prepare(table, plan, estate, NULL);
 	fetch->origin = ExecInitExpr(
 		lsecond(linitial_node(OpExpr, scan->indexorderby)->args), NULL);
 	fetch->distance = ExecInitExpr(linitial(scan->indexorderbyorig), NULL);

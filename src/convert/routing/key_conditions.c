@@ -72,7 +72,7 @@ typedef struct ConditionSearch
 
 /* Add a clause, if it compares a column with a value. */
 static bool
-add_condition(ConditionSearch *search, Expr *clause, bool is_policy)
+add_condition(ConditionSearch *search, Expr *clause)
 {
 	PlannerInfo *root = search->root;
 	Comparison test;
@@ -85,26 +85,10 @@ add_condition(ConditionSearch *search, Expr *clause, bool is_policy)
 	if (root->simple_rte_array[search->relid]->securityQuals &&
 		!get_func_leakproof(get_opcode(test.opno)))
 		return false;
-	search->found.tests =
-		lappend(search->found.tests,
-				list_make5_oid(test.column, test.opno, test.collation,
-							   test.is_any, is_policy));
+	search->found.tests = lappend(
+		search->found.tests,
+		list_make4_oid(test.column, test.opno, test.collation, test.is_any));
 	search->found.values = lappend(search->found.values, test.value);
-	return true;
-}
-
-/* Returns false if the keys table cannot test them.  See policies.c. */
-static bool
-add_policies(ConditionSearch *search, Derived *table)
-{
-	List *conditions = policy_conditions(search->root, search->relid, table);
-	ListCell *cell;
-
-	foreach(cell, conditions)
-	{
-		if (!add_condition(search, lfirst(cell), true))
-			return false;
-	}
 	return true;
 }
 
@@ -142,37 +126,39 @@ search_join_tree(ConditionSearch *search, Node *node)
 	{
 		if (bms_membership(pull_varnos(search->root, lfirst(cell))) ==
 			BMS_SINGLETON)
-			add_condition(search, lfirst(cell), false);
+			add_condition(search, lfirst(cell));
 	}
 	return is_within;
 }
 
 /*
  * The conditions that a converted table's rows must meet to affect the result,
- * before the planner has distributed them.
+ * before the planner has distributed them.  Its policies may name a part of a
+ * key, as for one on (tenant, id).
  */
 KeyConditions
-key_conditions_fixed(PlannerInfo *root, Index relid, Derived *table)
+key_conditions_fixed(PlannerInfo *root, Index relid, List *policies)
 {
 	ConditionSearch search = {.root = root, .relid = relid};
+	ListCell *cell;
 
-	if (!add_policies(&search, table))
-		return (KeyConditions){0};
+	foreach(cell, policies)
+		add_condition(&search, lfirst(cell));
 	search_join_tree(&search, (Node *) root->parse->jointree);
 	return search.found;
 }
 
 /* The same among RestrictInfos, for a scan that is under way. */
 KeyConditions
-key_conditions_among(PlannerInfo *root, Index relid, Derived *table,
-					 List *restrictions)
+key_conditions_among(PlannerInfo *root, Index relid, List *restrictions)
 {
 	ConditionSearch search = {.root = root, .relid = relid};
 	ListCell *cell;
 
-	if (!add_policies(&search, table))
-		return (KeyConditions){0};
 	foreach(cell, restrictions)
-		add_condition(&search, lfirst_node(RestrictInfo, cell)->clause, false);
+	{
+		if (add_condition(&search, lfirst_node(RestrictInfo, cell)->clause))
+			search.found.sources = lappend(search.found.sources, lfirst(cell));
+	}
 	return search.found;
 }

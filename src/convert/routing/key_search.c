@@ -16,10 +16,12 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
 #include "base/indexes.h"
+#include "base/relation.h"
 #include "convert/routing/routing.h"
 #include "derived/access.h"
 
@@ -33,6 +35,7 @@
 typedef struct KeyMatch
 {
 	List *tests;
+	Oid twin;
 	Oid index;
 	KeyLookup search; /* with nothing open */
 } KeyMatch;
@@ -63,6 +66,17 @@ add_scan_key(KeyLookup *search, int column, List *test, int position)
 	return strategy == BTEqualStrategyNumber;
 }
 
+/* The number that a column of the keys table has in the table or in a cell. */
+static AttrNumber
+column_in(Oid relid, const KeyLookup *search, AttrNumber column)
+{
+	if (column <= 0)
+		return InvalidAttrNumber;
+	return get_attnum(
+		relid,
+		NameStr(TupleDescAttr(search->keys->rd_att, column - 1)->attname));
+}
+
 /* Use the tests on the leading columns of an index of the keys table. */
 static void
 match_index(KeyLookup *search, List *tests)
@@ -74,13 +88,8 @@ match_index(KeyLookup *search, List *tests)
 	search->is_exact = true;
 	for (int i = 0; search->is_exact && i < index->rd_index->indnkeyatts; i++)
 	{
-		AttrNumber key = index->rd_index->indkey.values[i];
-		AttrNumber column =
-			key > 0 ? get_attnum(
-						  search->table->source,
-						  NameStr(TupleDescAttr(search->keys->rd_att, key - 1)
-									  ->attname))
-					: InvalidAttrNumber;
+		AttrNumber column = column_in(search->table->source, search,
+									  index->rd_index->indkey.values[i]);
 		ListCell *cell;
 
 		search->is_exact = false;
@@ -94,19 +103,26 @@ match_index(KeyLookup *search, List *tests)
 	}
 }
 
-/* Would a search find only rows that the policies pass?  See policies.c. */
-static bool
-tests_policies(const KeyLookup *search, List *tests)
+/* Is an index of a cell on the columns of the search's key, for all rows? */
+bool
+key_search_has_twin(const KeyLookup *search, Oid index)
 {
-	int missing = 0;
-	ListCell *cell;
+	Relation twin = index_open(index, AccessShareLock);
+	Relation key = search->index;
+	bool result = twin->rd_index->indnkeyatts == key->rd_index->indnkeyatts &&
+				  RelationGetIndexPredicate(twin) == NIL;
 
-	foreach(cell, tests)
-		missing += list_nth_oid(lfirst(cell), KEY_TEST_IS_POLICY) != 0;
-	for (int i = 0; i < search->key_count; i++)
-		missing -= list_nth_oid(list_nth(tests, search->positions[i]),
-								KEY_TEST_IS_POLICY) != 0;
-	return missing == 0;
+	for (int i = 0; result && i < key->rd_index->indnkeyatts; i++)
+	{
+		AttrNumber column = key->rd_index->indkey.values[i];
+
+		result = column > 0 && twin->rd_opfamily[i] == key->rd_opfamily[i] &&
+				 twin->rd_indcollation[i] == key->rd_indcollation[i] &&
+				 twin->rd_index->indkey.values[i] ==
+					 column_in(twin->rd_index->indrelid, search, column);
+	}
+	index_close(twin, AccessShareLock);
+	return result;
 }
 
 /* Copy a search that has not run into the current memory context. */
@@ -126,7 +142,7 @@ copy_search(KeyLookup *to, const KeyLookup *from)
 }
 
 static void
-remember_match(const KeyLookup *search, List *tests)
+remember_match(const KeyLookup *search, List *tests, Oid twin)
 {
 	List **matches = cells_of(search->table)->key_matches;
 	MemoryContext caller;
@@ -137,6 +153,7 @@ remember_match(const KeyLookup *search, List *tests)
 	caller = MemoryContextSwitchTo(search->table->context);
 	match = palloc(sizeof(KeyMatch));
 	match->tests = copyObjectImpl(tests);
+	match->twin = twin;
 	match->index = RelationGetRelid(search->index);
 	copy_search(&match->search, search);
 	match->search.keys = match->search.index = NULL;
@@ -146,7 +163,8 @@ remember_match(const KeyLookup *search, List *tests)
 
 /* REINDEX CONCURRENTLY may have replaced the index since. */
 static KeyLookup *
-recall_match(Derived *table, Relation keys, List *indexes, List *tests)
+recall_match(Derived *table, Relation keys, List *indexes, List *tests,
+			 Oid twin)
 {
 	ListCell *cell;
 
@@ -155,7 +173,7 @@ recall_match(Derived *table, Relation keys, List *indexes, List *tests)
 		const KeyMatch *match = lfirst(cell);
 		Relation index;
 
-		if (!equal(match->tests, tests) ||
+		if (match->twin != twin || !equal(match->tests, tests) ||
 			!list_member_oid(indexes, match->index))
 			continue;
 		index = index_open(match->index, AccessShareLock);
@@ -175,11 +193,12 @@ recall_match(Derived *table, Relation keys, List *indexes, List *tests)
 
 /*
  * Prepare to search the keys of a locked table by some tests.  Returns NULL if
- * no index serves them, or the keys cannot be trusted.  The current memory
- * context must last until key_search_end().
+ * no index serves them, or the keys cannot be trusted.  If "twin" is valid, it
+ * is an index of a cell, and only the key on its columns will do.  The current
+ * memory context must last until key_search_end().
  */
 KeyLookup *
-key_search_begin(Derived *table, List *tests)
+key_search_begin(Derived *table, List *tests, Oid twin)
 {
 	KeyLookup best = {0};
 	KeyLookup *known;
@@ -191,7 +210,7 @@ key_search_begin(Derived *table, List *tests)
 		return NULL;
 	keys = table_open(derived_part(table, KEYS_PART), AccessShareLock);
 	indexes = RelationGetIndexList(keys);
-	if ((known = recall_match(table, keys, indexes, tests)))
+	if ((known = recall_match(table, keys, indexes, tests, twin)))
 		return known;
 	foreach(cell, indexes)
 	{
@@ -206,7 +225,7 @@ key_search_begin(Derived *table, List *tests)
 			index_is_complete(search.index))
 			match_index(&search, tests);
 		if ((search.is_exact || search.key_count > best.key_count) &&
-			tests_policies(&search, tests))
+			(!OidIsValid(twin) || key_search_has_twin(&search, twin)))
 		{
 			loser = best.index;
 			best = search;
@@ -223,7 +242,7 @@ key_search_begin(Derived *table, List *tests)
 	}
 	best.cell_column = get_attnum(RelationGetRelid(keys), KEYS_CELL_COLUMN);
 	if (best.is_exact)
-		remember_match(&best, tests);
+		remember_match(&best, tests, twin);
 	return memcpy(palloc(sizeof(KeyLookup)), &best, sizeof(KeyLookup));
 }
 
@@ -232,6 +251,46 @@ bool
 key_search_is_exact(const KeyLookup *search)
 {
 	return search->is_exact;
+}
+
+/*
+ * A policy on a key's first column would have every query search the keys.  Is
+ * this such a search, and likely to end in reading all the cells?  "sources"
+ * are those of its KeyConditions.
+ */
+bool
+key_search_is_futile(const KeyLookup *search, PlannerInfo *root,
+					 const RelOptInfo *rel, List *sources)
+{
+	List *used = NIL;
+
+	for (int i = 0; i < search->key_count; i++)
+	{
+		RestrictInfo *source = list_nth(sources, search->positions[i]);
+
+		if (source->security_level >= root->qual_security_level)
+			return false;
+		used = lappend(used, source);
+	}
+	return rel->tuples * clauselist_selectivity(root, used, (int) rel->relid,
+												JOIN_INNER, NULL) >
+		   cells_of(search->table)->ranges.count * MOST_KEYS_PER_CELL;
+}
+
+/* May it find a key with a null, which any number of rows can share? */
+bool
+key_search_finds_nulls(const KeyLookup *search)
+{
+	Form_pg_index key = search->index->rd_index;
+	int tested = search->scan_keys[search->key_count - 1].sk_attno;
+	bool result = false;
+
+	for (int i = tested; i < key->indnkeyatts; i++)
+		result |= !required_column(
+					   search->table->source,
+					   get_attname(key->indrelid, key->indkey.values[i], false))
+					   ->attnotnull;
+	return result;
 }
 
 /* Returns false if a value is null, which no key matches. */
@@ -283,8 +342,10 @@ int
 key_search_next(KeyLookup *search)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(search));
-	bool is_found =
-		index_getnext_slot(search->scan, ForwardScanDirection, search->row);
+	bool is_found = search->policies
+						? key_policies_next(search)
+						: index_getnext_slot(search->scan, ForwardScanDirection,
+											 search->row);
 	bool isnull;
 
 	MemoryContextSwitchTo(caller);

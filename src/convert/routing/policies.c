@@ -9,9 +9,13 @@
  * the row, or by the cell's statistics counters.  Planning every cell does not
  * help, since only one of them fetches a row.
  *
- * So an index is searched only if it tests the policies too, and thus finds no
- * hidden row.  key_search.c holds the keys table to the same rule.  A cell's
- * own statistics would tell as much, so stand_in.c gives it the table's.
+ * So a plan searches an index only if that tests the policies too, and thus
+ * finds no hidden row.  Any other index is called telling.  A key's is still of
+ * use, since fetch_by_key.c can ask it for just the keys that have passed the
+ * policies (key_policies.c).
+ *
+ * A cell's own statistics would tell as much, so stand_in.c gives it the
+ * table's.
  */
 #include "postgres.h"
 
@@ -125,18 +129,61 @@ cell_policy_conditions(PlannerInfo *root, const RelOptInfo *rel)
 
 /*
  * Called when a relation has been opened.  If it is a cell, withhold the
- * indexes that could single out a hidden row.
+ * indexes that could single out a hidden row, and return them.
  */
-void
+List *
 withhold_telling_indexes(PlannerInfo *root, RelOptInfo *rel)
 {
 	List *conditions = cell_policy_conditions(root, rel);
+	List *withheld = NIL;
 	ListCell *cell;
 
 	foreach(cell, conditions != NIL ? rel->indexlist : NIL)
 	{
-		if (!has_only_shapes(lfirst(cell)) &&
-			!finds_no_hidden_row(lfirst(cell), conditions))
-			rel->indexlist = foreach_delete_current(rel->indexlist, cell);
+		IndexOptInfo *index = lfirst(cell);
+
+		if (has_only_shapes(index) || finds_no_hidden_row(index, conditions))
+			continue;
+		withheld = lappend(withheld, index);
+		rel->indexlist = foreach_delete_current(rel->indexlist, cell);
 	}
+	return withheld;
+}
+
+/*
+ * The plain index scans that a stand-in would have had with a telling index.
+ * They do not become its paths, and must not be run as they are.
+ */
+List *
+telling_index_paths(PlannerInfo *root, RelOptInfo *rel, IndexOptInfo *index)
+{
+	List *indexes = rel->indexlist;
+	List *own_paths = rel->pathlist;
+	List *paths;
+	ListCell *cell;
+
+	if (index->relam != BTREE_AM_OID || index->indpred != NIL)
+		return NIL;
+	index->amhasgetbitmap = index->amcanparallel = false;
+	memset(index->canreturn, false, index->ncolumns * sizeof(bool));
+
+	/* This keeps the planner from reading the index's ends for an estimate. */
+	index->hypothetical = true;
+
+	/* What names no column gates the node above the scan, which is enough. */
+	index->indrestrictinfo = NIL;
+	foreach(cell, rel->baserestrictinfo)
+	{
+		if (!lfirst_node(RestrictInfo, cell)->pseudoconstant)
+			index->indrestrictinfo =
+				lappend(index->indrestrictinfo, lfirst(cell));
+	}
+
+	rel->indexlist = list_make1(index);
+	rel->pathlist = NIL;
+	create_index_paths(root, rel);
+	paths = rel->pathlist;
+	rel->indexlist = indexes;
+	rel->pathlist = own_paths;
+	return paths;
 }

@@ -27,8 +27,9 @@ typedef struct Comparison
 /* Comparisons of a table's columns with values that do not come from it. */
 typedef struct KeyConditions
 {
-	List *tests;  /* for each, an OID list with the fields below */
-	List *values; /* for each, an expression */
+	List *tests;   /* for each, an OID list with the fields below */
+	List *values;  /* for each, an expression */
+	List *sources; /* for each, its RestrictInfo, if it came from one */
 } KeyConditions;
 
 enum
@@ -36,9 +37,17 @@ enum
 	KEY_TEST_COLUMN,
 	KEY_TEST_OPERATOR, /* with the column on its left */
 	KEY_TEST_COLLATION,
-	KEY_TEST_IS_ANY,   /* the value is an array */
-	KEY_TEST_IS_POLICY /* a search must not leave it out */
+	KEY_TEST_IS_ANY /* the value is an array */
 };
+
+/* What row-level security asks of a search of the keys.  All zero if nothing.
+ */
+typedef struct KeyPolicies
+{
+	bool forbid_search; /* they cannot be tested on the keys */
+	List *conditions;	/* in terms of the table */
+	List *on_keys;		/* the same for a row of the keys table */
+} KeyPolicies;
 
 /* A search of the keys table by one of its indexes. */
 typedef struct KeyLookup
@@ -51,6 +60,9 @@ typedef struct KeyLookup
 	int *positions; /* of each scan key among the tests */
 	int key_count;
 	bool is_exact; /* each column of the index must equal a value */
+
+	ExprState *policies; /* NULL unless they hide keys */
+	ExprContext *policy_context;
 
 	IndexScanDesc scan;	 /* NULL until the first start */
 	TupleTableSlot *row; /* of the last key that was found */
@@ -68,17 +80,30 @@ typedef struct IndexReference
 /* policies.c */
 extern List *policy_conditions(PlannerInfo *root, Index relid, Derived *table);
 extern List *cell_policy_conditions(PlannerInfo *root, const RelOptInfo *rel);
-extern void withhold_telling_indexes(PlannerInfo *root, RelOptInfo *rel);
+extern List *withhold_telling_indexes(PlannerInfo *root, RelOptInfo *rel);
+extern List *telling_index_paths(PlannerInfo *root, RelOptInfo *rel,
+								 IndexOptInfo *index);
+
+/* key_policies.c */
+extern KeyPolicies key_policies_of(PlannerInfo *root, Index relid,
+								   Derived *table);
+extern void key_policies_begin(KeyLookup *search, List *on_keys,
+							   PlanState *node);
+extern bool key_policies_next(KeyLookup *search);
 
 /* key_conditions.c */
 extern bool comparison_match(Expr *clause, Index relid, Comparison *match);
 extern KeyConditions key_conditions_fixed(PlannerInfo *root, Index relid,
-										  Derived *table);
+										  List *policies);
 extern KeyConditions key_conditions_among(PlannerInfo *root, Index relid,
-										  Derived *table, List *restrictions);
+										  List *restrictions);
 
 /* key_search.c */
-extern KeyLookup *key_search_begin(Derived *table, List *tests);
+extern KeyLookup *key_search_begin(Derived *table, List *tests, Oid twin);
+extern bool key_search_has_twin(const KeyLookup *search, Oid index);
+extern bool key_search_is_futile(const KeyLookup *search, PlannerInfo *root,
+								 const RelOptInfo *rel, List *sources);
+extern bool key_search_finds_nulls(const KeyLookup *search);
 extern bool key_search_is_exact(const KeyLookup *search);
 extern bool key_search_start(KeyLookup *search, List *values,
 							 ExprContext *context, Snapshot snapshot);

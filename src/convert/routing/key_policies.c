@@ -1,0 +1,235 @@
+/*
+ * key_policies.c
+ *		Testing a table's policies on its keys, before any cell is touched.
+ *
+ * The keys table has the columns that the policies name
+ *(../keys/key_columns.c). So a search can pass over a hidden key, which then
+ *does to the cells just what an absent key does.  This is only a filter.  The
+ *row of a key that passes still meets the policies in the plan.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/sysattr.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
+
+#include "convert/routing/routing.h"
+
+/* A condition of a policy, with what decides its turn among the others. */
+typedef struct RankedCondition
+{
+	Node *condition;
+	int level;
+	Cost cost;
+	int position;
+} RankedCondition;
+
+typedef struct KeyTranslation
+{
+	Derived *table;
+	bool lacks_column;
+} KeyTranslation;
+
+/* contain_volatile_functions() does not look into a subquery that is planned.
+ */
+static bool
+has_volatile_subplan(Node *node, PlannerInfo *root)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return contain_volatile_functions(node) ||
+			   query_tree_walker((Query *) node, has_volatile_subplan, root, 0);
+	if (IsA(node, SubPlan))
+	{
+		PlannerInfo *subroot =
+			list_nth(root->glob->subroots, ((SubPlan *) node)->plan_id - 1);
+
+		if (has_volatile_subplan((Node *) subroot->parse, root))
+			return true;
+	}
+	return expression_tree_walker(node, has_volatile_subplan, root);
+}
+
+/*
+ * Take each column from a row of the keys table.  That is given as the value of
+ * a domain, since a Var would have to be a column of the plan.
+ */
+static Node *
+translate_for_keys(Node *node, KeyTranslation *translation)
+{
+	const Var *column = (Var *) node;
+	CoerceToDomainValue *row;
+	FieldSelect *field;
+
+	if (node == NULL)
+		return NULL;
+	if (!IsA(node, Var))
+		return expression_tree_mutator(node, translate_for_keys, translation);
+	row = makeNode(CoerceToDomainValue);
+	row->typeId = get_rel_type_id(derived_part(translation->table, KEYS_PART));
+	row->typeMod = row->location = -1;
+	field = makeNode(FieldSelect);
+	field->arg = (Expr *) row;
+	field->fieldnum = keys_column_number(translation->table, column->varattno);
+	field->resulttype = column->vartype;
+	field->resulttypmod = column->vartypmod;
+	field->resultcollid = column->varcollid;
+	translation->lacks_column |= field->fieldnum == InvalidAttrNumber;
+	return (Node *) field;
+}
+
+static int
+compare_ranks(const ListCell *one, const ListCell *other)
+{
+	const RankedCondition *a = lfirst(one);
+	const RankedCondition *b = lfirst(other);
+
+	if (a->level != b->level)
+		return a->level - b->level;
+	if (a->cost != b->cost)
+		return a->cost < b->cost ? -1 : 1;
+	return a->position - b->position;
+}
+
+/*
+ * One condition may keep another from raising an error, so they must come in
+ * the order that the server's order_qual_clauses() gives them in a scan.
+ */
+static List *
+in_order_of_scan(PlannerInfo *root, List *levels)
+{
+	List *ranked = NIL;
+	List *conditions = NIL;
+	ListCell *level;
+	ListCell *cell;
+
+	foreach(level, levels)
+	{
+		foreach(cell, (List *) lfirst(level))
+		{
+			RankedCondition *rank = palloc(sizeof(RankedCondition));
+			QualCost cost;
+
+			cost_qual_eval_node(&cost, lfirst(cell), root);
+			*rank =
+				(RankedCondition){lfirst(cell), foreach_current_index(level),
+								  cost.per_tuple, list_length(ranked)};
+			if (rank->cost < 10 * cpu_operator_cost &&
+				!contain_leaked_vars(rank->condition))
+				rank->level = 0;
+			ranked = lappend(ranked, rank);
+		}
+	}
+	list_sort(ranked, compare_ranks);
+	foreach(cell, ranked)
+		conditions =
+			lappend(conditions, ((RankedCondition *) lfirst(cell))->condition);
+	return conditions;
+}
+
+/* Find out what a search of the keys must do for a query's converted table. */
+KeyPolicies
+key_policies_of(PlannerInfo *root, Index relid, Derived *table)
+{
+	KeyTranslation translation = {.table = table};
+	List *conditions;
+	List *on_keys;
+
+	if (policy_conditions(root, relid, table) == NIL)
+		return (KeyPolicies){0};
+	conditions =
+		in_order_of_scan(root, root->simple_rte_array[relid]->securityQuals);
+	on_keys = (List *) translate_for_keys((Node *) conditions, &translation);
+
+	/*
+	 * The policies are not the table's own if it is read as a partition.  A
+	 * volatile condition may be tested only once for a row.
+	 */
+	if (conditions == NIL || translation.lacks_column ||
+		!derived_setting(table, SHUFFLED_SETTING) ||
+		contain_volatile_functions((Node *) conditions) ||
+		has_volatile_subplan((Node *) conditions, root))
+		return (KeyPolicies){.forbid_search = true};
+	return (KeyPolicies){.conditions = conditions, .on_keys = on_keys};
+}
+
+/*
+ * Have a search that has not started find only the keys that pass some
+ * KeyPolicies.on_keys.  Those are expressions of the node's plan.
+ */
+void
+key_policies_begin(KeyLookup *search, List *on_keys, PlanState *node)
+{
+	if (on_keys == NIL)
+		return;
+	search->policies = ExecInitQual(on_keys, node);
+	search->policy_context = CreateExprContext(node->state);
+}
+
+/*
+ * Fetch a key's row, if the search's snapshot sees it.  An UPDATE of many rows
+ * writes their keys cell by cell, so the page of a hidden key can tell its
+ * cell. An index scan would give that page away: by a predicate lock on the
+ * row, and by counting no buffer if the key before was on the same one.
+ *
+ * No such lock is needed.  A key's row is never updated, but deleted and
+ * inserted again, which conflicts with our lock on the index.  For the same
+ * reason there is no HOT chain to follow.
+ */
+static bool
+fetch_without_trace(KeyLookup *search, ItemPointer place)
+{
+	BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *) search->row;
+	Snapshot snapshot = search->scan->xs_snapshot;
+	bool is_visible;
+
+	if (!table_tuple_fetch_row_version(search->keys, place, SnapshotAny,
+									   search->row))
+		return false;
+	Assert(TTS_IS_BUFFERTUPLE(search->row));
+	LockBuffer(row->buffer, BUFFER_LOCK_SHARE);
+	is_visible =
+		HeapTupleSatisfiesVisibility(row->base.tuple, snapshot, row->buffer);
+	HeapCheckForSerializableConflictOut(is_visible, search->keys,
+										row->base.tuple, row->buffer, snapshot);
+	LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);
+	return is_visible;
+}
+
+static bool
+passes_policies(KeyLookup *search)
+{
+	ExprContext *context = search->policy_context;
+	MemoryContext caller;
+
+	ResetExprContext(context);
+	caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	context->domainValue_datum = ExecFetchSlotHeapTupleDatum(search->row);
+	context->domainValue_isNull = false;
+	MemoryContextSwitchTo(caller);
+	return ExecQual(search->policies, context);
+}
+
+/* index_getnext_slot() for a search that has policies. */
+bool
+key_policies_next(KeyLookup *search)
+{
+	ItemPointer place;
+
+	while ((place = index_getnext_tid(search->scan, ForwardScanDirection)))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (fetch_without_trace(search, place) && passes_policies(search))
+			return true;
+	}
+	return false;
+}
