@@ -83,6 +83,7 @@ extern void counts_forget(const Derived *grid, int32 cell);
 
 /* leeway.c */
 extern Leeway grid_leeway(const Derived *grid);
+extern bool grid_has_noted_leeway(const Derived *grid, Leeway leeway);
 extern void grid_note_leeway(const Derived *grid, Leeway leeway);
 extern void grid_measure_leeway(const Derived *grid);
 

@@ -110,12 +110,19 @@ stored_relation(const Derived *grid)
 											: grid->source;
 }
 
+/* Has this transaction, or one that has committed, recorded as much leeway? */
+bool
+grid_has_noted_leeway(const Derived *grid, Leeway leeway)
+{
+	return !exceeds(leeway, (Leeway){0}) ||
+		   !exceeds(leeway, known_leeway(grid).recorded);
+}
+
 /* Record the leeway of rows that this transaction has stored. */
 void
 grid_note_leeway(const Derived *grid, Leeway leeway)
 {
-	if (!exceeds(leeway, (Leeway){0}) ||
-		!exceeds(leeway, known_leeway(grid).recorded))
+	if (grid_has_noted_leeway(grid, leeway))
 		return;
 	counts_append_leeway(grid, leeway);
 	CacheInvalidateRelcacheByRelid(derived_part(grid, COUNTS_PART));

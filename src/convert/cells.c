@@ -116,6 +116,7 @@ add_details(Cells *cells)
 	for (int i = 0; i < cells->ranges.count; i++)
 		cells->positions[cells->ids[i]] = i;
 	cells->capture_condition = palloc0(sizeof(List *));
+	cells->known_bounds = palloc0(sizeof(CellCount *));
 	cells->key_matches = palloc0(sizeof(List *));
 	cells->being_repacked = repack_find_cells(cells);
 	cells->size = cells_size(cells->tables, cells->ranges.count);
@@ -133,8 +134,7 @@ cells_of(Derived *table)
 		Cells *cells = cells_read(table);
 
 		add_details(cells);
-		cells->followed_columns =
-			lappend(keys_columns(table), pstrdup(grid_geom_column(table)));
+		cells->key_columns = keys_columns(table);
 		cells->apply_function = internal_function("apply");
 		table->cache = cells;
 		MemoryContextSwitchTo(caller);

@@ -56,10 +56,10 @@ typedef struct Cells
 	TableSize size; /* when they were read */
 	HTAB *related_indexes;
 	List **capture_condition; /* its text and its plan; see updates.c */
+	CellCount **known_bounds; /* by id; see updates.c */
 	List **key_matches;		  /* see key_search.c */
-	List
-		*followed_columns; /* the names of the geometry and the keys' columns */
-	Oid apply_function;	   /* of the triggers that capture changes */
+	List *key_columns;		  /* the names of those in the keys table */
+	Oid apply_function;		  /* of the triggers that capture changes */
 } Cells;
 
 /* A key on plain columns, as one that was a constraint is. */

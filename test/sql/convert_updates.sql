@@ -1,4 +1,4 @@
--- An UPDATE that sets neither the geometry nor a key is not captured.
+-- An UPDATE is captured only if it changes a key, or the bounds or count of a cell.
 \pset format unaligned
 \pset tuples_only on
 SET client_min_messages = warning;
@@ -13,12 +13,14 @@ INSERT INTO coded (id, base, geom) SELECT id, id, geom FROM roads;
 SELECT count(*) > 0 FROM grid_convert('roads', 4);
 SELECT count(*) > 0 FROM grid_convert('coded', 4);
 
+SET track_functions = 'all';
 CREATE FUNCTION is_captured(command text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    plan text;
+    capture regproc := 'gridindex_internal.capture';
+    calls bigint := pg_stat_get_xact_function_calls(capture);
 BEGIN
-    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || command INTO plan;
-    RETURN plan LIKE '%"Trigger Name": "_gridindex%';
+    EXECUTE command;
+    RETURN pg_stat_get_xact_function_calls(capture) IS DISTINCT FROM calls;
 END $$;
 
 SELECT is_captured('UPDATE roads SET hits = hits + 1 WHERE id = 7');
@@ -26,6 +28,26 @@ SELECT is_captured('UPDATE roads SET hits = hits + 1');
 SELECT is_captured('UPDATE roads SET id = 107 WHERE id = 7');
 SELECT is_captured('UPDATE roads SET geom = ST_Point(9, 9) WHERE id = 1');
 SELECT sum(hits) FROM roads;
+
+-- A move within the bounds of a cell, by key and by window, and one beyond them
+SELECT is_captured('UPDATE roads SET geom = ST_Point(1.01, 1.01) WHERE id = 11');
+SELECT is_captured('UPDATE roads SET geom = ST_Point(1, 1) WHERE geom && ST_Point(1.01, 1.01)');
+SELECT is_captured('UPDATE roads SET geom = ST_Point(-0.01, 1) WHERE id = 10');
+SELECT count(*) FROM grid_verify('roads');
+
+-- Bounds do not count if they were rolled back, or have shrunk since.
+SELECT grid_refresh('roads');
+BEGIN;
+SAVEPOINT before;
+INSERT INTO roads VALUES (300, 0, NULL, ST_Point(-0.03, 1));
+UPDATE roads SET geom = ST_Point(-0.02, 1) WHERE id = 10;
+ROLLBACK TO before;
+SELECT is_captured('UPDATE roads SET geom = ST_Point(-0.02, 1) WHERE id = 10');
+COMMIT;
+SELECT is_captured('UPDATE roads SET geom = ST_Point(0, 1) WHERE id = 10');
+SELECT grid_refresh('roads');
+SELECT is_captured('UPDATE roads SET geom = ST_Point(-0.02, 1) WHERE id = 10');
+SELECT count(*) FROM grid_verify('roads');
 
 -- A generated key
 SELECT state_of('UPDATE coded SET base = 99 WHERE id = 1');

@@ -1,28 +1,54 @@
 /*
  * updates.c
- *		Sparing an UPDATE the work of setting up its checks.
+ *		Sparing an UPDATE the checks that it does not need.
  *
  * For each statement, the server prepares each cell's partition constraint and
- * the condition of our trigger, which takes as long as updating a row by its
- * key.  If the UPDATE sets neither the geometry nor a key, its rows stay in
- * their cells, and the keys and the counts stay as they are.  So both are taken
- * out of the executor's own copies.  Otherwise we prepare them a shorter way.
+ * the condition of our trigger, and that trigger then applies the change.  This
+ * takes as long as updating a row by its key.  So in the executor's own copies
+ * of a cell we replace both, according to what the statement can change:
+ *
+ * - Neither the geometry nor a key: its rows stay in their cells, and the keys
+ *   and the counts stay as they are.  Both are taken out.
+ * - The geometry alone: a row that stays within its cell's bounds changes
+ *   nothing either.  Only the other rows are captured.
+ * - Anything: the checks are only prepared a shorter way.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
+#include "executor/spi.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "base/relation.h"
 #include "convert/routing/routing.h"
 #include "derived/access.h"
+
+typedef enum UpdateReach
+{
+	REACHES_NOTHING,
+	REACHES_GEOMETRY,
+	REACHES_KEYS
+} UpdateReach;
+
+/* A check of a cell's new rows, which the server runs as an expression. */
+typedef struct CellCheck
+{
+	ExprState expression;
+	Derived *table;
+	Oid cell;
+	AttrNumber geom_column;
+
+	/* In place of the trigger's condition */
+	const Trigger *trigger;
+	const CellCount *bounds; /* by cell id; NULL to capture every row */
+	ExprState *capture;		 /* the condition itself, once it is needed */
+} CellCheck;
 
 /* For each table that an UPDATE writes, the numbers of the columns it sets. */
 static List *
@@ -35,49 +61,106 @@ set_columns_of(const ModifyTableState *update)
 #endif
 }
 
-/* Might an update that sets these columns of a cell change a followed one? */
-static bool
-may_change_followed(const Cells *cells, const ResultRelInfo *cell,
-					const List *set_columns)
+/* What an UPDATE that sets these columns of a cell can change. */
+static UpdateReach
+reach_of(Derived *table, const ResultRelInfo *cell, const List *set_columns)
 {
 	TupleDesc columns = RelationGetDescr(cell->ri_RelationDesc);
 	const TriggerDesc *triggers = cell->ri_TrigDesc;
+	UpdateReach reach = REACHES_NOTHING;
 
 	/* A row that moves here is checked only after a trigger on INSERT. */
 	if (triggers == NULL || triggers->trig_update_before_row ||
 		triggers->trig_insert_before_row)
-		return true;
+		return REACHES_KEYS;
 	for (int i = 0; i < columns->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(columns, i);
+		const char *name = NameStr(column->attname);
 
-		if ((column->attgenerated || list_member_int(set_columns, i + 1)) &&
-			names_contain(cells->followed_columns, NameStr(column->attname)))
-			return true;
+		if (!column->attgenerated && !list_member_int(set_columns, i + 1))
+			continue;
+		if (names_contain(cells_of(table)->key_columns, name))
+			return REACHES_KEYS;
+		if (strcmp(name, grid_geom_column(table)) == 0)
+			reach = REACHES_GEOMETRY;
 	}
-	return false;
+	return reach;
 }
 
-/* A trigger that is no clone serves what was derived from the cell itself. */
-static bool
-captures_updates(const Cells *cells, const Trigger *trigger)
+/* The position of the cell that a row belongs in.  Also gives its box. */
+static int
+place_of_row(const CellCheck *check, TupleTableSlot *row, Geom *geom, Rect *box)
 {
-	return trigger->tgfoid == cells->apply_function && trigger->tgisclone &&
-		   TRIGGER_FOR_UPDATE(trigger->tgtype);
+	const Cells *cells = cells_of(check->table);
+	bool isnull;
+	Datum geometry = slot_getattr(row, check->geom_column, &isnull);
+
+	*geom = (Geom){0};
+	if (!isnull)
+		geom_open(geom, geometry);
+	return range_of_key(&cells->ranges,
+						curve_key_of(&cells->curve, geom->value, isnull, box));
 }
 
-static void
-remove_checks(Derived *table, ResultRelInfo *cell)
+static Datum
+pass_any_row(ExprState *expression, ExprContext *context, bool *isnull)
 {
-	TriggerDesc *triggers = cell->ri_TrigDesc;
+	*isnull = false;
+	return BoolGetDatum(true);
+}
 
-	cell->ri_PartitionCheckExpr =
-		ExecInitExpr((Expr *) makeBoolConst(true, false), NULL);
-	for (int i = 0; i < triggers->numtriggers; i++)
+/* Does what the partition constraint does. */
+static Datum
+pass_own_row(ExprState *expression, ExprContext *context, bool *isnull)
+{
+	const CellCheck *check = (CellCheck *) expression;
+	Geom geom;
+	Rect box;
+	int position = place_of_row(check, context->ecxt_scantuple, &geom, &box);
+
+	*isnull = false;
+	return BoolGetDatum(cells_of(check->table)->tables[position] ==
+						check->cell);
+}
+
+/*
+ * The bounds that committed writes have given the cells, or NULL.  They only
+ * grow for as long as the Derived lasts, so it is safe to miss any part of
+ * them. Our own writes might be rolled back, so they are not read after any.
+ */
+static const CellCount *
+known_bounds(Derived *table)
+{
+	CellCount **known = cells_of(table)->known_bounds;
+
+	if (*known == NULL && !TransactionIdIsValid(GetTopTransactionIdIfAny()))
 	{
-		if (captures_updates(cells_of(table), &triggers->triggers[i]))
-			triggers->triggers[i].tgenabled = TRIGGER_DISABLED;
+		int32 count = cells_of(table)->id_limit;
+		CellCount *found = counts_read(table, count, SnapshotSelf);
+
+		*known = memcpy(
+			MemoryContextAlloc(table->context, count * sizeof(CellCount)),
+			found, count * sizeof(CellCount));
 	}
+	return *known;
+}
+
+/* Would counting a row leave its cell's bounds and the leeway as they are? */
+static bool
+is_within_bounds(const CellCheck *check, TupleTableSlot *row)
+{
+	Leeway leeway = {0};
+	Geom geom;
+	Rect box;
+	int position = place_of_row(check, row, &geom, &box);
+	const CellCount *bounds =
+		&check->bounds[cells_of(check->table)->ids[position]];
+
+	if (position == 0 || !bounds->has_box || !rect_contains(&bounds->box, &box))
+		return false;
+	leeway_add(&leeway, &geom, &box);
+	return grid_has_noted_leeway(check->table, leeway);
 }
 
 /*
@@ -105,35 +188,88 @@ capture_condition(Derived *table, const Trigger *trigger)
 	return (List *) condition;
 }
 
+/* Does what the condition of our trigger does, for the rows that need it. */
+static Datum
+capture_if_needed(ExprState *expression, ExprContext *context, bool *isnull)
+{
+	CellCheck *check = (CellCheck *) expression;
+
+	*isnull = false;
+	if (check->bounds && is_within_bounds(check, context->ecxt_outertuple))
+		return BoolGetDatum(false);
+	if (check->capture == NULL)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(context->ecxt_per_query_memory);
+
+		check->capture =
+			ExecInitQual(capture_condition(check->table, check->trigger), NULL);
+		MemoryContextSwitchTo(caller);
+	}
+	return BoolGetDatum(ExecQual(check->capture, context));
+}
+
+static CellCheck *
+make_check(Derived *table, Relation cell, ExprStateEvalFunc evaluate)
+{
+	CellCheck *check = (CellCheck *) newNode(sizeof(CellCheck), T_ExprState);
+
+	check->expression.evalfunc = evaluate;
+	check->table = table;
+	check->cell = RelationGetRelid(cell);
+	check->geom_column = (AttrNumber) SPI_fnumber(RelationGetDescr(cell),
+												  grid_geom_column(table));
+	return check;
+}
+
+/* A trigger that is no clone serves what was derived from the cell itself. */
+static bool
+captures_updates(const Cells *cells, const Trigger *trigger)
+{
+	return trigger->tgfoid == cells->apply_function && trigger->tgisclone &&
+		   TRIGGER_FOR_UPDATE(trigger->tgtype) && trigger->tgqual;
+}
+
 /* The server prepares only what it finds unprepared. */
 static void
-prepare_checks(Derived *table, ResultRelInfo *cell)
+replace_checks(Derived *table, ResultRelInfo *cell, UpdateReach reach)
 {
-	List *constraint = RelationGetPartitionQual(cell->ri_RelationDesc);
+	Relation rel = cell->ri_RelationDesc;
 	TriggerDesc *triggers = cell->ri_TrigDesc;
 
-	/* The partition key was simplified when the table was opened. */
-	fix_opfuncids((Node *) constraint);
-	cell->ri_PartitionCheckExpr = ExecInitCheck(constraint, NULL);
+	cell->ri_PartitionCheckExpr =
+		&make_check(table, rel,
+					reach == REACHES_NOTHING ? pass_any_row : pass_own_row)
+			 ->expression;
 	for (int i = 0; triggers && i < triggers->numtriggers; i++)
 	{
 		Trigger *trigger = &triggers->triggers[i];
+		CellCheck *check;
 
-		if (captures_updates(cells_of(table), trigger) && trigger->tgqual)
-			cell->ri_TrigWhenExprs[i] =
-				ExecInitQual(capture_condition(table, trigger), NULL);
+		if (!captures_updates(cells_of(table), trigger))
+			continue;
+		if (reach == REACHES_NOTHING)
+			trigger->tgenabled = TRIGGER_DISABLED;
+		check = make_check(table, rel, capture_if_needed);
+		check->expression.flags = EEO_FLAG_IS_QUAL;
+		check->trigger = trigger;
+		check->bounds = reach == REACHES_GEOMETRY ? known_bounds(table) : NULL;
+		cell->ri_TrigWhenExprs[i] = &check->expression;
 	}
 }
 
-/* The converted table, if nothing else needs to hear of the root's changes. */
+/* The converted table of an UPDATE, if nothing else needs to hear of that. */
 static Derived *
-sole_follower(Relation root)
+sole_follower(const ModifyTableState *writer)
 {
+	Relation root = writer->rootResultRelInfo->ri_RelationDesc;
 	Oid relid = RelationGetRelid(root);
-	Derived *table = root->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
-							 !root->rd_rel->relispartition
-						 ? derived_partitioning(relid)
-						 : NULL;
+	Derived *table =
+		writer->operation == CMD_UPDATE &&
+				root->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+				!root->rd_rel->relispartition
+			? derived_partitioning(relid)
+			: NULL;
 
 	if (table == NULL || list_length(derived_from_source(relid)) > 1 ||
 		derived_staleness(table))
@@ -154,20 +290,20 @@ lighten_update(QueryDesc *query)
 	Derived *table;
 	MemoryContext caller;
 
-	if (query->operation != CMD_UPDATE || !IsA(update, ModifyTableState) ||
-		query->plannedstmt->hasModifyingCTE ||
-		!(table = sole_follower(update->rootResultRelInfo->ri_RelationDesc)))
+	if (!IsA(update, ModifyTableState) || query->plannedstmt->hasModifyingCTE ||
+		!(table = sole_follower(update)))
 		return NULL;
-	for (int i = 0; i < update->mt_nrels; i++)
-	{
-		if (may_change_followed(cells_of(table), &update->resultRelInfo[i],
-								list_nth(set_columns_of(update), i)))
-			return NULL;
-	}
-
 	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	for (int i = 0; i < update->mt_nrels; i++)
-		remove_checks(table, &update->resultRelInfo[i]);
+	{
+		ResultRelInfo *cell = &update->resultRelInfo[i];
+
+		if (!is_stand_in(
+				exec_rt_fetch(cell->ri_RangeTableIndex, query->estate)))
+			replace_checks(
+				table, cell,
+				reach_of(table, cell, list_nth(set_columns_of(update), i)));
+	}
 	MemoryContextSwitchTo(caller);
 	return backlog_for(table->source) ? NULL : backlog_begin(table->source);
 }
@@ -179,17 +315,9 @@ lighten_update(QueryDesc *query)
 void
 lighten_target(const ModifyTableState *writer, ResultRelInfo *cell)
 {
-	Derived *table =
-		writer->operation == CMD_UPDATE
-			? sole_follower(writer->rootResultRelInfo->ri_RelationDesc)
-			: NULL;
+	Derived *table = sole_follower(writer);
 
-	if (table == NULL)
-		return;
-	if (backlog_for(table->source) &&
-		!may_change_followed(cells_of(table), cell,
-							 linitial(set_columns_of(writer))))
-		remove_checks(table, cell);
-	else
-		prepare_checks(table, cell);
+	if (table && backlog_for(table->source))
+		replace_checks(table, cell,
+					   reach_of(table, cell, linitial(set_columns_of(writer))));
 }
