@@ -4,9 +4,9 @@
  *
  * A statement does that by the row's ctid, to lock, write or recheck it.  But
  * VACUUM FULL or CLUSTER of the cell would have changed that.  So the first
- * cells that give a row stay locked until the statement ends.  Beyond those we
- * note each cell's file instead, and fail in the rare case that it is another
- * when we go back.
+ * cells that give a row stay locked until the statement ends.  That leaves the
+ * other cells, and this session's own commands.  For those we note each cell's
+ * file, and fail in the rare case that it is another when we go back.
  *
  * After a concurrent update the server runs the plan again, with one row of
  * each marked table (EvalPlanQual).  A GridCells node then opens that row's
@@ -79,9 +79,8 @@ check_rows_stayed(EState *estate, Index stand_in, Relation cell)
 	void **place = place_for_scan(estate, stand_in);
 	const CellsScan *scan = place ? *place : NULL;
 	Oid file =
-		scan && scan->held_count > MOST_KEPT_CELLS
-			? scan->held[position_of_cell(scan, RelationGetRelid(cell))].file
-			: InvalidOid;
+		scan ? scan->held[position_of_cell(scan, RelationGetRelid(cell))].file
+			 : InvalidOid;
 
 	if (OidIsValid(file) && file != cell->rd_rel->relfilenode)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),

@@ -7,10 +7,12 @@
 #include "access/sysattr.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "base/relation.h"
 #include "derived/source.h"
 #include "sync/apply.h"
 #include "sync/capture.h"
@@ -169,6 +171,26 @@ rebuild_all(Oid source)
 }
 
 /*
+ * The server refuses to truncate a table that a query of this session has open.
+ * A query on a converted table has the cells open only one at a time.
+ */
+static void
+check_cell_is_unused(List *sources)
+{
+	ListCell *cell;
+
+	for_each_from(cell, sources, 1)
+	{
+		if (derived_partitioning(lfirst_oid(cell)) &&
+			!holds_exclusive_lock(lfirst_oid(cell)))
+		{
+			LockRelationOid(lfirst_oid(cell), AccessShareLock);
+			check_not_in_use(lfirst_oid(cell), "TRUNCATE");
+		}
+	}
+}
+
+/*
  * Fires before and after TRUNCATE, on a source and on each of its partitions.
  * The first call after it rebuilds from whatever rows are left.
  */
@@ -181,8 +203,10 @@ gridindex_truncate(PG_FUNCTION_ARGS)
 
 	if (TRIGGER_FIRED_BEFORE(((TriggerData *) fcinfo->context)->tg_event))
 	{
-		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+		MemoryContext caller;
 
+		check_cell_is_unused(sources);
+		caller = MemoryContextSwitchTo(TopTransactionContext);
 		truncated_sources = list_concat_unique_oid(truncated_sources, sources);
 		MemoryContextSwitchTo(caller);
 		return PointerGetDatum(NULL);

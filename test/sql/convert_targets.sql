@@ -183,4 +183,14 @@ CLOSE sorted;
 SELECT cells_locked();
 ROLLBACK;
 
+-- Its own session cannot pull a cell from under it.
+BEGIN;
+DECLARE sorted CURSOR FOR SELECT id FROM posts WHERE tag < 9 ORDER BY tag FOR UPDATE;
+FETCH sorted;
+SELECT tableoid::regclass AS cell FROM posts WHERE id = 2 \gset
+SELECT state_of('TRUNCATE ' || :'cell');
+SELECT state_of(format('CLUSTER %s USING %1$s_kind_idx', :'cell'));
+FETCH sorted;
+ROLLBACK;
+
 DROP SCHEMA targets CASCADE;
