@@ -1,6 +1,6 @@
 #!/usr/bin/perl
 # At default settings, open transactions that have read a grid or a converted
-# table of 1,024 cells, or written that by key, do not exhaust the lock table.
+# table of 1,024 cells, or written a few rows of that, do not exhaust the lock table.
 use strict;
 use warnings;
 
@@ -29,6 +29,7 @@ append_to_file( $script, <<~'SQL' );
     SELECT * FROM posts WHERE id = :id FOR UPDATE;
     UPDATE posts SET geom = ST_Point(:id % 64, 1) WHERE id = :id;
     DELETE FROM posts WHERE id = :id + 1;
+    UPDATE posts SET geom = geom FROM (VALUES (:id + 2), (:id + 3)) v (n) WHERE id = n;
     SELECT * FROM generate_series(1, 4000, 200) n JOIN posts ON id = n;
     SELECT * FROM posts ORDER BY geom <-> ST_Point(:id % 64, 9) LIMIT 5;
     SELECT * FROM posts WHERE geom && ST_MakeEnvelope(1, 1, 3, 3);
@@ -40,6 +41,10 @@ append_to_file( $script, <<~'SQL' );
     SELECT * FROM posts WHERE id % 1000 = 0 ORDER BY id LIMIT 3;
     SELECT count(*) FROM posts WHERE geom && ST_MakeEnvelope(0, 0, 64, 64);
     SELECT count(*) FROM (TABLE posts UNION ALL TABLE posts_grid) u;
+    UPDATE posts SET geom = geom WHERE id + 0 = :id + 4;
+    DECLARE one CURSOR FOR SELECT * FROM posts WHERE id + 0 = :id + 5 FOR UPDATE;
+    FETCH one;
+    UPDATE posts SET geom = geom WHERE CURRENT OF one;
     \endif
     SELECT count(*) AS held FROM pg_locks WHERE pid = pg_backend_pid() \gset
     SELECT 1 / (:held <= 64)::int, nextval('arrived');
