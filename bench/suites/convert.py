@@ -39,7 +39,7 @@ WINDOW = """SELECT count(*), sum(id) FROM {{}}
 NEAREST = "SELECT id FROM {{}} ORDER BY geom <-> '{}'::geometry LIMIT 10"
 KEY_LIST = "SELECT id, name, country FROM {{}} WHERE id IN ({})"
 LATERAL = """SELECT sum(near.id) FROM probes_{0}, LATERAL (
-                 SELECT id FROM {{}} ORDER BY geom <-> spot LIMIT 5) near"""
+                 SELECT id FROM {{}} ORDER BY geom {1} spot LIMIT 5) near"""
 
 
 def copy_table(db: Database, source: str, table: str) -> None:
@@ -123,7 +123,9 @@ def queries(bench: Bench) -> None:
         db.execute(f"CREATE TABLE probes_{count} AS {spots} {count}")
         db.execute(f"ANALYZE probes_{count}")
         race(bench, f"LATERAL, the 5 nearest to {count:,} points",
-             [LATERAL.format(count)], 1)
+             [LATERAL.format(count, "<->")], 1)
+        race(bench, f"LATERAL, the 5 nearest boxes to {count:,} points",
+             [LATERAL.format(count, "<#>")], 1)
         db.execute(f"DROP TABLE probes_{count}")
     keys = random.Random(1)
     race(bench, "A list of 50 keys",

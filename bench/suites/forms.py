@@ -112,6 +112,11 @@ FORMS = [
     Form("geography provinces", 10, """
         SELECT count(*), sum(p.id # a.id)
         FROM p_globe p JOIN admin1_globe a ON ST_Intersects(p.geog, a.geog)"""),
+    Form("one geography again and again", 1, """
+        SELECT count(*), sum(c.id) FROM cities_globe c, countries_globe n
+        WHERE c.id % 200 = 0 AND n.id = (SELECT id FROM countries WHERE {country})
+          AND (SELECT ST_AsText(d.geog) FROM cities_globe d
+               WHERE d.id = c.id AND ST_Intersects(n.geog, d.geog)) IS NOT NULL"""),
     Form("nearest city", 15, nearest("p", "cities", 1)),
     Form("nearest others", 10, nearest("p", "p", 3, "WHERE i.id <> o.id")),
     Form("nearest river", 15, nearest(FIRST_POINTS.format("p"), "rivers", 1)),
