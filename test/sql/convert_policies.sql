@@ -8,7 +8,8 @@ CREATE TABLE depots (
     id int PRIMARY KEY, gone int, tenant int NOT NULL, name text, is_open boolean, geom geometry(Point),
     UNIQUE (tenant, id));
 ALTER TABLE depots DROP gone;
-INSERT INTO depots SELECT n, n % 2, 'n' || n, true, ST_Point(n, n) FROM generate_series(1, 8000) n;
+INSERT INTO depots SELECT n, n % 2, 'n' || n, true, ST_Point(n, n) FROM generate_series(1, 8000) n
+WHERE n NOT IN (7014, 7024);
 CREATE INDEX ON depots (name);
 CREATE INDEX ON depots (tenant, name) WHERE is_open;
 SELECT count(*) > 0 FROM grid_convert('depots', 4);
@@ -61,14 +62,14 @@ BEGIN
 END $$;
 
 -- The commands whose traces differ for two keys in different cells.
-CREATE PROCEDURE compare(one int, other int, INOUT telling text DEFAULT '') LANGUAGE plpgsql AS $$
+CREATE PROCEDURE compare(one int, other int, also text[] DEFAULT '{}', INOUT telling text DEFAULT '')
+LANGUAGE plpgsql AS $$
 DECLARE
     form text;
     first text;
 BEGIN
-    FOREACH form IN ARRAY ARRAY[
+    FOREACH form IN ARRAY also || ARRAY[
         'SELECT * FROM depots WHERE id = %s',
-        'SELECT * FROM depots WHERE id IN (1001, %s)',
         'SELECT * FROM depots JOIN unnest(ARRAY[1001, %s]) n ON id = n',
         'SELECT * FROM depots WHERE id BETWEEN %1$s AND %1$s',
         'SELECT * FROM depots WHERE name = ''n%s''',
@@ -95,7 +96,13 @@ SET default_transaction_isolation = serializable;
 SET ROLE regress_tenant;
 CALL compare(1001, 7001);
 CALL compare(1002, 7002);
+
+-- How often an index is searched for a list depends on its values, so these keys are close.
+-- In each pair one is hidden and one absent.  Only the INSERT tells that, as it does on a plain table.
+\set list 'ARRAY[''SELECT * FROM depots WHERE id IN (1001, %s)'']'
+CALL compare(7012, 7014, :list);
 SET gridindex.enable_pruning = off;
+CALL compare(7022, 7024, :list);
 CALL compare(1002, 7002);
 
 -- Nor do the estimates for each cell.
@@ -160,19 +167,18 @@ SET ROLE regress_tenant;
 CALL compare(1002, 7002);
 
 -- Without a key that has the policy's column, a hidden key is still like an absent one.
--- Only the INSERT tells them apart, as it does on a plain table.
 RESET ROLE;
 ALTER TABLE depots DROP CONSTRAINT depots_tenant_id_key;
 ALTER POLICY own ON depots USING (tenant::text = current_setting('regress.tenant') OR name IS NULL);
 SET ROLE regress_tenant;
 EXPLAIN (COSTS OFF) SELECT name FROM depots WHERE id IN (1001, 1002);
-CALL compare(1001, 7001);
-CALL compare(1002, 7002);
-CALL compare(1002, 9002);
+CALL compare(1001, 7001, :list);
+CALL compare(1002, 7002, :list);
+CALL compare(1002, 9002, :list);
 RESET ROLE;
 ALTER POLICY own ON depots USING (tenant IN (SELECT generate_series(1, 9, 2)));
 SET ROLE regress_tenant;
-CALL compare(1002, 7002);
+CALL compare(1002, 7002, :list);
 
 -- Nor does a search tell the page of a hidden key, even if its neighbours are on the same one.
 RESET ROLE;
