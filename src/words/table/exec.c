@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "base/custom_scan.h"
 #include "base/explain.h"
 #include "derived/access.h"
 #include "words/table/lookup.h"
@@ -66,22 +67,6 @@ private_number(const MatchScan *scan, int item)
 {
 	return intVal(list_nth(
 		castNode(CustomScan, scan->node.ss.ps.plan)->custom_private, item));
-}
-
-/*
- * The server gave the node a virtual slot, which has no system columns, and
- * compiled the expressions for that kind.
- */
-static void
-use_table_slot(ScanState *node)
-{
-	Relation table = node->ss_currentRelation;
-
-	ExecInitScanTupleSlot(node->ps.state, node, RelationGetDescr(table),
-						  table_slot_callbacks(table));
-	node->ps.subPlan = NIL;
-	ExecAssignScanProjectionInfo(node);
-	node->ps.qual = ExecInitQual(node->ps.plan->qual, &node->ps);
 }
 
 static void
