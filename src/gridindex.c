@@ -16,6 +16,7 @@
 #include "layout/hilbert.h"
 #include "planner/planner.h"
 #include "probe/probe.h"
+#include "serializable/predicate_locks.h"
 #include "sync/capture.h"
 #include "sync/ddl.h"
 #include "words/kind.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 	hilbert_init();
 	postgis_init();
 	derived_lookup_init();
+	predicate_locks_init();
 	planner_init();
 	join_init();
 	probe_init();

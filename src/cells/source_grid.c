@@ -23,9 +23,8 @@
 /*
  * Is it a grid whose cells a GridScan could read in place of the source?
  *
- * Under SERIALIZABLE none is.  The server merges a table's predicate locks into
- * one, but not those of many cells, and they outlast the transaction.  A few
- * large windows would use up the room that all connections share for them.
+ * Under SERIALIZABLE none is.  A read of many cells soon locks them all, so it
+ * would conflict with more writers than the same query does without the grid.
  */
 bool
 grid_can_stand_in(const Derived *derived)

@@ -18,6 +18,7 @@
 #include "derived/access.h"
 #include "derived/store.h"
 #include "derived/view_inserts.h"
+#include "serializable/predicate_locks.h"
 
 /* In degrees.  The arc of such an edge leaves its box by 8 km at most. */
 #define WIDEST_OVERFLOW_EDGE 8
@@ -187,6 +188,7 @@ void
 converted_finish_build(Derived *table)
 {
 	derived_write_state(table, &(Datum){0}, &(bool){true});
+	predicate_locks_note_build(table);
 	converted_publish(table);
 }
 

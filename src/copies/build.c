@@ -15,6 +15,7 @@
 #include "derived/access.h"
 #include "derived/store.h"
 #include "geometry/columns.h"
+#include "serializable/predicate_locks.h"
 
 /* Can this transaction give the grid that many cells? */
 void
@@ -116,6 +117,7 @@ grid_build(Derived *grid, const Layout *layout, Oid rows_from,
 	}
 	derived_write_state(grid, &(Datum){PointerGetDatum(layout)},
 						&(bool){layout == NULL});
+	predicate_locks_note_build(grid);
 	if (layout)
 		grid_remember_layout(grid, layout);
 	else if (derived_is_successor(grid))

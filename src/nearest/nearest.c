@@ -36,6 +36,7 @@
 #include "geometry/geography.h"
 #include "geometry/postgis.h"
 #include "nearest/nearest.h"
+#include "serializable/predicate_locks.h"
 
 /* The distance of a row that has none, which sorts last. */
 #define NULL_DISTANCE INFINITY
@@ -283,8 +284,9 @@ static void
 scan_by_distance(NearestSearch *search, VisitedTable *visit, Oid relid)
 {
 	Relation index = index_open(relid, NoLock);
-	IndexScanDesc scan =
-		begin_index_scan(visit->table, index, search->snapshot, 0, 1);
+	CellRead read = cell_read_begin(visit->table, search->snapshot);
+	IndexScanDesc scan = begin_index_scan(
+		visit->table, index, cell_read_will_search(&read, index), 0, 1);
 	ScanKeyData order;
 	int strategy;
 	Oid left_type;
@@ -297,12 +299,13 @@ scan_by_distance(NearestSearch *search, VisitedTable *visit, Oid relid)
 								   search->geometry);
 	index_rescan(scan, NULL, 0, &order, 1);
 
-	while (index_getnext_slot(scan, ForwardScanDirection, visit->row) &&
-		   is_wanted(search, scan->xs_orderbynulls[0]
-								 ? NULL_DISTANCE
-								 : DatumGetFloat8(scan->xs_orderbyvals[0]) *
-										   search->index_scale -
-									   search->slack))
+	while (
+		cell_read_index_next(&read, scan, ForwardScanDirection, visit->row) &&
+		is_wanted(search, scan->xs_orderbynulls[0]
+							  ? NULL_DISTANCE
+							  : DatumGetFloat8(scan->xs_orderbyvals[0]) *
+										search->index_scale -
+									search->slack))
 		consider_row(search, visit);
 	index_endscan(scan);
 	index_close(index, AccessShareLock);
@@ -312,8 +315,8 @@ scan_by_distance(NearestSearch *search, VisitedTable *visit, Oid relid)
 static void
 scan_in_any_order(NearestSearch *search, VisitedTable *visit, double bound)
 {
-	TableScanDesc scan =
-		table_beginscan(visit->table, search->snapshot, 0, NULL);
+	CellRead read = cell_read_begin(visit->table, search->snapshot);
+	TableScanDesc scan = cell_read_scan(&read, false);
 
 	while (is_wanted(search, bound) &&
 		   table_scan_getnextslot(scan, ForwardScanDirection, visit->row))
@@ -397,8 +400,10 @@ fetch_candidate(NearestSearch *search, Neighbour *candidate,
 			attribute_map_by_name(RelationGetDescr(visit->table), columns);
 		visit->virtual_columns = virtual_columns_prepare(visit->table);
 	}
+
+	/* Our snapshot has seen this version, which keeps it from vacuum. */
 	if (!table_tuple_fetch_row_version(visit->table, &candidate->tid,
-									   search->snapshot, visit->row))
+									   SnapshotAny, visit->row))
 		elog(ERROR, "could not fetch a row of \"%s\" again",
 			 RelationGetRelationName(visit->table));
 

@@ -34,8 +34,7 @@ typedef struct BoxHit
 
 struct BoxSearch
 {
-	Snapshot snapshot;
-	Relation table;
+	CellRead *read;
 	Relation index;
 	Rect box;
 	SureArea sure;
@@ -61,13 +60,12 @@ box_search_is_possible(Relation table, Relation index)
 		   box_index_is_readable(index);
 }
 
-/* One serves any number of searches in turn.  The snapshot is an MVCC one. */
+/* One serves any number of searches in turn. */
 BoxSearch *
-box_search_create(Snapshot snapshot)
+box_search_create(void)
 {
 	BoxSearch *search = palloc(sizeof(BoxSearch));
 
-	search->snapshot = snapshot;
 	search->pending_capacity = 32;
 	search->pending = palloc(search->pending_capacity * sizeof(PendingPage));
 	search->buffer = InvalidBuffer;
@@ -88,15 +86,16 @@ push_page(BoxSearch *search, BlockNumber block, GistNSN parent_lsn)
 
 /* Look for rows whose cached boxes meet a box.  The caller has both locked. */
 void
-box_search_start(BoxSearch *search, Relation table, Relation index,
+box_search_start(BoxSearch *search, CellRead *read, Relation index,
 				 const Rect *box, const SureArea *sure)
 {
 	Assert(!BufferIsValid(search->buffer));
-	search->table = table;
+	cell_read_will_search(read, index);
+	search->read = read;
 	search->index = index;
 	search->box = *box;
 	search->sure = *sure;
-	search->row.t_tableOid = RelationGetRelid(table);
+	search->row.t_tableOid = RelationGetRelid(read->cell);
 	search->pending_count = search->hit_count = 0;
 	search->next = search->checked = 0;
 	push_page(search, GIST_ROOT_BLKNO, InvalidXLogRecPtr);
@@ -127,7 +126,7 @@ static void
 read_leaf(BoxSearch *search, Page page)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	bool skips_dead = !search->snapshot->takenDuringRecovery;
+	bool skips_dead = !search->read->snapshot->takenDuringRecovery;
 	const Rect box = search->box;
 	const SureArea sure = search->sure;
 	int count = 0;
@@ -173,7 +172,7 @@ read_index_page(BoxSearch *search)
 	BlockNumber missed;
 	Buffer buffer =
 		box_index_lock_page(search->index, wanted.block, wanted.parent_lsn,
-							search->snapshot, &missed);
+							cell_read_snapshot(search->read), &missed);
 	Page page = BufferGetPage(buffer);
 
 	if (missed != InvalidBlockNumber)
@@ -198,16 +197,17 @@ check_heap_page(BoxSearch *search)
 	Page page;
 	bool is_all_visible;
 
-	search->buffer = ReleaseAndReadBuffer(previous, search->table, block);
+	cell_read_will_fetch(search->read, block);
+	search->buffer = ReleaseAndReadBuffer(previous, search->read->cell, block);
 	page = BufferGetPage(search->buffer);
 	if (search->buffer != previous)
-		heap_page_prune_opt(search->table, search->buffer);
+		heap_page_prune_opt(search->read->cell, search->buffer);
 
 	LockBuffer(search->buffer, BUFFER_LOCK_SHARE);
 
 	/* A standby cannot trust the mark, and SERIALIZABLE locks each row. */
 	is_all_visible = PageIsAllVisible(page) &&
-					 !search->snapshot->takenDuringRecovery &&
+					 !search->read->snapshot->takenDuringRecovery &&
 					 !IsolationIsSerializable();
 	for (; search->checked < search->hit_count; search->checked++)
 	{
@@ -218,8 +218,8 @@ check_heap_page(BoxSearch *search)
 			break;
 		if (!(is_all_visible && offset <= PageGetMaxOffsetNumber(page) &&
 			  ItemIdIsNormal(PageGetItemId(page, offset))) &&
-			!heap_hot_search_buffer(tid, search->table, search->buffer,
-									search->snapshot, &search->row, NULL, true))
+			!cell_read_hot_search(search->read, tid, search->buffer,
+								  &search->row))
 			ItemPointerSetInvalid(tid);
 	}
 	LockBuffer(search->buffer, BUFFER_LOCK_UNLOCK);

@@ -7,9 +7,9 @@
 
 #include "access/htup.h"
 #include "utils/relcache.h"
-#include "utils/snapshot.h"
 
 #include "geometry/rect.h"
+#include "serializable/predicate_locks.h"
 
 /* The rows that are sure to satisfy a condition, by their cached boxes. */
 typedef struct SureArea
@@ -23,8 +23,8 @@ typedef struct SureArea
 typedef struct BoxSearch BoxSearch;
 
 extern bool box_search_is_possible(Relation table, Relation index);
-extern BoxSearch *box_search_create(Snapshot snapshot);
-extern void box_search_start(BoxSearch *search, Relation table, Relation index,
+extern BoxSearch *box_search_create(void);
+extern void box_search_start(BoxSearch *search, CellRead *read, Relation index,
 							 const Rect *box, const SureArea *sure);
 extern HeapTuple box_search_next(BoxSearch *search, bool *is_sure);
 extern void box_search_stop(BoxSearch *search);

@@ -63,6 +63,7 @@ open_cell(CellReader *reader, Oid relid)
 	cell = palloc0(sizeof(OpenCell));
 	cell->context = context;
 	cell->table = table_open(relid, AccessShareLock);
+	cell->read = cell_read_begin(cell->table, reader->snapshot);
 	cell->row = table_slot_create(cell->table, NULL);
 	cell->to_parent = attribute_map_by_name(RelationGetDescr(cell->table),
 											reader->parent_columns);
@@ -102,8 +103,8 @@ seek_index(CellReader *reader, OpenCell *cell)
 		cell->found_row = MakeSingleTupleTableSlot(
 			RelationGetDescr(cell->table), &TTSOpsHeapTuple);
 	else
-		cell->probe =
-			begin_index_scan(cell->table, index, reader->snapshot, 1, 0);
+		cell->probe = begin_index_scan(cell->table, index,
+									   cell_read_snapshot(&cell->read), 1, 0);
 }
 
 /* Start on a cell, after leaving the one before. */
@@ -123,8 +124,8 @@ cell_reader_enter(CellReader *reader, Oid table, const CellQuery *query)
 	{
 		MemoryContextSwitchTo(reader->context);
 		if (reader->box_search == NULL)
-			reader->box_search = box_search_create(reader->snapshot);
-		box_search_start(reader->box_search, cell->table, cell->index,
+			reader->box_search = box_search_create();
+		box_search_start(reader->box_search, &cell->read, cell->index,
 						 query->box, &query->sure);
 	}
 	else if (query->box && cell->probe)
@@ -135,11 +136,12 @@ cell_reader_enter(CellReader *reader, Oid table, const CellQuery *query)
 						   .sk_subtype = cell->index->rd_opcintype[0],
 						   .sk_argument = query->index_key};
 
+		cell->probe->xs_snapshot =
+			cell_read_will_search(&cell->read, cell->index);
 		index_rescan(cell->probe, &key, 1, NULL, 0);
 	}
 	else
-		reader->whole_cell =
-			table_beginscan(cell->table, reader->snapshot, 0, NULL);
+		reader->whole_cell = cell_read_scan(&cell->read, false);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -18,6 +18,7 @@ typedef struct OpenCell
 {
 	MemoryContext context; /* holds all of this */
 	Relation table;
+	CellRead read;
 	TupleTableSlot *row;
 	AttrMap *to_parent;
 	AttrNumber starts_x;
@@ -81,7 +82,7 @@ copy_has_flag(TupleTableSlot *row, AttrNumber column)
 static inline TupleTableSlot *
 cell_reader_next(CellReader *reader, bool *is_sure)
 {
-	const OpenCell *cell = reader->cell;
+	OpenCell *cell = reader->cell;
 
 	*is_sure = false;
 	for (;;)
@@ -98,8 +99,8 @@ cell_reader_next(CellReader *reader, bool *is_sure)
 		else if (!(reader->whole_cell
 					   ? table_scan_getnextslot(reader->whole_cell,
 												ForwardScanDirection, row)
-					   : index_getnext_slot(cell->probe, ForwardScanDirection,
-											row)))
+					   : cell_read_index_next(&cell->read, cell->probe,
+											  ForwardScanDirection, row)))
 			return NULL;
 		if ((!reader->query.needs_starts_x ||
 			 copy_has_flag(row, cell->starts_x)) &&

@@ -20,6 +20,7 @@
 #include "base/relation.h"
 #include "derived/access.h"
 #include "planner/cells_exec.h"
+#include "serializable/cell_plans.h"
 #include "sync/apply.h"
 
 #if PG_VERSION_NUM >= 180000
@@ -180,7 +181,7 @@ open_cell(CellsScan *scan, int position)
 		check_rows_stayed(estate, scan->stand_in, table);
 		confine_to_row(estate, scan->stand_in, table, &scan->rechecked_row);
 	}
-	run->plan = ExecInitNode(scan->plan, estate, scan->flags);
+	run->plan = init_cell_plan(scan->plan, table, estate, scan->flags);
 
 	/*
 	 * Subplans run in this memory, and they and their results outlive the cell.

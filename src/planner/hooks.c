@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/parallel.h"
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "jit/jit.h"
 #include "optimizer/paths.h"
@@ -19,6 +20,7 @@
 #include "derived/definition.h"
 #include "planner/planner.h"
 #include "probe/probe.h"
+#include "serializable/cell_plans.h"
 
 static get_relation_info_hook_type next_get_relation_info;
 static set_rel_pathlist_hook_type next_set_rel_pathlist;
@@ -167,6 +169,8 @@ start_executor(QueryDesc *query, int flags)
 	next_executor_start(query, flags);
 	if (marks)
 		marks_nodes_start(query, marks);
+	if (IsolationIsSerializable() && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		promote_planned_cells(query);
 }
 
 /* Called once, when the library is loaded. */

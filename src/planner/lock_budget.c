@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/memutils.h"
 
 #include "planner/planner.h"
@@ -43,6 +44,17 @@ visits_fit_locks(const RelOptInfo *rel, const GridRel *state)
 		count += !list_member_oid(planned_cells,
 								  ((CellVisit *) lfirst(cell))->table);
 	return count == list_length(planned_cells) || fit_locks(state, count);
+}
+
+/*
+ * Must it plan no cell but the stand-in, however few are needed?  Its scans may
+ * take as many predicate locks in each cell as they would in a whole table.
+ * promote_planned_cells() has a simpler remedy for a snapshot.
+ */
+bool
+needs_own_scans(const GridRel *state)
+{
+	return IsolationIsSerializable() && state->grid->live;
 }
 
 static void

@@ -107,6 +107,7 @@ extern void finish_grid_paths(PlannerInfo *root, RelOptInfo *rel,
 /* lock_budget.c */
 extern bool all_cells_fit_locks(const RelOptInfo *rel, const GridRel *state);
 extern bool visits_fit_locks(const RelOptInfo *rel, const GridRel *state);
+extern bool needs_own_scans(const GridRel *state);
 extern void charge_visits(const RelOptInfo *rel, const GridRel *state);
 
 /* stand_in.c */

@@ -229,6 +229,7 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 	state->visits = state->storage->visits(state->grid, &window);
 	if (!state->late_window &&
 		(!visits_fit_locks(rel, state) ||
+		 (window.is_on_cast && needs_own_scans(state)) ||
 		 grid_scan_is_better(root, rel, state, windows)) &&
 		grid_scan_can_serve(root, rel) &&
 		grid_scan_suits(state, linitial(windows)))
@@ -273,7 +274,9 @@ choose_planned_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state)
 									state->geom_column);
 		choose_cells(root, rel, state, windows);
 	}
-	if (state->late_window ||
+	if (state->late_window)
+		return;
+	if (!needs_own_scans(state) &&
 		(state->visits ? visits_fit_locks(rel, state)
 					   : all_cells_fit_locks(rel, state) &&
 							 !may_skip_cells(root, rel, state, windows)))

@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/relation.h"
+#include "serializable/predicate_locks.h"
 #include "sync/backlog.h"
 
 /* A subtransaction began to apply entries from this position on. */
@@ -37,7 +38,10 @@ backlog_for(Oid source)
 	return NULL;
 }
 
-/* Start a log for a source that has none, in the current subtransaction. */
+/*
+ * Start a log for a source that has none, in the current subtransaction.  Every
+ * write to a source must be under one, even if it logs no row.
+ */
 Backlog *
 backlog_begin(Oid source)
 {
@@ -55,6 +59,7 @@ backlog_begin(Oid source)
 	MemoryContextSwitchTo(TopTransactionContext);
 	backlogs = lappend(backlogs, backlog);
 	MemoryContextSwitchTo(caller);
+	predicate_locks_note_write(source);
 	return backlog;
 }
 

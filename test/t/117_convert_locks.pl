@@ -1,6 +1,7 @@
 #!/usr/bin/perl
 # At default settings, open transactions that have read a grid or a converted
 # table of 1,024 cells, or written a few rows of that, do not exhaust the lock table.
+# Nor do SERIALIZABLE ones exhaust the table of predicate locks.
 use strict;
 use warnings;
 
@@ -70,5 +71,33 @@ $node->command_like(
     '100 transactions are open at once, each within its share of the locks'
 );
 is( $node->safe_psql( 'postgres', q{SELECT count(*) FROM posts; SELECT grid_verify('posts')} ), 3996, 'and all commit' );
+
+# Each client runs one of these, and so reads most of the cells.
+my @reads = (
+    'SELECT sum(ST_X(geom)) FROM posts',
+    'SELECT count(*) FROM posts WHERE geom && ST_MakeEnvelope(0, 0, 60, 60)',
+    'SELECT * FROM posts ORDER BY id % 1000 LIMIT 3',
+    'SELECT count(*) FROM generate_series(1, 4000, 4) n, LATERAL (SELECT FROM posts WHERE id = n OFFSET 0) p',
+    'SELECT count(*) FROM posts_nearest(ST_Point(9, 9), 3000)',
+    'SELECT * FROM posts ORDER BY geom <-> ST_Point(9, 9) LIMIT 3000',
+    'SELECT * FROM lamps_cells WHERE id = 7',
+);
+my $cases = join q{}, map { "\\elif :client_id % 7 = $_\n$reads[$_];\n" } 0 .. $#reads;
+append_to_file( "${script}_serializable", <<~"SQL" );
+    BEGIN ISOLATION LEVEL SERIALIZABLE;
+    \\if :client_id = 0
+    SELECT grid_verify('posts'), length(grid_plot('lamps_grid'));
+    $cases\\endif
+    SELECT count(*) AS held FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'SIReadLock' \\gset
+    SELECT 1 / (:held <= 64)::int, nextval('arrived');
+    SELECT await_all();
+    COMMIT;
+    SQL
+$node->safe_psql( 'postgres', 'ALTER SEQUENCE arrived RESTART' );
+$node->command_like(
+    [ qw(pgbench -n -c 100 -t 1 -f), "${script}_serializable", 'postgres' ],
+    qr{processed: 100/100},
+    'and so are 100 SERIALIZABLE ones, each within its share of the predicate locks'
+);
 
 done_testing();

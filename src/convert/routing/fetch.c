@@ -51,7 +51,8 @@ fetch_open_cell(const RowFetch *fetch, int position)
 	Oid index = cells_related_index(fetch->table, relid, fetch->index);
 
 	return (FetchCell){table, index_open(index, AccessShareLock),
-					   table_slot_create(table, NULL), position};
+					   table_slot_create(table, NULL), position,
+					   cell_read_begin(table, fetch->estate->es_snapshot)};
 }
 
 /* Close and unlock an open cell. */

@@ -10,6 +10,7 @@
 #define GRIDINDEX_CONVERT_FETCH_H
 
 #include "convert/routing/routing.h"
+#include "serializable/predicate_locks.h"
 
 /* What a stand-in's index scan does with the rows of any cell. */
 typedef struct RowFetch
@@ -29,6 +30,7 @@ typedef struct FetchCell
 	Relation index;
 	TupleTableSlot *row;
 	int position;
+	CellRead read;
 } FetchCell;
 
 typedef struct KeyFetch KeyFetch;

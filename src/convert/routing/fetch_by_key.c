@@ -166,7 +166,7 @@ search_cell(KeyFetch *fetch, int position)
 	{
 		fetch->cell = fetch_open_cell(&fetch->rows, position);
 		fetch->scan = begin_index_scan(fetch->cell.table, fetch->cell.index,
-									   fetch->rows.estate->es_snapshot,
+									   cell_read_snapshot(&fetch->cell.read),
 									   fetch->column_count, 0);
 	}
 	for (int i = 0; i < fetch->column_count; i++)
@@ -177,6 +177,8 @@ search_cell(KeyFetch *fetch, int position)
 			search->row, search->index->rd_index->indkey.values[i], &isnull);
 		Assert(!isnull);
 	}
+	fetch->scan->xs_snapshot =
+		cell_read_will_search(&fetch->cell.read, fetch->cell.index);
 	index_rescan(fetch->scan, fetch->scan_keys, fetch->column_count, NULL, 0);
 	fetch->has_more_rows = true;
 	fetch->has_found_row = false;
@@ -241,8 +243,9 @@ key_fetch_next(KeyFetch *fetch, Bitmapset **cell_ids)
 			*cell_ids = bms_add_member(
 				*cell_ids,
 				cells_of(fetch->rows.table)->ids[fetch->cell.position]);
-		fetch->has_more_rows = index_getnext_slot(
-			fetch->scan, ForwardScanDirection, fetch->cell.row);
+		fetch->has_more_rows =
+			cell_read_index_next(&fetch->cell.read, fetch->scan,
+								 ForwardScanDirection, fetch->cell.row);
 		if (!fetch->has_more_rows)
 			continue;
 		if (fetch->has_found_row)

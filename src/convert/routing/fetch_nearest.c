@@ -187,7 +187,7 @@ read_page(NearestRows *rows, BlockNumber block, GistNSN parent_lsn)
 	{
 		Buffer buffer =
 			box_index_lock_page(rows->cell.index, block, parent_lsn,
-								rows->fetch->rows.estate->es_snapshot, &block);
+								cell_read_snapshot(&rows->cell.read), &block);
 		RankedPage *page = rank_entries(rows, buffer);
 
 		UnlockReleaseBuffer(buffer);
@@ -243,6 +243,7 @@ nearest_rows_open(NearestFetch *fetch, int position)
 		fetch->rows.output->pi_state.resultslot->tts_tupleDescriptor,
 		&TTSOpsVirtual);
 	rows->pages = pairingheap_allocate(compare_pages, NULL);
+	cell_read_will_search(&rows->cell.read, rows->cell.index);
 	pgstat_count_index_scan(rows->cell.index);
 	read_page(rows, GIST_ROOT_BLKNO, InvalidXLogRecPtr);
 	MemoryContextSwitchTo(caller);
@@ -253,16 +254,11 @@ nearest_rows_open(NearestFetch *fetch, int position)
 static bool
 fetch_row(NearestRows *rows, ItemPointerData entry)
 {
-	ItemPointerData version = entry;
-	bool call_again = false;
-
 	if (ItemPointerIsValid(&rows->fetched) &&
 		ItemPointerEquals(&rows->fetched, &entry))
 		return true;
 	ItemPointerSetInvalid(&rows->fetched);
-	if (!table_index_fetch_tuple(rows->heap, &version,
-								 rows->fetch->rows.estate->es_snapshot,
-								 rows->cell.row, &call_again, NULL))
+	if (!cell_read_fetch(&rows->cell.read, rows->heap, entry, rows->cell.row))
 		return false;
 	rows->fetched = entry;
 	return true;

@@ -15,6 +15,7 @@
 #include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "storage/predicate.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
@@ -24,6 +25,7 @@
 #include "base/relation.h"
 #include "convert/routing/routing.h"
 #include "derived/access.h"
+#include "serializable/predicate_locks.h"
 
 /* After this many keys for each cell, it is cheaper to read all the cells. */
 #define MOST_KEYS_PER_CELL 4
@@ -385,6 +387,12 @@ key_search_run(KeyLookup *search, List *values, ExprContext *context,
 void
 key_search_end(KeyLookup *search)
 {
+	/* Once the table is locked whole, fine locks on its keys only take room. */
+	if (search->scan && predicate_locks_cover(search->table->source))
+	{
+		PredicateLockRelation(search->keys, search->scan->xs_snapshot);
+		PredicateLockRelation(search->index, search->scan->xs_snapshot);
+	}
 	if (search->scan)
 	{
 		ExecDropSingleTupleTableSlot(search->row);
