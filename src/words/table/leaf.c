@@ -65,7 +65,7 @@ compare_keys(const LeafReader *reader, Datum a, Datum b)
 /*
  * Make a reader in the current memory context, for keys of the given type in
  * the first column of an open B-tree.  Returns NULL if a scan must do the work.
- * The snapshot is an MVCC one.
+ * The snapshot is the one for predicate locks on the pages.
  */
 LeafReader *
 leaf_reader_create(Relation index, Snapshot snapshot, Oid type)

@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 
 #include "base/compat.h"
+#include "serializable/predicate_locks.h"
 #include "words/table/leaf.h"
 #include "words/table/lookup.h"
 
@@ -41,7 +42,7 @@
 struct RowFetcher
 {
 	MemoryContext array_context;
-	Snapshot snapshot;
+	CellRead read; /* the table may be a cell of a converted one */
 	Relation index;
 	IndexScanDesc scan;
 	IndexFetchTableData *fetch;
@@ -90,12 +91,13 @@ fetcher_begin(ScanState *node, Oid index, List *columns, List *operators,
 
 	fetcher->array_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex lookup", ALLOCSET_DEFAULT_SIZES);
-	fetcher->snapshot = estate->es_snapshot;
+	fetcher->read =
+		cell_read_begin(node->ss_currentRelation, estate->es_snapshot);
 	fetcher->index =
 		index_open(index, exec_rt_fetch(relid, estate)->rellockmode);
-	fetcher->scan =
-		begin_index_scan(node->ss_currentRelation, fetcher->index,
-						 fetcher->snapshot, list_length(columns), 0);
+	fetcher->scan = begin_index_scan(node->ss_currentRelation, fetcher->index,
+									 cell_read_snapshot(&fetcher->read),
+									 list_length(columns), 0);
 	fetcher->fetch = table_index_fetch_begin(node->ss_currentRelation);
 	fetcher->keys = palloc(list_length(columns) * sizeof(ScanKeyData));
 	for (int i = 0; i < list_length(columns); i++)
@@ -103,7 +105,8 @@ fetcher_begin(ScanState *node, Oid index, List *columns, List *operators,
 				 (AttrNumber) list_nth_int(columns, i),
 				 list_nth_oid(operators, i));
 	if (linitial_int(columns) == 1 && values == NIL)
-		fetcher->leaves = leaf_reader_create(fetcher->index, fetcher->snapshot,
+		fetcher->leaves = leaf_reader_create(fetcher->index,
+											 cell_read_snapshot(&fetcher->read),
 											 fetcher->keys[0].sk_subtype);
 	fetcher->values = ExecInitExprList(values, &node->ps);
 	fetcher->doc_type = doc_type;
@@ -176,6 +179,8 @@ void
 fetcher_find(RowFetcher *fetcher, Datum *docs, int count)
 {
 	fetcher->count = fetcher->next = fetcher->doc_count = 0;
+	fetcher->scan->xs_snapshot =
+		cell_read_will_search(&fetcher->read, fetcher->index);
 	if (fetcher->leaves)
 	{
 		leaf_reader_sort(fetcher->leaves, docs, count);
@@ -244,7 +249,6 @@ fetcher_next(RowFetcher *fetcher, TupleTableSlot *row)
 	for (;;)
 	{
 		ItemPointerData position;
-		bool has_more_versions = false;
 		uint64 number;
 
 		CHECK_FOR_INTERRUPTS();
@@ -255,9 +259,7 @@ fetcher_next(RowFetcher *fetcher, TupleTableSlot *row)
 		number = fetcher->positions[fetcher->next++];
 		ItemPointerSet(&position, (BlockNumber) (number >> OFFSET_BITS),
 					   (OffsetNumber) number);
-		if (table_index_fetch_tuple(fetcher->fetch, &position,
-									fetcher->snapshot, row, &has_more_versions,
-									NULL))
+		if (cell_read_fetch(&fetcher->read, fetcher->fetch, position, row))
 			return true;
 	}
 }
