@@ -448,13 +448,23 @@ add_ordered_path(CellsOffer offer)
 	add_path(offer.rel, &make_path(&offer)->path);
 }
 
+/* Roughly how many of the table's pages a path reads. */
+static double
+pages_read(const CellsOffer *offer)
+{
+	const Path *input = offer->input;
+	double pages = input->parent->pages * offer->cells / offer->rel->nparts;
+
+	return input->pathtype == T_SeqScan
+			   ? pages
+			   : Min(pages, input->total_cost / Max(random_page_cost, 1));
+}
+
 /* Parallel workers take the cells in turn. */
 static void
 add_shared_path(const CellsOffer *offer)
 {
-	double pages =
-		offer->input->parent->pages * offer->cells / offer->rel->nparts;
-	int workers = compute_parallel_worker(offer->rel, pages, -1,
+	int workers = compute_parallel_worker(offer->rel, pages_read(offer), -1,
 										  max_parallel_workers_per_gather);
 	Path *path = &make_path(offer)->path;
 	double divisor = workers;

@@ -154,6 +154,12 @@ SET LOCAL parallel_setup_cost = 0;
 SET LOCAL min_parallel_table_scan_size = 0;
 EXPLAIN (COSTS OFF) SELECT count(*), sum(id) FROM posts;
 SELECT count(*), sum(id) FROM posts;
+
+-- A search that reads few of the table's pages gets none.
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 30;
+EXPLAIN (COSTS OFF) SELECT * FROM posts WHERE slot + 0 = 7;
+EXPLAIN (COSTS OFF) SELECT * FROM posts WHERE slot = 7;
 ROLLBACK;
 
 -- What holds for the first cell alone must not shape the plan for the others.
