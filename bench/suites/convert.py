@@ -38,6 +38,7 @@ WINDOW = """SELECT count(*), sum(id) FROM {{}}
             WHERE ST_Intersects(geom, ST_Expand('{}'::geometry, {}))"""
 NEAREST = "SELECT id FROM {{}} ORDER BY geom <-> '{}'::geometry LIMIT 10"
 KEY_LIST = "SELECT id, name, country FROM {{}} WHERE id IN ({})"
+PAGE = "SELECT id, name, country FROM {{}} WHERE id > {} ORDER BY id LIMIT 20"
 LATERAL = """SELECT sum(near.id) FROM probes_{0}, LATERAL (
                  SELECT id FROM {{}} ORDER BY geom {1} spot LIMIT 5) near"""
 
@@ -131,6 +132,8 @@ def queries(bench: Bench) -> None:
     race(bench, "A list of 50 keys",
          [KEY_LIST.format(", ".join(map(str, keys.sample(range(1, POINT_COUNT), 50))))
           for _ in range(200)], 0.7)
+    race(bench, "A page of 20 rows by key",
+         [PAGE.format(keys.randrange(POINT_COUNT)) for _ in range(200)], None)
     race(bench, "A scan of all rows", ["SELECT count(*), sum(id) FROM {}"], None)
     db.execute("RESET max_parallel_workers_per_gather")
 

@@ -119,7 +119,8 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 			ExecInitExpr(linitial(values_of(scan, CELLS_CURSOR)), &node->ss.ps);
 
 	/* A recheck keeps the snapshot, for which that has been done. */
-	if ((tests != NIL || values_of(scan, CELLS_ORIGIN) != NIL) &&
+	if ((tests != NIL ||
+		 (order != NIL && scan->table->kind->partitions_source)) &&
 		estate->es_epq_active == NULL)
 		apply_before_reading(scan->table);
 	begin_search(scan, tests, order != NIL);
@@ -449,7 +450,7 @@ choose_cells(CellsScan *scan)
 		scan->wanted = cells_of_cursor(scan, evaluate(scan, scan->cursor_name));
 	else if (scan->key_fetch)
 		key_fetch_start(scan->key_fetch, scan->key_values, scan->key_context);
-	else if (scan->search)
+	else if (scan->search && scan->search != scan->ordered_keys)
 		scan->wanted =
 			key_search_run(scan->search, scan->key_values, scan->key_context,
 						   scan->node.ss.ps.state->es_snapshot);
@@ -553,6 +554,8 @@ end_scan(CustomScanState *node)
 		key_fetch_stop(scan->key_fetch);
 	if (scan->search)
 		key_search_end(scan->search);
+	if (scan->ordered_keys && scan->ordered_keys != scan->search)
+		key_search_end(scan->ordered_keys);
 	held_cells_end(scan);
 	foreach(cell, scan->planned_indexes)
 		index_close(lfirst(cell), scan->lock_mode);

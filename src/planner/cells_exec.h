@@ -54,6 +54,7 @@ typedef struct CellsScan
 
 	/* What names the cells.  With none of these, all are read. */
 	KeyLookup *search;
+	KeyLookup *ordered_keys; /* for a merge; it may be that search */
 	List *key_values;
 	List *window;
 	WindowedRows rows;

@@ -3,7 +3,8 @@
  *		Merging the ordered rows of a GridCells node's cells.
  *
  * Each cell is in a heap, under the sort key of its next row.  If the cell is
- * not started yet, that key may be any lower bound.
+ * not started yet, that key may be any lower bound.  If the order is that of a
+ * converted table's key, a cell stays out until the keys table has named it.
  *
  * Only a few cells stay open.  Each of the others is opened for a batch of rows
  * at a time, and skips those that it gave before.  A batch ends where the sort
@@ -24,6 +25,9 @@
 
 #define MOST_OPEN_CELLS 8
 #define LEAST_BATCH_ROWS 16
+
+/* Reading this many keys takes nearly as long as a cell's first row does. */
+#define KEYS_PER_PEEK 16
 
 /* A cell that is being merged, by its run or else in batches. */
 typedef struct CellStream
@@ -56,6 +60,9 @@ struct CellsMerge
 	int open_count;
 	bool lists_nearest; /* the heap has only the next of the unstarted cells */
 	bool has_returned;	/* the row of the heap's first cell */
+	Bitmapset *unnamed; /* the cells that wait for one of their keys */
+	int next_named;		/* the cell of the next key */
+	int64 keys_left;	/* before we peek at those cells instead */
 };
 
 static int
@@ -74,6 +81,27 @@ compare_cells(Datum a, Datum b, void *arg)
 			ApplySortComparator(right[i].value, right[i].isnull, left[i].value,
 								left[i].isnull, &merge->order[i]);
 	return order;
+}
+
+/* A search of the keys in the order of the first sort key, or NULL. */
+static KeyLookup *
+find_ordered_keys(CellsScan *scan, List *first)
+{
+	const CustomScan *plan = (CustomScan *) scan->node.ss.ps.plan;
+	Expr *key = list_nth_node(TargetEntry, plan->custom_scan_tlist,
+							  (int) list_nth_oid(first, ORDER_POSITION))
+					->expr;
+
+	while (IsA(key, RelabelType))
+		key = ((RelabelType *) key)->arg;
+	if (!IsA(key, Var) || ((Var *) key)->varattno <= 0 ||
+		!scan->table->kind->partitions_source)
+		return NULL;
+	return key_order_begin(scan->table, scan->parent, scan->search,
+						   &(KeyOrder){((Var *) key)->varattno,
+									   list_nth_oid(first, ORDER_OPERATOR),
+									   list_nth_oid(first, ORDER_COLLATION),
+									   list_nth_oid(first, ORDER_NULLS_FIRST)});
 }
 
 /* Prepare to merge by the members of a node's CELLS_ORDER and CELLS_ORIGIN. */
@@ -104,6 +132,7 @@ merge_create(CellsScan *scan, List *order, List *origin)
 		palloc((Size) count * merge->key_count * sizeof(NullableDatum));
 	merge->streams = palloc0(count * sizeof(CellStream *));
 	merge->heap = binaryheap_allocate(count, compare_cells, merge);
+	scan->ordered_keys = find_ordered_keys(scan, linitial(order));
 	if (origin != NIL && derived_staleness(scan->table) == NULL)
 	{
 		merge->origin = ExecInitExpr(linitial(origin), &scan->node.ss.ps);
@@ -270,6 +299,73 @@ peek_at_cell(CellsMerge *merge, int position)
 }
 
 static void
+peek_at_cells(CellsMerge *merge, const Bitmapset *positions)
+{
+	MemoryContext caller =
+		MemoryContextSwitchTo(merge->scan->key_context->ecxt_per_tuple_memory);
+
+	for (int i = -1; (i = bms_next_member(positions, i)) >= 0;)
+		peek_at_cell(merge, i);
+	binaryheap_build(merge->heap);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Could the row of the next key come before that of the heap's first cell? */
+static bool
+next_key_is_due(const CellsMerge *merge)
+{
+	NullableDatum key = key_order_value(merge->scan->ordered_keys);
+	NullableDatum first;
+
+	if (binaryheap_empty(merge->heap))
+		return true;
+	first = merge->keys[DatumGetInt32(binaryheap_first(merge->heap)) *
+						merge->key_count];
+	return ApplySortComparator(key.value, key.isnull, first.value, first.isnull,
+							   &merge->order[0]) <= 0;
+}
+
+/* Read the keys up to the heap's first row, and start the cells they name. */
+static void
+follow_keys(CellsMerge *merge)
+{
+	while (!bms_is_empty(merge->unnamed) && merge->next_named >= 0 &&
+		   next_key_is_due(merge))
+	{
+		int position = merge->next_named;
+
+		if (--merge->keys_left < 0)
+		{
+			peek_at_cells(merge, merge->unnamed);
+			merge->unnamed = NULL;
+			return;
+		}
+		if (bms_is_member(position, merge->unnamed))
+		{
+			merge->unnamed = bms_del_member(merge->unnamed, position);
+			if (advance_cell(merge, position))
+				binaryheap_add(merge->heap, Int32GetDatum(position));
+		}
+		merge->next_named = key_search_next(merge->scan->ordered_keys);
+	}
+}
+
+static void
+begin_keys(CellsMerge *merge)
+{
+	CellsScan *scan = merge->scan;
+
+	if (!key_search_start(scan->ordered_keys, scan->key_values,
+						  scan->key_context,
+						  scan->node.ss.ps.state->es_snapshot))
+		return;
+	merge->unnamed = bms_copy(scan->wanted);
+	merge->keys_left = (int64) bms_num_members(scan->wanted) * KEYS_PER_PEEK;
+	merge->next_named = key_search_next(scan->ordered_keys);
+	follow_keys(merge);
+}
+
+static void
 add_next_nearest(CellsMerge *merge)
 {
 	double bound;
@@ -297,13 +393,11 @@ merge_begin(CellsMerge *merge)
 							scan->search || scan->window != NIL ? scan->wanted
 																: NULL);
 	if (merge->lists_nearest)
-	{
 		add_next_nearest(merge);
-		return;
-	}
-	for (int i = -1; (i = bms_next_member(scan->wanted, i)) >= 0;)
-		peek_at_cell(merge, i);
-	binaryheap_build(merge->heap);
+	else if (scan->ordered_keys)
+		begin_keys(merge);
+	else
+		peek_at_cells(merge, scan->wanted);
 }
 
 /* The next row in order, deformed, or NULL. */
@@ -328,6 +422,7 @@ merge_next(CellsMerge *merge)
 			binaryheap_remove_first(merge->heap);
 		if (is_new && merge->lists_nearest)
 			add_next_nearest(merge);
+		follow_keys(merge);
 	}
 	return NULL;
 }
@@ -341,6 +436,7 @@ merge_end(CellsMerge *merge)
 	foreach(cell, merge->started)
 		end_stream(merge, lfirst_int(cell));
 	merge->started = NIL;
+	merge->unnamed = NULL;
 	merge->has_returned = false;
 	binaryheap_reset(merge->heap);
 }

@@ -344,10 +344,12 @@ int
 key_search_next(KeyLookup *search)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(search));
-	bool is_found = search->policies
-						? key_policies_next(search)
-						: index_getnext_slot(search->scan, ForwardScanDirection,
-											 search->row);
+	ScanDirection direction =
+		search->is_backward ? BackwardScanDirection : ForwardScanDirection;
+	bool is_found =
+		search->policies
+			? key_policies_next(search)
+			: index_getnext_slot(search->scan, direction, search->row);
 	bool isnull;
 
 	MemoryContextSwitchTo(caller);

@@ -64,9 +64,22 @@ typedef struct KeyLookup
 	ExprState *policies; /* NULL unless they hide keys */
 	ExprContext *policy_context;
 
+	/* Set by key_order_begin() */
+	AttrNumber order_column; /* of the keys table */
+	bool is_backward;
+
 	IndexScanDesc scan;	 /* NULL until the first start */
 	TupleTableSlot *row; /* of the last key that was found */
 } KeyLookup;
+
+/* An order by one column of the table. */
+typedef struct KeyOrder
+{
+	AttrNumber column;
+	Oid opno;
+	Oid collation;
+	bool nulls_first;
+} KeyOrder;
 
 typedef struct NearestCells NearestCells;
 
@@ -111,6 +124,11 @@ extern int key_search_next(KeyLookup *search);
 extern Bitmapset *key_search_run(KeyLookup *search, List *values,
 								 ExprContext *context, Snapshot snapshot);
 extern void key_search_end(KeyLookup *search);
+
+/* key_order.c */
+extern KeyLookup *key_order_begin(Derived *table, Relation parent,
+								  KeyLookup *search, const KeyOrder *order);
+extern NullableDatum key_order_value(const KeyLookup *search);
 
 /* nearest_cells.c */
 extern Expr *nearest_cells_origin(Derived *table, AttrNumber column, Expr *key);
