@@ -16,6 +16,7 @@
 #include "optimizer/paths.h"
 
 #include "clauses/measures.h"
+#include "clauses/scan_order.h"
 #include "probe/conditions.h"
 
 /* Does an expression take a value from an enclosing query or an InitPlan? */
@@ -80,57 +81,6 @@ merit(const ProbeConditions *match)
 {
 	return 2 * match->is_correlated +
 		   !predicate_table[match->spatial.predicate].compares_boxes;
-}
-
-/* A restriction, and what the server orders those by. */
-typedef struct RankedCondition
-{
-	RestrictInfo *info;
-	Index security_level;
-	Cost cost;
-	int position;
-} RankedCondition;
-
-static int
-compare_ranks(const ListCell *left, const ListCell *right)
-{
-	const RankedCondition *a = lfirst(left);
-	const RankedCondition *b = lfirst(right);
-
-	if (a->security_level != b->security_level)
-		return a->security_level < b->security_level ? -1 : 1;
-	if (a->cost != b->cost)
-		return a->cost < b->cost ? -1 : 1;
-	return a->position - b->position;
-}
-
-/* A relation's RankedConditions, as order_qual_clauses() would sort them. */
-static List *
-rank_conditions(PlannerInfo *root, const RelOptInfo *rel)
-{
-	List *ranked = NIL;
-	ListCell *cell;
-
-	foreach(cell, rel->baserestrictinfo)
-	{
-		RestrictInfo *info = lfirst(cell);
-		RankedCondition *condition = palloc(sizeof(RankedCondition));
-		QualCost cost;
-
-		/* The server checks these once, above our node. */
-		if (info->pseudoconstant)
-			continue;
-		cost_qual_eval_node(&cost, (Node *) info, root);
-		*condition = (RankedCondition){
-			info,
-			info->leakproof && cost.per_tuple < 10 * cpu_operator_cost
-				? 0
-				: info->security_level,
-			cost.per_tuple, foreach_current_index(cell)};
-		ranked = lappend(ranked, condition);
-	}
-	list_sort(ranked, compare_ranks);
-	return ranked;
 }
 
 /*
@@ -296,13 +246,13 @@ void
 probe_divide_conditions(PlannerInfo *root, RelOptInfo *rel,
 						ProbeConditions *conditions)
 {
-	List *ranked = rank_conditions(root, rel);
+	List *ranked = in_order_of_scan(root, rel->baserestrictinfo);
 	bool is_after = false;
 	ListCell *cell;
 
 	foreach(cell, ranked)
 	{
-		RestrictInfo *info = ((RankedCondition *) lfirst(cell))->info;
+		RestrictInfo *info = lfirst(cell);
 
 		if (info == conditions->clause)
 			is_after = true;

@@ -10,27 +10,17 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
-#include "access/sysattr.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 
+#include "clauses/scan_order.h"
 #include "convert/routing/routing.h"
-
-/* A condition of a policy, with what decides its turn among the others. */
-typedef struct RankedCondition
-{
-	Node *condition;
-	int level;
-	Cost cost;
-	int position;
-} RankedCondition;
 
 typedef struct KeyTranslation
 {
@@ -87,28 +77,14 @@ translate_for_keys(Node *node, KeyTranslation *translation)
 	return (Node *) field;
 }
 
-static int
-compare_ranks(const ListCell *one, const ListCell *other)
-{
-	const RankedCondition *a = lfirst(one);
-	const RankedCondition *b = lfirst(other);
-
-	if (a->level != b->level)
-		return a->level - b->level;
-	if (a->cost != b->cost)
-		return a->cost < b->cost ? -1 : 1;
-	return a->position - b->position;
-}
-
 /*
  * One condition may keep another from raising an error, so they must come in
- * the order that the server's order_qual_clauses() gives them in a scan.
+ * the server's order.  Each list of securityQuals is a security level.
  */
 static List *
-in_order_of_scan(PlannerInfo *root, List *levels)
+ordered_conditions(PlannerInfo *root, List *levels)
 {
-	List *ranked = NIL;
-	List *conditions = NIL;
+	List *restrictions = NIL;
 	ListCell *level;
 	ListCell *cell;
 
@@ -116,24 +92,15 @@ in_order_of_scan(PlannerInfo *root, List *levels)
 	{
 		foreach(cell, (List *) lfirst(level))
 		{
-			RankedCondition *rank = palloc(sizeof(RankedCondition));
-			QualCost cost;
+			RestrictInfo *info = make_simple_restrictinfo(root, lfirst(cell));
 
-			cost_qual_eval_node(&cost, lfirst(cell), root);
-			*rank =
-				(RankedCondition){lfirst(cell), foreach_current_index(level),
-								  cost.per_tuple, list_length(ranked)};
-			if (rank->cost < 10 * cpu_operator_cost &&
-				!contain_leaked_vars(rank->condition))
-				rank->level = 0;
-			ranked = lappend(ranked, rank);
+			info->security_level = foreach_current_index(level);
+			info->leakproof =
+				info->security_level > 0 && !contain_leaked_vars(lfirst(cell));
+			restrictions = lappend(restrictions, info);
 		}
 	}
-	list_sort(ranked, compare_ranks);
-	foreach(cell, ranked)
-		conditions =
-			lappend(conditions, ((RankedCondition *) lfirst(cell))->condition);
-	return conditions;
+	return extract_actual_clauses(in_order_of_scan(root, restrictions), false);
 }
 
 /* Find out what a search of the keys must do for a query's converted table. */
@@ -147,7 +114,7 @@ key_policies_of(PlannerInfo *root, Index relid, Derived *table)
 	if (policy_conditions(root, relid, table) == NIL)
 		return (KeyPolicies){0};
 	conditions =
-		in_order_of_scan(root, root->simple_rte_array[relid]->securityQuals);
+		ordered_conditions(root, root->simple_rte_array[relid]->securityQuals);
 	on_keys = (List *) translate_for_keys((Node *) conditions, &translation);
 
 	/*
