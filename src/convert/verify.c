@@ -11,7 +11,7 @@
 #include "base/relation.h"
 #include "convert/convert.h"
 
-typedef struct CellCheck
+typedef struct CellTally
 {
 	const Cells *cells;
 	int range;
@@ -19,12 +19,12 @@ typedef struct CellCheck
 	int64 rows;
 	int64 misplaced;
 	int64 uncovered;
-} CellCheck;
+} CellTally;
 
 static void
 check_row(TupleTableSlot *row, void *arg)
 {
-	CellCheck *cell = arg;
+	CellTally *cell = arg;
 	Rect box;
 	int64 key = curve_key_of(&cell->cells->curve, row->tts_values[0],
 							 row->tts_isnull[0], &box);
@@ -36,7 +36,7 @@ check_row(TupleTableSlot *row, void *arg)
 }
 
 static void
-check_cell(Verification *check, CellCheck *cell)
+check_cell(Verification *check, CellTally *cell)
 {
 	int32 id = cell->summary->id;
 
@@ -92,7 +92,7 @@ converted_verify(Verification *check)
 	ListCell *cell;
 
 	foreach(cell, summaries)
-		check_cell(check, &(CellCheck){.cells = cells_of(check->derived),
+		check_cell(check, &(CellTally){.cells = cells_of(check->derived),
 									   .range = foreach_current_index(cell),
 									   .summary = lfirst(cell)});
 	if (keys_columns(check->derived) != NIL)
