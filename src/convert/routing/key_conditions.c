@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -148,7 +149,50 @@ key_conditions_fixed(PlannerInfo *root, Index relid, List *policies)
 	return search.found;
 }
 
-/* The same among RestrictInfos, for a scan that is under way. */
+/*
+ * "column = ANY (...)" for an OR of such comparisons of one column, as some
+ * ORMs write a list of keys.  Any other clause is returned as it is.
+ */
+static Expr *
+list_for_or(Expr *clause, Index relid)
+{
+	List *branches = is_orclause(clause) ? ((BoolExpr *) clause)->args : NIL;
+	ScalarArrayOpExpr *any;
+	ArrayExpr *array;
+	Comparison first;
+	List *values = NIL;
+	ListCell *cell;
+
+	if (branches == NIL ||
+		!comparison_match(linitial(branches), relid, &first) ||
+		!OidIsValid(get_array_type(exprType(first.value))))
+		return clause;
+	foreach(cell, branches)
+	{
+		Comparison test;
+
+		if (!comparison_match(lfirst(cell), relid, &test) || test.is_any ||
+			test.column != first.column || test.opno != first.opno ||
+			test.collation != first.collation ||
+			exprType(test.value) != exprType(first.value))
+			return clause;
+		values = lappend(values, test.value);
+	}
+	array = makeNode(ArrayExpr);
+	array->element_typeid = exprType(first.value);
+	array->array_typeid = get_array_type(array->element_typeid);
+	array->elements = values;
+	any = makeNode(ScalarArrayOpExpr);
+	any->opno = first.opno;
+	any->inputcollid = first.collation;
+	any->useOr = true;
+	any->args = list_make2(
+		makeVar((int) relid, first.column, InvalidOid, -1, InvalidOid, 0),
+		array);
+	return (Expr *) any;
+}
+
+/* The conditions among RestrictInfos, for a scan that is under way. */
 KeyConditions
 key_conditions_among(PlannerInfo *root, Index relid, List *restrictions)
 {
@@ -157,7 +201,9 @@ key_conditions_among(PlannerInfo *root, Index relid, List *restrictions)
 
 	foreach(cell, restrictions)
 	{
-		if (add_condition(&search, lfirst_node(RestrictInfo, cell)->clause))
+		Expr *clause = lfirst_node(RestrictInfo, cell)->clause;
+
+		if (add_condition(&search, list_for_or(clause, relid)))
 			search.found.sources = lappend(search.found.sources, lfirst(cell));
 	}
 	return search.found;
