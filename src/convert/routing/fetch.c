@@ -78,3 +78,12 @@ fetch_output(RowFetch *fetch, TupleTableSlot *row)
 	return ExecQual(fetch->filter, fetch->context) ? ExecProject(fetch->output)
 												   : NULL;
 }
+
+/* The same for a row that has passed the filter already. */
+TupleTableSlot *
+fetch_project(RowFetch *fetch, TupleTableSlot *row)
+{
+	ResetExprContext(fetch->context);
+	fetch->context->ecxt_scantuple = row;
+	return ExecProject(fetch->output);
+}

@@ -43,6 +43,7 @@ extern RowFetch fetch_prepare(Derived *table, const Plan *plan, EState *estate,
 							  PlanState *node);
 extern FetchCell fetch_open_cell(const RowFetch *fetch, int position);
 extern void fetch_close_cell(FetchCell *cell);
+extern TupleTableSlot *fetch_project(RowFetch *fetch, TupleTableSlot *row);
 extern TupleTableSlot *fetch_output(RowFetch *fetch, TupleTableSlot *row);
 
 /* fetch_by_key.c */

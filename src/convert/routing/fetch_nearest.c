@@ -264,7 +264,10 @@ fetch_row(NearestRows *rows, ItemPointerData entry)
 	return true;
 }
 
-/* Replace an entry's bound by its row's distance, if the row is visible. */
+/*
+ * Replace an entry's bound by its row's distance.  Returns false if the row is
+ * invisible, or the plan's filter rejects it.
+ */
 static bool
 measure(NearestRows *rows, RankedEntry *entry)
 {
@@ -278,6 +281,8 @@ measure(NearestRows *rows, RankedEntry *entry)
 	pgstat_count_heap_fetch(rows->cell.index);
 	ResetExprContext(context);
 	context->ecxt_scantuple = rows->cell.row;
+	if (!ExecQual(rows->fetch->rows.filter, context))
+		return false;
 	distance =
 		ExecEvalExprSwitchContext(rows->fetch->distance, context, &isnull);
 	entry->distance = isnull || isnan(DatumGetFloat8(distance))
@@ -307,7 +312,7 @@ nearest_rows_next(NearestRows *rows)
 			page->entries[0] = page->entries[--page->count];
 		queue_page(rows, page);
 		if (entry.is_measured && fetch_row(rows, entry.tid))
-			output = fetch_output(&rows->fetch->rows, rows->cell.row);
+			output = fetch_project(&rows->fetch->rows, rows->cell.row);
 	}
 	MemoryContextSwitchTo(caller);
 
