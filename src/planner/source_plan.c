@@ -14,6 +14,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
@@ -420,6 +421,37 @@ add_source_paths(RelOptInfo *rel, List *paths)
 	}
 }
 
+/*
+ * Would the server read an index in order, and stop at a LIMIT?  A GridScan
+ * reads the whole window.  Costs cannot weigh the two, since PostGIS overprices
+ * its tests, and expects ST_DWithin to find a few rows at any distance.
+ */
+static bool
+server_stops_early(const SourceOffer *offer)
+{
+	const PlannerInfo *root = offer->root;
+	const RelOptInfo *rel = offer->rel;
+	double share = root->limit_tuples / Max(rel->rows, 1);
+	const Path *ordered;
+	ListCell *cell;
+
+	if (root->query_pathkeys == NIL || root->parse->limitCount == NULL)
+		return false;
+	foreach(cell, offer->largest->pathlist)
+	{
+		if (IsA(lfirst(cell), IndexPath) &&
+			((IndexPath *) lfirst(cell))->indexorderbys != NIL)
+			return true;
+	}
+	if (share <= 0 || share >= 1 || !bms_equal(rel->relids, root->all_baserels))
+		return false;
+	ordered = get_cheapest_fractional_path_for_pathkeys(
+		rel->pathlist, root->query_pathkeys, NULL, share);
+	return ordered && ordered->startup_cost + share * (ordered->total_cost -
+													   ordered->startup_cost) <
+						  ((Path *) linitial(rel->pathlist))->total_cost;
+}
+
 /* WHERE CURRENT OF looks for a scan of the row's own partition. */
 static bool
 may_be_cursor(const PlannerInfo *root)
@@ -464,7 +496,8 @@ offer_source_paths(PlannerInfo *root, RelOptInfo *rel)
 			.is_under_policy = entry->securityQuals != NIL,
 			.uses_index = true};
 		if (!survey(&offer, rel) || offer.largest == NULL ||
-			(offer.has_gist && offer.pages < MIN_SOURCE_PAGES))
+			(offer.has_gist && offer.pages < MIN_SOURCE_PAGES) ||
+			server_stops_early(&offer))
 			continue;
 		foreach(cell, rel->baserestrictinfo)
 			offer_for_restriction(&offer, lfirst(cell));

@@ -54,6 +54,13 @@ FROM unnest(ARRAY['geom && %s', 'ST_Intersects(geom, %s)', 'ST_Contains(%s, geom
       FROM generate_series(1, 6) n) s
 GROUP BY 1, 2 ORDER BY 1, 2;
 
+-- An index that stops at a LIMIT keeps the query, however wide the window is.
+SELECT way('SELECT * FROM shapes WHERE ST_DWithin(geom, ST_Point(50, 50, 3857), 45) ' || rest), rest
+FROM unnest(ARRAY['ORDER BY geom <-> ST_Point(50, 50, 3857) LIMIT 50',
+                  'ORDER BY geom <-> ST_Point(50, 50, 3857)', 'ORDER BY note LIMIT 1']) rest;
+SELECT way('SELECT * FROM shapes WHERE ' || :'window' || ' ORDER BY id LIMIT ' || wanted), wanted
+FROM unnest(ARRAY[1000, 12000]) wanted;
+
 -- PostGIS tests none of the rows inside a rectangle or a polygon.
 BEGIN;
 SET LOCAL track_functions = 'all';
