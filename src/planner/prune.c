@@ -162,7 +162,17 @@ joins_nothing(const FromExpr *from)
 			(IsA(item, FromExpr) && joins_nothing((const FromExpr *) item)));
 }
 
-/* Do the query's conditions use a column of an index, other than the shape? */
+/* What the query sorts by first, if it wants only its first rows; or NULL. */
+static Node *
+limited_sort_key(const Query *query)
+{
+	return query->sortClause && query->limitCount
+			   ? get_sortgroupclause_expr(linitial(query->sortClause),
+										  query->targetList)
+			   : NULL;
+}
+
+/* Do its conditions or that key use a column of an index, besides the shape? */
 static bool
 may_search_other_index(PlannerInfo *root, const RelOptInfo *rel,
 					   const GridRel *state)
@@ -173,6 +183,7 @@ may_search_other_index(PlannerInfo *root, const RelOptInfo *rel,
 
 	table_close(table, NoLock);
 	pull_varattnos((Node *) root->parse->jointree, rel->relid, &used);
+	pull_varattnos(limited_sort_key(root->parse), rel->relid, &used);
 	return bms_overlap(
 		indexed, bms_del_member(used, state->geom_column -
 										  FirstLowInvalidHeapAttributeNumber));
@@ -197,6 +208,26 @@ grid_scan_is_better(PlannerInfo *root, const RelOptInfo *rel,
 		   !may_search_other_index(root, rel, state);
 }
 
+/*
+ * Might a converted table's stand-in get by with a few of a window's rows, all
+ * of which a GridScan would read?  A subquery whose window changes gains more
+ * from the GridProbe on top of a GridScan, unless it wants the nearest rows.
+ */
+static bool
+stand_in_may_read_less(PlannerInfo *root, const RelOptInfo *rel,
+					   const GridRel *state, bool is_constant)
+{
+	Node *key = limited_sort_key(root->parse);
+
+	if (state->storage->holds_copies || state->avoids_indexes)
+		return false;
+	if (key && bms_equal(pull_varnos(root, key), rel->relids) &&
+		nearest_cells_origin(state->grid, state->geom_column, (Expr *) key))
+		return true;
+	return (is_constant || root->parent_root == NULL) &&
+		   may_search_other_index(root, rel, state);
+}
+
 /* Decide whether the windows prune now, by a GridScan, or not at all. */
 static void
 choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
@@ -218,7 +249,8 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 	if (!window_narrowest_constant(windows, &window))
 	{
 		if (!grid_scan_can_serve(root, rel) ||
-			!grid_scan_suits(state, linitial(windows)))
+			!grid_scan_suits(state, linitial(windows)) ||
+			stand_in_may_read_less(root, rel, state, false))
 			return;
 
 		/* GridScan will take the place of the one cell that this leaves. */
@@ -232,7 +264,8 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 		 (window.is_on_cast && needs_own_scans(state)) ||
 		 grid_scan_is_better(root, rel, state, windows)) &&
 		grid_scan_can_serve(root, rel) &&
-		grid_scan_suits(state, linitial(windows)))
+		grid_scan_suits(state, linitial(windows)) &&
+		!stand_in_may_read_less(root, rel, state, true))
 	{
 		state->late_window = linitial(windows);
 		state->visits = state->storage->visits(state->grid, &nowhere);

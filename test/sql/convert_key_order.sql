@@ -65,6 +65,26 @@ SELECT try.*, form FROM unnest(ARRAY[
     'SELECT code FROM %s ORDER BY code NULLS FIRST LIMIT 5',
     'SELECT * FROM %s ORDER BY score LIMIT 3']) form, try(form);
 
+-- A window on many cells leaves the other indexes in use.  Only the last query has no use for them.
+CREATE FUNCTION scan_of(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    RETURN coalesce(jsonb_path_query_first(plan, '$.**."Index Name"'),
+                    jsonb_path_query_first(plan, '$.**."Custom Plan Provider"'));
+END $$;
+SELECT (try(form)).agrees, scan_of(format(form, 'posts')), rest
+FROM unnest(ARRAY['ORDER BY id LIMIT 2', 'ORDER BY score DESC LIMIT 2', 'ORDER BY geom <-> ''POINT(95 95)'' LIMIT 2',
+                  'AND score = 4', 'ORDER BY id']) rest,
+     concat('SELECT * FROM %s WHERE geom && ST_MakeEnvelope(0, 0, 90, 90) ', rest) form;
+
+-- Nor does a GridScan take such a window that is not a constant, or a subquery for the nearest rows.
+SELECT (try(form)).agrees, scan_of(format(form, 'posts')) FROM unnest(ARRAY[
+    'SELECT * FROM %s WHERE geom && (SELECT ST_MakeEnvelope(0, 0, 90, 90)) AND score = 4',
+    'SELECT near.* FROM generate_series(10, 90, 20) n, LATERAL (
+         SELECT * FROM %s WHERE ST_DWithin(geom, ST_Point(n, n), 40) ORDER BY geom <-> ST_Point(n, n) LIMIT 2) near']) form;
+
 -- A transaction sees its own keys.
 BEGIN;
 INSERT INTO posts (id, geom) VALUES (7000, 'POINT(5 5)');
@@ -83,7 +103,7 @@ SET ROLE regress_key_order;
 SELECT * FROM try('SELECT * FROM %s WHERE score + 0 > 5 ORDER BY id LIMIT 1');
 RESET ROLE;
 
-DROP FUNCTION try;
+DROP FUNCTION try, scan_of;
 DROP VIEW searches;
 DROP TABLE posts, posts_plain;
 DROP ROLE regress_key_order;
