@@ -40,7 +40,10 @@ NEAREST = "SELECT id FROM {{}} ORDER BY geom <-> '{}'::geometry LIMIT 10"
 KEY_LIST = "SELECT id, name, country FROM {{}} WHERE id IN ({})"
 PAGE = "SELECT id, name, country FROM {{}} WHERE id > {} ORDER BY id LIMIT 20"
 LATERAL = """SELECT sum(near.id) FROM probes_{0}, LATERAL (
-                 SELECT id FROM {{}} ORDER BY geom {1} spot LIMIT 5) near"""
+                 SELECT id FROM {{}} ORDER BY geom <-> spot LIMIT 5) near"""
+# Boxes are often equally near, so only their distances are sure to agree.
+LATERAL_BOXES = """SELECT sum(gap) FROM probes_{0}, LATERAL (
+                       SELECT geom <#> spot AS gap FROM {{}} ORDER BY 1 LIMIT 5) near"""
 
 
 def copy_table(db: Database, source: str, table: str) -> None:
@@ -124,9 +127,9 @@ def queries(bench: Bench) -> None:
         db.execute(f"CREATE TABLE probes_{count} AS {spots} {count}")
         db.execute(f"ANALYZE probes_{count}")
         race(bench, f"LATERAL, the 5 nearest to {count:,} points",
-             [LATERAL.format(count, "<->")], 1)
+             [LATERAL.format(count)], 1)
         race(bench, f"LATERAL, the 5 nearest boxes to {count:,} points",
-             [LATERAL.format(count, "<#>")], 1)
+             [LATERAL_BOXES.format(count)], 1)
         db.execute(f"DROP TABLE probes_{count}")
     keys = random.Random(1)
     race(bench, "A list of 50 keys",
