@@ -35,6 +35,14 @@ values_of(CellsScan *scan, int member)
 					member);
 }
 
+static bool
+only_fetches(const CellsScan *scan)
+{
+	return boolVal(
+		list_nth(castNode(CustomScan, scan->node.ss.ps.plan)->custom_private,
+				 CELLS_MUST_FETCH));
+}
+
 /* No lock keeps this session from changing the cells, but this does. */
 static void
 hold_open(CellsScan *scan, Oid table)
@@ -57,8 +65,7 @@ static void
 begin_search(CellsScan *scan, List *tests, bool is_ordered)
 {
 	PlanState *node = &scan->node.ss.ps;
-	bool must_fetch = boolVal(list_nth(
-		castNode(CustomScan, node->plan)->custom_private, CELLS_MUST_FETCH));
+	bool must_fetch = only_fetches(scan);
 	const IndexScan *plan = (IndexScan *) scan->plan;
 	KeyLookup *search = key_search_begin(
 		scan->table, tests, must_fetch ? plan->indexid : InvalidOid);
@@ -119,7 +126,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 			ExecInitExpr(linitial(values_of(scan, CELLS_CURSOR)), &node->ss.ps);
 
 	/* A recheck keeps the snapshot, for which that has been done. */
-	if ((tests != NIL ||
+	if ((tests != NIL || only_fetches(scan) ||
 		 (order != NIL && scan->table->kind->partitions_source)) &&
 		estate->es_epq_active == NULL)
 		apply_before_reading(scan->table);
@@ -591,7 +598,8 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 	List *ids = NIL;
 
 	ExplainPropertyText("Cells",
-						values_of(scan, CELLS_KEY_VALUES) ? "by key"
+						values_of(scan, CELLS_KEY_VALUES) || only_fetches(scan)
+							? "by key"
 						: values_of(scan, CELLS_ORIGIN)	  ? "by distance"
 						: values_of(scan, CELLS_WINDOW)	  ? "by window"
 						: values_of(scan, CELLS_CURSOR)	  ? "by cursor"

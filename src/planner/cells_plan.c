@@ -151,6 +151,12 @@ typedef struct CellsOffer
 	Expr *origin; /* the shape by whose distance it is ordered, or NULL */
 } CellsOffer;
 
+static bool
+searches_keys(const CellsOffer *offer)
+{
+	return offer->keys.tests != NIL || OidIsValid(offer->telling_index);
+}
+
 static CustomPath *
 make_path(const CellsOffer *offer)
 {
@@ -160,7 +166,8 @@ make_path(const CellsOffer *offer)
 	Oid parent = offer->root->simple_rte_array[offer->rel->relid]->relid;
 	Cost opening = offer->cells * CELL_START_COST;
 	List *window_values = window ? list_make1(window->shape) : NIL;
-	List *policies = offer->keys.tests ? offer->state->policies.on_keys : NIL;
+	List *policies =
+		searches_keys(offer) ? offer->state->policies.on_keys : NIL;
 
 	if (window && window->distance)
 		window_values = lappend(window_values, window->distance);
@@ -242,7 +249,8 @@ choose_keys(CellsOffer *offer)
 			  key_search_begin(offer->table, keys.tests, offer->telling_index)))
 		return false;
 	can_serve = OidIsValid(offer->telling_index)
-					? !key_search_finds_nulls(search)
+					? (search->key_count > 0 || offer->pathkeys != NIL) &&
+						  !key_search_finds_nulls(search)
 					: !key_search_is_futile(search, offer->root, offer->rel,
 											keys.sources);
 	key_search_end(search);
@@ -505,7 +513,7 @@ add_paths(CellsOffer offer)
 		add_path(rel, &make_path(&offer)->path);
 		if (offer.input->pathkeys && !OidIsValid(offer.telling_index))
 			add_ordered_path(offer);
-		if (offer.keys.tests == NIL)
+		if (!searches_keys(&offer))
 			add_shared_path(&offer);
 	}
 }
@@ -518,27 +526,36 @@ has_window(CellsOffer offer)
 }
 
 /*
- * Offer to fetch by key what a scan of a telling index would have found.  Under
- * a policy, a window's path is costed as if it read every row.  So many keys
- * give way to a window whatever their cost.
+ * Offer to fetch by key what a scan of a telling index would have found, and
+ * in its order.  Under a policy, a window's path is costed as if it read every
+ * row.  So many keys give way to a window whatever their cost.
  */
 static void
 add_fetch_paths(const CellsOffer *blank, IndexOptInfo *index)
 {
 	List *inputs = telling_index_paths(blank->root, index->rel, index);
+	Selectivity visible =
+		clauselist_selectivity(blank->root, blank->state->policies.conditions,
+							   (int) blank->rel->relid, JOIN_INNER, NULL);
 	ListCell *cell;
 
 	foreach(cell, inputs)
 	{
 		CellsOffer offer = *blank;
+		double keys;
 		double starts;
 
 		offer.input = lfirst(cell);
 		offer.telling_index = index->indexoid;
+		if (offer.input->param_info == NULL &&
+			pathkeys_contained_in(blank->root->query_pathkeys,
+								  offer.input->pathkeys))
+			offer.pathkeys = blank->root->query_pathkeys;
 		if (offer.input->pathtype != T_IndexScan || !choose_keys(&offer))
 			continue;
-		starts = ((IndexPath *) offer.input)->indexselectivity * index->tuples /
-				 FETCHES_PER_CELL_START;
+		keys = ((IndexPath *) offer.input)->indexselectivity * index->tuples;
+		starts =
+			Max(keys * visible, offer.input->rows) / FETCHES_PER_CELL_START;
 		offer.cells = Max(offer.cells, starts);
 		if (starts <= blank->cells || !has_window(offer))
 			add_paths(offer);

@@ -96,9 +96,15 @@ ROLLBACK;
 -- The keys of hidden rows must not choose the cells, which would tell where those rows are.
 CREATE ROLE regress_key_order;
 GRANT SELECT ON posts, posts_plain, searches TO regress_key_order;
-CREATE INDEX ON posts (id) WHERE score > 5;
 ALTER TABLE posts ENABLE ROW LEVEL SECURITY;
 CREATE POLICY shown ON posts USING (score > 5);
+SET ROLE regress_key_order;
+SELECT * FROM try('SELECT * FROM %s WHERE score + 0 > 5 ORDER BY id LIMIT 1');
+RESET ROLE;
+
+-- This policy cannot be tested on the keys, so they are not read at all.
+CREATE INDEX ON posts (id) WHERE score > 5 AND geom IS NOT NULL;
+ALTER POLICY shown ON posts USING (score > 5 AND geom IS NOT NULL);
 SET ROLE regress_key_order;
 SELECT * FROM try('SELECT * FROM %s WHERE score + 0 > 5 ORDER BY id LIMIT 1');
 RESET ROLE;

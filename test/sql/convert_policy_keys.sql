@@ -92,6 +92,9 @@ INSERT INTO forms VALUES
     ('SELECT id FROM %s WHERE id = 7001 AND id IS NOT NULL AND hits = 0', 1),
     ('SELECT id FROM %s WHERE id IN (1001, 1002, 3002, 7001)', 2),
     ('SELECT id FROM %s WHERE id BETWEEN 7001 AND 7006 ORDER BY id DESC LIMIT 2', 1),
+    ('SELECT id FROM %s ORDER BY id LIMIT 3', 1),
+    ('SELECT id FROM %s WHERE id < 7002 AND hits = 0 ORDER BY id DESC LIMIT 3', 1),
+    ('SELECT min(id), max(id) FROM %s', 2),
     ('SELECT n, id FROM (VALUES (1001), (3002), (7001)) v (n) LEFT JOIN %s ON id = n', 2),
     ('SELECT (SELECT remark FROM %s WHERE id = n) FROM generate_series(7001, 7004) n', 1),
     ('SELECT n, x FROM (VALUES (7001), (3002)) v (n)

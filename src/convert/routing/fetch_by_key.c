@@ -6,7 +6,8 @@
  * has one of them.  This looks for each key in its own cell alone.
  *
  * Under row-level security that is also what makes the key's index safe to use:
- * no cell is asked for a key that the policies have not passed.
+ * no cell is asked for a key that the policies have not passed.  The rows come
+ *in the order of the plan.
  */
 #include "postgres.h"
 
@@ -103,6 +104,7 @@ key_fetch_prepare(KeyLookup *search, List *values, const IndexScan *plan,
 								with_untested_conditions(search, values, plan),
 								node->state, node);
 	fetch->search = search;
+	search->is_backward = ScanDirectionIsBackward(plan->indexorderdir);
 	fetch->column_count = key->rd_index->indnkeyatts;
 	fetch->scan_keys = palloc(fetch->column_count * sizeof(ScanKeyData));
 	for (int i = 0; i < fetch->column_count; i++)

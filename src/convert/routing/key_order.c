@@ -94,6 +94,7 @@ search_all_keys(Derived *table, const KeyOrder *order)
  * for all keys.  The table's backlog has been applied.
  *
  * The order would lead to the cells of hidden rows, so policies rule it out.
+ * Under those, fetch_by_key.c gives the order.
  */
 KeyLookup *
 key_order_begin(Derived *table, Relation parent, KeyLookup *search,

@@ -188,11 +188,11 @@ passes_policies(KeyLookup *search)
 
 /* index_getnext_slot() for a search that has policies. */
 bool
-key_policies_next(KeyLookup *search)
+key_policies_next(KeyLookup *search, ScanDirection direction)
 {
 	ItemPointer place;
 
-	while ((place = index_getnext_tid(search->scan, ForwardScanDirection)))
+	while ((place = index_getnext_tid(search->scan, direction)))
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (fetch_without_trace(search, place) && passes_policies(search))

@@ -120,6 +120,7 @@ key_search_has_twin(const KeyLookup *search, Oid index)
 
 		result = column > 0 && twin->rd_opfamily[i] == key->rd_opfamily[i] &&
 				 twin->rd_indcollation[i] == key->rd_indcollation[i] &&
+				 twin->rd_indoption[i] == key->rd_indoption[i] &&
 				 twin->rd_index->indkey.values[i] ==
 					 column_in(twin->rd_index->indrelid, search, column);
 	}
@@ -196,8 +197,8 @@ recall_match(Derived *table, Relation keys, List *indexes, List *tests,
 /*
  * Prepare to search the keys of a locked table by some tests.  Returns NULL if
  * no index serves them, or the keys cannot be trusted.  If "twin" is valid, it
- * is an index of a cell, and only the key on its columns will do.  The current
- * memory context must last until key_search_end().
+ * is an index of a cell, and only the key on its columns will do, even with no
+ * tests.  The current memory context must last until key_search_end().
  */
 KeyLookup *
 key_search_begin(Derived *table, List *tests, Oid twin)
@@ -208,7 +209,8 @@ key_search_begin(Derived *table, List *tests, Oid twin)
 	ListCell *cell;
 	List *indexes;
 
-	if (tests == NIL || !keys_name_cells(table) || derived_staleness(table))
+	if ((tests == NIL && !OidIsValid(twin)) || !keys_name_cells(table) ||
+		derived_staleness(table))
 		return NULL;
 	keys = table_open(derived_part(table, KEYS_PART), AccessShareLock);
 	indexes = RelationGetIndexList(keys);
@@ -221,13 +223,15 @@ key_search_begin(Derived *table, List *tests, Oid twin)
 							.index =
 								index_open(lfirst_oid(cell), AccessShareLock)};
 		Relation loser = search.index;
+		bool is_key = search.index->rd_index->indisunique &&
+					  search.index->rd_rel->relam == BTREE_AM_OID &&
+					  index_is_complete(search.index);
 
-		if (search.index->rd_index->indisunique &&
-			search.index->rd_rel->relam == BTREE_AM_OID &&
-			index_is_complete(search.index))
+		if (is_key)
 			match_index(&search, tests);
-		if ((search.is_exact || search.key_count > best.key_count) &&
-			(!OidIsValid(twin) || key_search_has_twin(&search, twin)))
+		if (OidIsValid(twin)
+				? is_key && key_search_has_twin(&search, twin)
+				: search.is_exact || search.key_count > best.key_count)
 		{
 			loser = best.index;
 			best = search;
@@ -284,7 +288,9 @@ bool
 key_search_finds_nulls(const KeyLookup *search)
 {
 	Form_pg_index key = search->index->rd_index;
-	int tested = search->scan_keys[search->key_count - 1].sk_attno;
+	int tested = search->key_count > 0
+					 ? search->scan_keys[search->key_count - 1].sk_attno
+					 : 0;
 	bool result = false;
 
 	for (int i = tested; i < key->indnkeyatts; i++)
@@ -348,7 +354,7 @@ key_search_next(KeyLookup *search)
 		search->is_backward ? BackwardScanDirection : ForwardScanDirection;
 	bool is_found =
 		search->policies
-			? key_policies_next(search)
+			? key_policies_next(search, direction)
 			: index_getnext_slot(search->scan, direction, search->row);
 	bool isnull;
 

@@ -64,8 +64,7 @@ typedef struct KeyLookup
 	ExprState *policies; /* NULL unless they hide keys */
 	ExprContext *policy_context;
 
-	/* Set by key_order_begin() */
-	AttrNumber order_column; /* of the keys table */
+	AttrNumber order_column; /* of the keys table; see key_order_begin() */
 	bool is_backward;
 
 	IndexScanDesc scan;	 /* NULL until the first start */
@@ -102,7 +101,7 @@ extern KeyPolicies key_policies_of(PlannerInfo *root, Index relid,
 								   Derived *table);
 extern void key_policies_begin(KeyLookup *search, List *on_keys,
 							   PlanState *node);
-extern bool key_policies_next(KeyLookup *search);
+extern bool key_policies_next(KeyLookup *search, ScanDirection direction);
 
 /* key_conditions.c */
 extern bool comparison_match(Expr *clause, Index relid, Comparison *match);
