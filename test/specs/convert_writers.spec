@@ -13,6 +13,7 @@ teardown { DROP TABLE roads; }
 session a
 step a_begin { BEGIN; }
 step a_insert { INSERT INTO roads VALUES (9, 'POINT(1 1)'); }
+step a_widen { INSERT INTO roads VALUES (9, 'POINT(-90 -90)'); }
 step a_delete { DELETE FROM roads WHERE id = 1; }
 step a_move { UPDATE roads SET geom = 'POINT(8 8)' WHERE id = 1; }
 step a_convert { DO $$ BEGIN PERFORM grid_convert('roads', 2); END $$; }
@@ -28,6 +29,7 @@ step b_insert { INSERT INTO roads VALUES (9, 'POINT(8 8)'); }
 step b_insert_1 { INSERT INTO roads VALUES (1, 'POINT(8 8)'); }
 step b_update { UPDATE roads SET id = 10 WHERE id = 1; }
 step b_move_other { UPDATE roads SET geom = 'POINT(1 1)' WHERE id = 8; }
+step b_move_out { UPDATE roads SET geom = 'POINT(-80 1)' WHERE id = 1; }
 step b_convert { DO $$ BEGIN PERFORM grid_convert('roads', 2); END $$; }
 step b_split { DO $$ BEGIN PERFORM grid_split('roads', 1); END $$; }
 step b_revert { DO $$ BEGIN PERFORM grid_revert('roads'); END $$; }
@@ -51,6 +53,9 @@ permutation a_begin a_move b_insert_1 a_commit rows
 
 # Moves block only a writer of the same row, which then fails.
 permutation a_begin a_move b_move_other b_update a_commit rows
+
+# A move stays within the bounds that its own snapshot sees.
+permutation b_rr a_widen b_move_out rows b_commit rows
 
 # A rewrite waits for a writer, and keeps its row.
 permutation b_begin b_insert a_split b_commit a_insert rows

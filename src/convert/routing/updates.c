@@ -126,18 +126,19 @@ pass_own_row(ExprState *expression, ExprContext *context, bool *isnull)
 
 /*
  * The bounds that committed writes have given the cells, or NULL.  They only
- * grow for as long as the Derived lasts, so it is safe to miss any part of
- * them. Our own writes might be rolled back, so they are not read after any.
+ * grow for as long as the Derived lasts, so it is safe to miss a part of them.
+ * Our own writes might be rolled back, so they are not read after any.
  *
- * A SERIALIZABLE search for the nearest rows may have passed over a cell by its
- * older bounds.  It hears of a move there only through the counts.
+ * A transaction that keeps its snapshot may see narrower bounds than these, and
+ * would then miss its own moved row.  A SERIALIZABLE search for the nearest
+ * rows also hears of another's move only through the counts.
  */
 static const CellCount *
 known_bounds(Derived *table)
 {
 	CellCount **known = cells_of(table)->known_bounds;
 
-	if (IsolationIsSerializable())
+	if (IsolationUsesXactSnapshot())
 		return NULL;
 	if (*known == NULL && !TransactionIdIsValid(GetTopTransactionIdIfAny()))
 	{
