@@ -3,18 +3,23 @@
  *		The cells in which WHERE CURRENT OF may find a cursor's row.
  *
  * The server's scan asks the cursor about its own cell, and fails if the cursor
- * knows nothing of that one.  So we run it only on the cells that the cursor
- *has a row mark or a scan for.  All other checks are left to it.
+ * knows nothing of that one.  So we run it only on the cells for which the
+ * cursor has a row mark or a scan.
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/relscan.h"
-#include "executor/execdesc.h"
+#include "access/xact.h"
+#include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/portal.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
+#include "base/relation.h"
 #include "planner/cells_exec.h"
 
 typedef struct CursorSearch
@@ -110,6 +115,60 @@ search_scans(PlanState *node, CursorSearch *search)
 }
 
 /*
+ * Follow a version of a row that was once visible to the one that a snapshot
+ * sees.  If the row has left the cell instead, return the transaction that
+ * moved it.
+ */
+static TransactionId
+mover_of_row(Relation cell, ItemPointerData row, Snapshot snapshot)
+{
+	HeapTupleData version = {.t_self = row};
+	TransactionId mover = InvalidTransactionId;
+	bool is_last = false;
+	Buffer buffer;
+
+	while (!is_last && heap_fetch(cell, SnapshotAny, &version, &buffer, false))
+	{
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		is_last = HeapTupleSatisfiesVisibility(&version, snapshot, buffer) ||
+				  ItemPointerEquals(&version.t_self, &version.t_data->t_ctid);
+		if (!is_last && HeapTupleHeaderIndicatesMovedPartitions(version.t_data))
+		{
+			mover = HeapTupleHeaderGetUpdateXid(version.t_data);
+			is_last = true;
+		}
+		version.t_self = version.t_data->t_ctid;
+		UnlockReleaseBuffer(buffer);
+	}
+	return mover;
+}
+
+/* The server would take a row that has changed cells for deleted. */
+static void
+check_row_is_in_cell(const CellsScan *scan, char *name, Oid table)
+{
+	CurrentOfExpr cursor = {.xpr.type = T_CurrentOfExpr, .cursor_name = name};
+	ItemPointerData row;
+	TransactionId mover;
+	Relation cell;
+
+	if (!execCurrentOf(&cursor, scan->key_context, table, &row))
+		return;
+	cell = table_open(table, AccessShareLock);
+	mover = mover_of_row(cell, row, scan->node.ss.ps.state->es_snapshot);
+	table_close(cell, AccessShareLock);
+	if (TransactionIdIsValid(mover))
+		ereport(
+			ERROR,
+			errcode(TransactionIdIsCurrentTransactionId(mover)
+						? ERRCODE_INVALID_CURSOR_STATE
+						: ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("the row of cursor \"%s\" has moved to another cell of %s",
+				   name, relation_sql_name(RelationGetRelid(scan->parent))),
+			errhint("Find the row by its key."));
+}
+
+/*
  * The positions of those cells.  If there are none, the first is returned, on
  * which the server says what is wrong with the cursor.
  */
@@ -126,5 +185,7 @@ cells_of_cursor(const CellsScan *scan, NullableDatum cursor_name)
 		search_marks(&search, cursor->estate, name);
 	else if (cursor && cursor->planstate)
 		search_scans(cursor->planstate, &search);
+	for (int i = -1; (i = bms_next_member(search.found, i)) >= 0;)
+		check_row_is_in_cell(scan, name, scan->cells.tables[i]);
 	return search.found ? search.found : bms_make_singleton(0);
 }

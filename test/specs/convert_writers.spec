@@ -30,6 +30,8 @@ step b_insert_1 { INSERT INTO roads VALUES (1, 'POINT(8 8)'); }
 step b_update { UPDATE roads SET id = 10 WHERE id = 1; }
 step b_move_other { UPDATE roads SET geom = 'POINT(1 1)' WHERE id = 8; }
 step b_move_out { UPDATE roads SET geom = 'POINT(-80 1)' WHERE id = 1; }
+step b_cursor { DECLARE c CURSOR FOR SELECT FROM roads WHERE id = 1; MOVE c; }
+step b_current { UPDATE roads SET id = 10 WHERE CURRENT OF c; }
 step b_convert { DO $$ BEGIN PERFORM grid_convert('roads', 2); END $$; }
 step b_split { DO $$ BEGIN PERFORM grid_split('roads', 1); END $$; }
 step b_revert { DO $$ BEGIN PERFORM grid_revert('roads'); END $$; }
@@ -53,6 +55,8 @@ permutation a_begin a_move b_insert_1 a_commit rows
 
 # Moves block only a writer of the same row, which then fails.
 permutation a_begin a_move b_move_other b_update a_commit rows
+permutation b_begin b_cursor a_move b_current b_commit rows
+permutation b_begin b_cursor a_begin a_move b_current a_rollback b_commit rows
 
 # A move stays within the bounds that its own snapshot sees.
 permutation b_rr a_widen b_move_out rows b_commit rows

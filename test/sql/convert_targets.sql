@@ -173,6 +173,14 @@ SELECT try('DELETE FROM # WHERE CURRENT OF nothing',
            'DECLARE c CURSOR FOR TABLE # FOR UPDATE; DELETE FROM # WHERE CURRENT OF c');
 \set ECHO all
 
+-- A cursor cannot follow its row to another cell, so a write there must not pass for done.
+SELECT state_of(format('DECLARE c CURSOR FOR SELECT FROM posts WHERE id = 7 %s; MOVE c; '
+                       'UPDATE posts SET tag = 0 WHERE CURRENT OF c; UPDATE posts SET geom = NULL WHERE CURRENT OF c; '
+                       'DELETE FROM posts WHERE CURRENT OF c', locking))
+FROM unnest(ARRAY['', 'FOR UPDATE']) locking;
+SELECT try('DECLARE c CURSOR FOR SELECT FROM # WHERE id = 7; MOVE c; UPDATE # SET tag = 0 WHERE CURRENT OF c; '
+           'DELETE FROM # WHERE CURRENT OF c; DELETE FROM # WHERE CURRENT OF c');
+
 -- An open cursor holds few cells, even if it has sorted the rows of all.
 BEGIN;
 DECLARE sorted CURSOR FOR SELECT id FROM posts ORDER BY tag DESC FOR UPDATE;
