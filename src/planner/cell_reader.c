@@ -10,7 +10,6 @@
 
 #include "access/table.h"
 #include "executor/spi.h"
-#include "storage/lock.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -18,9 +17,7 @@
 #include "base/indexes.h"
 #include "geometry/columns.h"
 #include "planner/cell_reader.h"
-
-/* Each takes two locks. */
-#define MAX_OPEN_CELLS (max_locks_per_xact / 3)
+#include "planner/planner.h"
 
 static void
 close_cell(OpenCell *cell)
@@ -50,8 +47,8 @@ open_cell(CellReader *reader, Oid relid)
 		if (RelationGetRelid(cell->table) == relid)
 			return cell;
 	}
-	if (list_length(reader->open_cells) >=
-		(reader->keeps_cells_open ? MAX_OPEN_CELLS : 1))
+	if (reader->open_cells != NIL &&
+		!(reader->keeps_cells_open && may_keep_cell()))
 	{
 		close_cell(linitial(reader->open_cells));
 		reader->open_cells = list_delete_first(reader->open_cells);
@@ -59,6 +56,8 @@ open_cell(CellReader *reader, Oid relid)
 
 	context = AllocSetContextCreate(reader->context, "gridindex open cell",
 									ALLOCSET_DEFAULT_SIZES);
+	if (reader->keeps_cells_open)
+		charge_kept_cell(context);
 	caller = MemoryContextSwitchTo(context);
 	cell = palloc0(sizeof(OpenCell));
 	cell->context = context;

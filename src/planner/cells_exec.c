@@ -197,9 +197,9 @@ open_cell(CellsScan *scan, int position)
 	foreach(cell, estate->es_exprcontexts)
 		((ExprContext *) lfirst(cell))->ecxt_per_query_memory =
 			scan->node.ss.ps.state->es_query_cxt;
-	run->is_kept = scan->is_rescanned && !scan->recheck &&
-				   scan->kept_count < MOST_KEPT_CELLS;
-	scan->kept_count += run->is_kept;
+	run->is_kept = scan->is_rescanned && !scan->recheck && may_keep_cell();
+	if (run->is_kept)
+		charge_kept_cell(estate->es_query_cxt);
 
 	MemoryContextSwitchTo(scan->node.ss.ps.state->es_query_cxt);
 	scan->runs = lappend(scan->runs, run);
@@ -244,7 +244,7 @@ start_plan(CellsScan *scan, int position)
 	MemoryContext caller;
 	ListCell *cell;
 
-	foreach(cell, scan->kept_count > 0 ? scan->runs : NIL)
+	foreach(cell, scan->runs)
 	{
 		if (((CellRun *) lfirst(cell))->position == position)
 		{

@@ -11,9 +11,6 @@
 #include "convert/routing/fetch.h"
 #include "planner/planner.h"
 
-/* How many cells a node keeps locked when it has left them. */
-#define MOST_KEPT_CELLS (max_locks_per_xact / 3)
-
 /* The plan at work on a cell.  It is all in the memory of its EState. */
 typedef struct CellRun
 {
@@ -66,7 +63,6 @@ typedef struct CellsScan
 	NearestFetch *nearest_fetch;
 
 	List *runs;
-	int kept_count;
 	pg_atomic_uint32 *shared_position; /* NULL unless workers take part */
 	CellsMerge *merge;				   /* NULL if the order is free */
 

@@ -1,20 +1,27 @@
 /*
  * lock_budget.c
- *		How many cells the server may plan.
+ *		How many cells may stay locked.
  *
- * It keeps each of them locked, with its indexes, until the transaction ends.
- * So we leave it a small grid, and the cells of small windows for as long as
- * those of the whole transaction are few.
+ * The server keeps each cell that it plans locked, with its indexes, until the
+ * transaction ends.  So we leave it a small grid, and the cells of small
+ *windows for as long as those of the whole transaction are few.
+ *
+ * Our own scans keep some cells open if they are run again and again.  They
+ * share one allowance, as a connection may have any number of them under way.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "storage/lock.h"
 #include "utils/memutils.h"
 
 #include "planner/planner.h"
 
 /* The cells that were planned for windows, in the transaction's memory. */
 static List *planned_cells = NIL;
+
+/* How many cells this process's scans keep open for their next run. */
+static int kept_cells = 0;
 
 static bool
 fit_locks(const GridRel *state, int cells)
@@ -84,4 +91,30 @@ charge_visits(const RelOptInfo *rel, const GridRel *state)
 		planned_cells = list_append_unique_oid(
 			planned_cells, ((CellVisit *) lfirst(cell))->table);
 	MemoryContextSwitchTo(caller);
+}
+
+/* May a scan keep one more cell open when it has left that? */
+bool
+may_keep_cell(void)
+{
+	return kept_cells < MOST_KEPT_CELLS;
+}
+
+static void
+release_kept_cell(void *unused)
+{
+	Assert(kept_cells > 0);
+	kept_cells--;
+}
+
+/* Count such a cell, for as long as the memory of its own lasts. */
+void
+charge_kept_cell(MemoryContext cell_context)
+{
+	MemoryContextCallback *at_close =
+		MemoryContextAllocZero(cell_context, sizeof(MemoryContextCallback));
+
+	at_close->func = release_kept_cell;
+	MemoryContextRegisterResetCallback(cell_context, at_close);
+	kept_cells++;
 }

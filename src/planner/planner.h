@@ -91,6 +91,9 @@ enum
 	ORDER_NULLS_FIRST
 };
 
+/* How many cells stay locked after scans have left them. */
+#define MOST_KEPT_CELLS (max_locks_per_xact / 3)
+
 extern const CustomScanMethods grid_scan_methods;
 extern const CustomScanMethods cells_scan_methods;
 
@@ -109,6 +112,8 @@ extern bool all_cells_fit_locks(const RelOptInfo *rel, const GridRel *state);
 extern bool visits_fit_locks(const RelOptInfo *rel, const GridRel *state);
 extern bool needs_own_scans(const GridRel *state);
 extern void charge_visits(const RelOptInfo *rel, const GridRel *state);
+extern bool may_keep_cell(void);
+extern void charge_kept_cell(MemoryContext cell_context);
 
 /* stand_in.c */
 extern bool plan_stand_in_by_key(PlannerInfo *root, RelOptInfo *rel,

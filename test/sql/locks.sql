@@ -165,6 +165,20 @@ GROUP BY 1 ORDER BY 1;
 SELECT held() <= 48;
 COMMIT;
 
+-- Nor do the cells that repeated scans keep open, by key or by window.
+BEGIN;
+DECLARE many CURSOR FOR
+SELECT (SELECT max(tag) FROM posts WHERE id BETWEEN r.id AND r.id + 1),
+       (SELECT min(tag) FROM posts WHERE id BETWEEN r.id AND r.id + 2),
+       (SELECT count(*) FROM posts WHERE geom && r.geom),
+       (SELECT count(*) FROM past_grid WHERE geom && r.geom)
+FROM roads r;
+MOVE 200 IN many;
+SELECT held() BETWEEN 42 AND 72;
+CLOSE many;
+SELECT held() <= 24;
+COMMIT;
+
 -- Generic plans, parallel workers, cursors and COPY.
 SET plan_cache_mode = force_generic_plan;
 PREPARE by_cell (int) AS SELECT id FROM roads_cells WHERE cell_id > $1;
