@@ -16,6 +16,7 @@
 #include "executor/executor.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
+#include "optimizer/tlist.h"
 #include "utils/datum.h"
 #include "utils/sortsupport.h"
 #include "utils/tuplestore.h"
@@ -83,21 +84,23 @@ compare_cells(Datum a, Datum b, void *arg)
 	return order;
 }
 
-/* A search of the keys in the order of the first sort key, or NULL. */
-static KeyLookup *
-find_ordered_keys(CellsScan *scan, List *first)
+/*
+ * A search of the keys in the order of a merge's first sort key, or NULL.  The
+ * arguments are as for key_order_begin(), and "columns" are those of the rows.
+ */
+KeyLookup *
+find_ordered_keys(Derived *table, Relation parent, KeyLookup *search,
+				  List *columns, List *order)
 {
-	const CustomScan *plan = (CustomScan *) scan->node.ss.ps.plan;
-	Expr *key = list_nth_node(TargetEntry, plan->custom_scan_tlist,
-							  (int) list_nth_oid(first, ORDER_POSITION))
-					->expr;
+	List *first = linitial(order);
+	Expr *key = list_nth(columns, (int) list_nth_oid(first, ORDER_POSITION));
 
 	while (IsA(key, RelabelType))
 		key = ((RelabelType *) key)->arg;
 	if (!IsA(key, Var) || ((Var *) key)->varattno <= 0 ||
-		!scan->table->kind->partitions_source)
+		!table->kind->partitions_source)
 		return NULL;
-	return key_order_begin(scan->table, scan->parent, scan->search,
+	return key_order_begin(table, parent, search,
 						   &(KeyOrder){((Var *) key)->varattno,
 									   list_nth_oid(first, ORDER_OPERATOR),
 									   list_nth_oid(first, ORDER_COLLATION),
@@ -108,6 +111,7 @@ find_ordered_keys(CellsScan *scan, List *first)
 CellsMerge *
 merge_create(CellsScan *scan, List *order, List *origin)
 {
+	const CustomScan *plan = (CustomScan *) scan->node.ss.ps.plan;
 	CellsMerge *merge = palloc0(sizeof(CellsMerge));
 	int count = scan->cells.count;
 	ListCell *cell;
@@ -132,7 +136,9 @@ merge_create(CellsScan *scan, List *order, List *origin)
 		palloc((Size) count * merge->key_count * sizeof(NullableDatum));
 	merge->streams = palloc0(count * sizeof(CellStream *));
 	merge->heap = binaryheap_allocate(count, compare_cells, merge);
-	scan->ordered_keys = find_ordered_keys(scan, linitial(order));
+	scan->ordered_keys = find_ordered_keys(
+		scan->table, scan->parent, scan->search,
+		get_tlist_exprs(plan->custom_scan_tlist, true), order);
 	if (origin != NIL && derived_staleness(scan->table) == NULL)
 	{
 		merge->origin = ExecInitExpr(linitial(origin), &scan->node.ss.ps);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "access/table.h"
 #include "access/tsmapi.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
@@ -426,6 +427,30 @@ choose_order(CellsOffer *offer)
 	}
 }
 
+/* A merge in a key's order opens only the cells of the keys that it passes. */
+static void
+expect_first_keys(CellsOffer *offer)
+{
+	PlannerInfo *root = offer->root;
+	RelOptInfo *rel = offer->rel;
+	Relation parent;
+	KeyLookup *search;
+
+	/* A join may need any number of rows to fill its LIMIT. */
+	if (root->limit_tuples < 0 ||
+		bms_membership(root->all_baserels) != BMS_SINGLETON)
+		return;
+	parent = table_open(root->simple_rte_array[rel->relid]->relid, NoLock);
+	search = find_ordered_keys(offer->table, parent, NULL,
+							   offer->columns->exprs, offer->order);
+	table_close(parent, NoLock);
+	if (search == NULL)
+		return;
+	key_search_end(search);
+	offer->cells = Min(offer->cells,
+					   root->limit_tuples * rel->tuples / offer->input->rows);
+}
+
 /*
  * A merge of many cells starts the plan of each several times.  So without a
  * LIMIT a sort does better, except by distance, where few cells are under way
@@ -447,6 +472,8 @@ add_ordered_path(CellsOffer offer)
 		return;
 	if (offer.origin)
 		offer.cells = Min(offer.cells, NEAREST_CELLS);
+	else
+		expect_first_keys(&offer);
 	columns = copy_pathtarget(offer.columns);
 	columns->exprs = (List *) adjust_appendrel_attrs(
 		root, (Node *) columns->exprs, 1,

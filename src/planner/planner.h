@@ -134,6 +134,11 @@ extern Index cells_plan_stand_in(const CustomScan *plan);
 /* cells_exec.c */
 extern Node *create_cells_scan_state(CustomScan *plan);
 
+/* cells_merge.c */
+extern KeyLookup *find_ordered_keys(Derived *table, Relation parent,
+									KeyLookup *search, List *columns,
+									List *order);
+
 /* marks_node.c */
 extern MemoryContext marks_nodes_add(QueryDesc *query);
 extern void marks_nodes_start(QueryDesc *query, MemoryContext plan_context);

@@ -45,6 +45,7 @@ SELECT try.*, form FROM unnest(ARRAY[
     'SELECT * FROM %s ORDER BY id LIMIT 3',
     'SELECT * FROM %s ORDER BY id DESC LIMIT 1',
     'SELECT min(id), max(id) FROM %s',
+    'SELECT min(id), max(id), min(code), max(code) FROM %s',
     'SELECT * FROM %s WHERE id > 3000 ORDER BY id LIMIT 2 OFFSET 1',
     'SELECT * FROM %s WHERE id < 3000 ORDER BY id DESC LIMIT 2',
     'SELECT * FROM %s WHERE id > 9000 ORDER BY id LIMIT 2',
