@@ -149,34 +149,48 @@ key_conditions_fixed(PlannerInfo *root, Index relid, List *policies)
 	return search.found;
 }
 
-/*
- * "column = ANY (...)" for an OR of such comparisons of one column, as some
- * ORMs write a list of keys.  Any other clause is returned as it is.
+/* The value of a comparison like "model" that a branch of an OR has, or NULL.
+ */
+static Node *
+value_in_branch(Expr *branch, Index relid, const Comparison *model)
+{
+	List *terms = make_ands_implicit(branch);
+	ListCell *cell;
+
+	foreach(cell, terms)
+	{
+		Comparison test;
+
+		if (comparison_match(lfirst(cell), relid, &test) && !test.is_any &&
+			test.column == model->column && test.opno == model->opno &&
+			test.collation == model->collation &&
+			exprType(test.value) == exprType(model->value))
+			return test.value;
+	}
+	return NULL;
+}
+
+/* "column = ANY (...)" if each branch of an OR has a term like this, or NULL.
  */
 static Expr *
-list_for_or(Expr *clause, Index relid)
+list_for_term(Expr *term, List *branches, Index relid)
 {
-	List *branches = is_orclause(clause) ? ((BoolExpr *) clause)->args : NIL;
 	ScalarArrayOpExpr *any;
 	ArrayExpr *array;
 	Comparison first;
 	List *values = NIL;
 	ListCell *cell;
 
-	if (branches == NIL ||
-		!comparison_match(linitial(branches), relid, &first) ||
+	if (!comparison_match(term, relid, &first) ||
 		!OidIsValid(get_array_type(exprType(first.value))))
-		return clause;
+		return NULL;
 	foreach(cell, branches)
 	{
-		Comparison test;
+		Node *value = value_in_branch(lfirst(cell), relid, &first);
 
-		if (!comparison_match(lfirst(cell), relid, &test) || test.is_any ||
-			test.column != first.column || test.opno != first.opno ||
-			test.collation != first.collation ||
-			exprType(test.value) != exprType(first.value))
-			return clause;
-		values = lappend(values, test.value);
+		if (value == NULL)
+			return NULL;
+		values = lappend(values, value);
 	}
 	array = makeNode(ArrayExpr);
 	array->element_typeid = exprType(first.value);
@@ -192,6 +206,32 @@ list_for_or(Expr *clause, Index relid)
 	return (Expr *) any;
 }
 
+/*
+ * A clause, or the lists that follow from it if it is an OR.  Some ORMs write a
+ * list of keys so, and the server does that for "(a, b) IN (...)".
+ */
+static List *
+implied_clauses(Expr *clause, Index relid)
+{
+	List *branches;
+	List *terms;
+	List *lists = NIL;
+	ListCell *cell;
+
+	if (!is_orclause(clause))
+		return list_make1(clause);
+	branches = ((BoolExpr *) clause)->args;
+	terms = make_ands_implicit(linitial(branches));
+	foreach(cell, terms)
+	{
+		Expr *list = list_for_term(lfirst(cell), branches, relid);
+
+		if (list)
+			lists = lappend(lists, list);
+	}
+	return lists;
+}
+
 /* The conditions among RestrictInfos, for a scan that is under way. */
 KeyConditions
 key_conditions_among(PlannerInfo *root, Index relid, List *restrictions)
@@ -201,10 +241,15 @@ key_conditions_among(PlannerInfo *root, Index relid, List *restrictions)
 
 	foreach(cell, restrictions)
 	{
-		Expr *clause = lfirst_node(RestrictInfo, cell)->clause;
+		RestrictInfo *source = lfirst(cell);
+		List *clauses = implied_clauses(source->clause, relid);
+		ListCell *clause;
 
-		if (add_condition(&search, list_for_or(clause, relid)))
-			search.found.sources = lappend(search.found.sources, lfirst(cell));
+		foreach(clause, clauses)
+		{
+			if (add_condition(&search, lfirst(clause)))
+				search.found.sources = lappend(search.found.sources, source);
+		}
 	}
 	return search.found;
 }
