@@ -5,8 +5,8 @@
  * The server keeps a row mark or a result relation for each partition that it
  * has planned, and tells from a row's tableoid which of them applies.  A
  * stand-in has one for the rows of all cells.  So below a LockRows or a
- * ModifyTable we put a GridMarks node, which points that at the cell of each
- *row as the row passes.
+ * ModifyTable we put a GridMarks node, which points that mark or relation at
+ * the cell of each row as the row passes.
  *
  * A cell in which a row is locked or written stays locked until the transaction
  * ends, as any table does.

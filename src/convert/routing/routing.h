@@ -40,8 +40,7 @@ enum
 	KEY_TEST_IS_ANY /* the value is an array */
 };
 
-/* What row-level security asks of a search of the keys.  All zero if nothing.
- */
+/* What row-level security asks of a search of the keys, or all zero. */
 typedef struct KeyPolicies
 {
 	bool forbid_search; /* they cannot be tested on the keys */

@@ -1,7 +1,6 @@
 /*
  * targets.c
- *		Having a ModifyTable node that was planned for a stand-in write any
- *cell.
+ *		Having a stand-in's ModifyTable node write any cell.
  *
  * The node finds the table of each row among its result relations, by the row's
  * tableoid.  Here it has only one of those.  So we show it the right one before
@@ -57,8 +56,7 @@ target_create(ModifyTableState *writer, Relation cell)
 	}
 	lighten_target(writer, target);
 
-	/* AFTER triggers look for it there, and its indexes are closed from there.
-	 */
+	/* The server finds it there to fire triggers and to close its indexes. */
 	estate->es_opened_result_relations =
 		lappend(estate->es_opened_result_relations, target);
 	return target;
