@@ -4,7 +4,7 @@
  *
  * The server keeps each cell that it plans locked, with its indexes, until the
  * transaction ends.  So we leave it a small grid, and the cells of small
- *windows for as long as those of the whole transaction are few.
+ * windows for as long as those of the whole transaction are few.
  *
  * Our own scans keep some cells open if they are run again and again.  They
  * share one allowance, as a connection may have any number of them under way.
