@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/heapam.h"
 #include "access/parallel.h"
 #include "access/table.h"
 #include "commands/explain.h"
@@ -170,6 +171,27 @@ estate_for_cell(const CellsScan *scan, Relation cell)
 	return estate;
 }
 
+/*
+ * A cursor that comes back to a cell must find its rows in the same order.  So
+ * the sequential scan may not join one of another session in the middle.
+ */
+static void
+start_at_first_page(PlanState *plan)
+{
+	ScanState *scan;
+
+	while (IsA(plan, ResultState))
+		plan = outerPlanState(plan);
+	scan = &castNode(SeqScanState, plan)->ss;
+	if (scan->ss_currentRelation->rd_tableam != GetHeapamTableAmRoutine())
+		return;
+	if (scan->ss_currentScanDesc == NULL)
+		scan->ss_currentScanDesc = table_beginscan(
+			scan->ss_currentRelation, plan->state->es_snapshot, 0, NULL);
+	scan->ss_currentScanDesc->rs_flags &= ~SO_ALLOW_SYNC;
+	heap_setscanlimits(scan->ss_currentScanDesc, 0, InvalidBlockNumber);
+}
+
 static CellRun *
 open_cell(CellsScan *scan, int position)
 {
@@ -190,6 +212,11 @@ open_cell(CellsScan *scan, int position)
 		confine_to_row(estate, scan->stand_in, table, &scan->rechecked_row);
 	}
 	run->plan = init_cell_plan(scan->plan, table, estate, scan->flags);
+	if (scan->flags & EXEC_FLAG_BACKWARD)
+	{
+		check_cell_file(scan, table);
+		start_at_first_page(run->plan);
+	}
 
 	/*
 	 * Subplans run in this memory, and they and their results outlive the cell.
@@ -333,30 +360,51 @@ position_of_cell(const CellsScan *scan, Oid table)
 
 /* The position of the next cell that is ours to read, or a negative number. */
 static int
-next_position(CellsScan *scan)
+next_position(CellsScan *scan, ScanDirection direction)
 {
+	int position = scan->position;
+
 	while (scan->shared_position)
 	{
-		int position = (int) pg_atomic_fetch_add_u32(scan->shared_position, 1);
-
+		position = (int) pg_atomic_fetch_add_u32(scan->shared_position, 1);
 		if (position >= scan->cells.count)
 			return -1;
 		if (bms_is_member(position, scan->wanted))
 			return position;
 	}
-	if (scan->position >= -1)
-		scan->position = bms_next_member(scan->wanted, scan->position);
-	return scan->position;
+	if (ScanDirectionIsBackward(direction))
+	{
+		do
+			position--;
+		while (position >= 0 && !bms_is_member(position, scan->wanted));
+		scan->position = Max(position, -1);
+	}
+	else
+	{
+		position = bms_next_member(scan->wanted, position);
+		scan->position = position >= 0 ? position : scan->cells.count;
+	}
+	return position;
+}
+
+static TupleTableSlot *
+next_in_direction(CellRun *run, ScanDirection direction)
+{
+	if (run->estate)
+		run->estate->es_direction = direction;
+	return cell_run_next(run);
 }
 
 static TupleTableSlot *
 next_in_any_order(CellsScan *scan)
 {
+	ScanDirection direction = scan->node.ss.ps.state->es_direction;
 	TupleTableSlot *row;
 
-	while (!scan->current || !(row = cell_run_next(scan->current)))
+	while (!scan->current ||
+		   !(row = next_in_direction(scan->current, direction)))
 	{
-		int position = next_position(scan);
+		int position = next_position(scan, direction);
 
 		if (scan->current)
 			cell_run_finish(scan, scan->current);

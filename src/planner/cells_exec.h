@@ -76,7 +76,7 @@ typedef struct CellsScan
 	ExprContext *key_context;
 	bool has_begun;
 	Bitmapset *wanted; /* positions */
-	int position;
+	int position; /* -1 before the first cell, and their count after the last */
 	CellRun *current;
 } CellsScan;
 
@@ -99,6 +99,7 @@ extern Bitmapset *cells_of_cursor(const CellsScan *scan,
 /* row_marks.c */
 extern void held_cells_begin(CellsScan *scan);
 extern void hold_cell(CellsScan *scan, int position);
+extern void check_cell_file(const CellsScan *scan, Relation cell);
 extern void check_rows_stayed(EState *estate, Index stand_in, Relation cell);
 extern void held_cells_end(CellsScan *scan);
 extern EPQState *recheck_of(const EState *estate, Index stand_in);

@@ -189,6 +189,8 @@ make_path(const CellsOffer *offer)
 	scan->path.startup_cost += offer->order ? opening : CELL_START_COST;
 	scan->path.total_cost += opening + input->rows * cpu_operator_cost;
 	scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	if (input->pathtype == T_SeqScan)
+		scan->flags |= CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
 	scan->custom_paths = list_make1(offer->input);
 	scan->custom_private = list_make3(
 		list_make5(list_make1_oid(parent), offer->keys.tests, offer->order,

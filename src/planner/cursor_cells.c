@@ -127,6 +127,8 @@ mover_of_row(Relation cell, ItemPointerData row, Snapshot snapshot)
 	bool is_last = false;
 	Buffer buffer;
 
+	if (cell->rd_tableam != GetHeapamTableAmRoutine())
+		return InvalidTransactionId;
 	while (!is_last && heap_fetch(cell, SnapshotAny, &version, &buffer, false))
 	{
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);

@@ -8,6 +8,9 @@
  * other cells, and this session's own commands.  For those we note each cell's
  * file, and fail in the rare case that it is another when we go back.
  *
+ * A cursor that can move backwards relies on the order of a cell's rows.  It
+ * notes the files too, but locks nothing, as it is only a read.
+ *
  * After a concurrent update the server runs the plan again, with one row of
  * each marked table (EvalPlanQual).  A GridCells node then opens that row's
  * cell alone.
@@ -47,7 +50,7 @@ held_cells_begin(CellsScan *scan)
 	EState *estate = scan->node.ss.ps.state;
 	void **place = place_for_scan(estate, scan->stand_in);
 
-	if (place)
+	if (place || (scan->flags & EXEC_FLAG_BACKWARD))
 		scan->held = palloc0(scan->cells.count * sizeof(HeldCell));
 	if (place && estate->es_epq_active == NULL)
 		*place = scan;
@@ -64,23 +67,20 @@ hold_cell(CellsScan *scan, int position)
 		return;
 
 	/* No one could check the files of a recheck's own copy of the node. */
-	held->is_locked = scan->held_count++ < MOST_KEPT_CELLS ||
-					  scan->node.ss.ps.state->es_epq_active;
+	held->is_locked = !(scan->flags & EXEC_FLAG_BACKWARD) &&
+					  (scan->held_count++ < MOST_KEPT_CELLS ||
+					   scan->node.ss.ps.state->es_epq_active);
 	cell = table_open(scan->cells.tables[position],
 					  held->is_locked ? scan->lock_mode : NoLock);
 	held->file = cell->rd_rel->relfilenode;
 	table_close(cell, NoLock);
 }
 
-/* Call this before going back to a row of a cell, once that is locked. */
+/* Call this before going back to a node's rows of a cell that is now locked. */
 void
-check_rows_stayed(EState *estate, Index stand_in, Relation cell)
+check_cell_file(const CellsScan *scan, Relation cell)
 {
-	void **place = place_for_scan(estate, stand_in);
-	const CellsScan *scan = place ? *place : NULL;
-	Oid file =
-		scan ? scan->held[position_of_cell(scan, RelationGetRelid(cell))].file
-			 : InvalidOid;
+	Oid file = scan->held[position_of_cell(scan, RelationGetRelid(cell))].file;
 
 	if (OidIsValid(file) && file != cell->rd_rel->relfilenode)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -88,6 +88,16 @@ check_rows_stayed(EState *estate, Index stand_in, Relation cell)
 					   "rewrite of a cell of %s",
 					   relation_sql_name(RelationGetRelid(scan->parent))),
 				errhint("The transaction might succeed if retried."));
+}
+
+/* The same for whichever node gives the rows of a stand-in, if any does. */
+void
+check_rows_stayed(EState *estate, Index stand_in, Relation cell)
+{
+	void **place = place_for_scan(estate, stand_in);
+
+	if (place && *place)
+		check_cell_file(*place, cell);
 }
 
 /* Call this when a node ends. */

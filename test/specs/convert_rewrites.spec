@@ -21,6 +21,8 @@ step rewrite_last { VACUUM FULL posts_cell_40; }
 
 session writer
 step declare { BEGIN; DECLARE rows CURSOR FOR SELECT id FROM posts ORDER BY tag FOR UPDATE; FETCH rows; }
+step scroll { BEGIN; DECLARE rows SCROLL CURSOR FOR TABLE posts; MOVE ALL IN rows; }
+step go_back { MOVE BACKWARD 400 IN rows; }
 step fetch_all { MOVE ALL IN rows; }
 
 # The table is hashed before the first row is written.
@@ -38,3 +40,6 @@ permutation declare rewrite_first fetch_all end
 permutation declare rewrite_last fetch_all end
 permutation hold write rewrite_last release end count
 permutation hold write release end count
+
+# A cursor that goes back might find the rows in another order.
+permutation scroll rewrite_first go_back end

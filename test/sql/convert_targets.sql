@@ -173,6 +173,42 @@ SELECT try('DELETE FROM # WHERE CURRENT OF nothing',
            'DECLARE c CURSOR FOR TABLE # FOR UPDATE; DELETE FROM # WHERE CURRENT OF c');
 \set ECHO all
 
+-- A sequential scan moves both ways without SCROLL, and knows its row with it.
+-- The oracle is the list of rows that it gave on its first way through.
+CREATE FUNCTION wander(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    rows refcursor := 'rows';
+    ids int[];
+    id int;
+    place int := 0;
+    step int;
+BEGIN
+    EXECUTE 'DECLARE rows CURSOR FOR ' || query;
+    LOOP
+        FETCH rows INTO id;
+        EXIT WHEN NOT FOUND;
+        ids := ids || id;
+    END LOOP;
+    place := cardinality(ids) + 1;
+    FOR i IN 1 .. 300 LOOP
+        step := hashint4(i) % (ARRAY[2, 100, 5000])[i % 3 + 1];
+        place := least(greatest(place + step, 0), cardinality(ids) + 1);
+        IF i % 7 = 0 THEN
+            FETCH ABSOLUTE place FROM rows INTO id;
+        ELSE
+            FETCH RELATIVE step FROM rows INTO id;
+        END IF;
+        ASSERT id IS NOT DISTINCT FROM ids[place];
+    END LOOP;
+    CLOSE rows;
+    RETURN cardinality(ids) > 20;
+END $$;
+SELECT wander('SELECT id FROM posts'), wander('SELECT id FROM posts_grid WHERE tag % 100 NOT IN (SELECT generate_series(1, 99))');
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT wander('SELECT id FROM posts LIMIT 2000 OFFSET 100');
+COMMIT;
+SELECT try('DECLARE c SCROLL CURSOR FOR SELECT FROM # WHERE tag = 7; MOVE ALL c; MOVE PRIOR c; DELETE FROM # WHERE CURRENT OF c');
+
 -- A cursor cannot follow its row to another cell, so a write there must not pass for done.
 SELECT state_of(format('DECLARE c CURSOR FOR SELECT FROM posts WHERE id = 7 %s; MOVE c; '
                        'UPDATE posts SET tag = 0 WHERE CURRENT OF c; UPDATE posts SET geom = NULL WHERE CURRENT OF c; '
