@@ -15,6 +15,7 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
@@ -95,11 +96,18 @@ known_leeway(const Derived *grid)
 /*
  * No row of the grid needs more leeway, in any snapshot.  A plan may rely on
  * it, because a write that raises it invalidates plans.
+ *
+ * A SERIALIZABLE reader must also conflict with rows that are yet to come.  The
+ * cast of one of those may be anywhere, whichever cell it is in.
  */
 Leeway
 grid_leeway(const Derived *grid)
 {
-	return known_leeway(grid).greatest;
+	Leeway leeway = known_leeway(grid).greatest;
+
+	if (IsolationIsSerializable() && grid->live)
+		leeway.edge_width = ANY_EDGE_WIDTH;
+	return leeway;
 }
 
 /* The table that holds the rows, and on which the plans of queries depend. */

@@ -261,7 +261,6 @@ choose_cells(PlannerInfo *root, RelOptInfo *rel, GridRel *state, List *windows)
 	state->visits = state->storage->visits(state->grid, &window);
 	if (!state->late_window &&
 		(!visits_fit_locks(rel, state) ||
-		 (window.is_on_cast && needs_own_scans(state)) ||
 		 grid_scan_is_better(root, rel, state, windows)) &&
 		grid_scan_can_serve(root, rel) &&
 		grid_scan_suits(state, linitial(windows)) &&
