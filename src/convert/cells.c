@@ -117,6 +117,7 @@ add_details(Cells *cells)
 		cells->positions[cells->ids[i]] = i;
 	cells->capture_condition = palloc0(sizeof(List *));
 	cells->known_bounds = palloc0(sizeof(CellCount *));
+	cells->range_boxes = palloc0(sizeof(Rect *));
 	cells->key_matches = palloc0(sizeof(List *));
 	cells->being_repacked = repack_find_cells(cells);
 	cells->size = cells_size(cells->tables, cells->ranges.count);

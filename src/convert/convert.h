@@ -57,6 +57,7 @@ typedef struct Cells
 	HTAB *related_indexes;
 	List **capture_condition; /* its text and its plan; see updates.c */
 	CellCount **known_bounds; /* by id; see updates.c */
+	Rect **range_boxes;		  /* see nearest_cells.c */
 	List **key_matches;		  /* see key_search.c */
 	List *key_columns;		  /* the names of those in the keys table */
 	Oid apply_function;		  /* of the triggers that capture changes */

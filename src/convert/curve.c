@@ -284,6 +284,14 @@ ranges_near(const Curve *curve, const KeyRanges *ranges, const Rect *window)
 	return descent.found;
 }
 
+/* The key after a range's last. */
+static int64
+range_end(const KeyRanges *ranges, int range)
+{
+	return range + 1 < ranges->count ? ranges->starts[range + 1]
+									 : INT64CONST(1) << HILBERT_CODE_BITS;
+}
+
 /* A search for the part of a range of keys that is nearest to a box. */
 typedef struct Approach
 {
@@ -343,10 +351,7 @@ range_distance(const Curve *curve, const KeyRanges *ranges, int range,
 			   const Rect *box)
 {
 	const Rect *frame = &curve->frame;
-	Approach search = {ranges->starts[range],
-					   range + 1 < ranges->count
-						   ? ranges->starts[range + 1]
-						   : INT64CONST(1) << HILBERT_CODE_BITS,
+	Approach search = {ranges->starts[range], range_end(ranges, range),
 					   reach_of(curve, box), INFINITY};
 
 	Assert(range > 0);
@@ -354,4 +359,63 @@ range_distance(const Curve *curve, const KeyRanges *ranges, int range,
 	return sqrt(search.best) * (1 - FLT_EPSILON) *
 		   ldexp(fmin(frame->xmax - frame->xmin, frame->ymax - frame->ymin),
 				 -HILBERT_AXIS_BITS);
+}
+
+/* Where a step of an axis begins.  The outermost steps have no end. */
+static double
+start_of_step(uint32 step, double low, double high)
+{
+	if (step == 0)
+		return -INFINITY;
+	if (step == 1U << HILBERT_AXIS_BITS)
+		return INFINITY;
+	return low + ldexp(high - low, -HILBERT_AXIS_BITS) * step;
+}
+
+/* Extend the box of each range that has keys in an aligned square. */
+static void
+cover_square(const Rect *frame, const KeyRanges *ranges, Rect *boxes, uint32 x,
+			 uint32 y, int bits)
+{
+	uint32 side = 1U << bits;
+	int64 low_bits = (INT64CONST(1) << 2 * bits) - 1;
+	int64 code = (int64) hilbert_encode(x, y);
+	int first = range_of_key(ranges, code & ~low_bits);
+	int last = range_of_key(ranges, code | low_bits);
+	int64 shortest = Min(range_end(ranges, first) - ranges->starts[first],
+						 range_end(ranges, last) - ranges->starts[last]);
+
+	/* A square that is small beside its ranges is taken to be in them all. */
+	if (first == last || low_bits <= shortest / SQUARES_PER_RANGE)
+	{
+		Rect square = {start_of_step(x, frame->xmin, frame->xmax),
+					   start_of_step(y, frame->ymin, frame->ymax),
+					   start_of_step(x + side, frame->xmin, frame->xmax),
+					   start_of_step(y + side, frame->ymin, frame->ymax)};
+
+		for (int i = first; i <= last; i++)
+			rect_extend(&boxes[i], &square);
+		return;
+	}
+	for (uint32 quadrant = 0; quadrant < 4; quadrant++)
+		cover_square(frame, ranges, boxes, x + (quadrant & 1) * (side / 2),
+					 y + (quadrant >> 1) * (side / 2), bits - 1);
+}
+
+/*
+ * For each range, a box around all the rows that it could ever hold.  A row
+ * reaches half the margin from its centre, and the rest allows for rounding.
+ */
+Rect *
+range_boxes(const Curve *curve, const KeyRanges *ranges)
+{
+	Rect *boxes = palloc(ranges->count * sizeof(Rect));
+
+	boxes[0] = WHOLE_PLANE;
+	for (int i = 1; i < ranges->count; i++)
+		boxes[i] = EMPTY_RECT;
+	cover_square(&curve->frame, ranges, boxes, 0, 0, HILBERT_AXIS_BITS);
+	for (int i = 1; i < ranges->count; i++)
+		boxes[i] = rect_widened(&boxes[i], curve->margin);
+	return boxes;
 }

@@ -40,5 +40,6 @@ extern Bitmapset *ranges_near(const Curve *curve, const KeyRanges *ranges,
 							  const Rect *window);
 extern double range_distance(const Curve *curve, const KeyRanges *ranges,
 							 int range, const Rect *box);
+extern Rect *range_boxes(const Curve *curve, const KeyRanges *ranges);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
 #include "base/relation.h"
@@ -85,29 +86,19 @@ tiling(Derived *table)
 	return found;
 }
 
-/* The overflow comes first, and may hold a row anywhere, or nowhere. */
 static void
 find_nearest(Derived *table, Datum geometry, int32 k, ReturnSetInfo *result)
 {
-	List *summaries = converted_summaries(table);
-	NearestTable *tables =
-		palloc(list_length(summaries) * sizeof(NearestTable));
-	ListCell *cell;
+	int count = cells_of(table)->ranges.count;
+	NearestTable *tables = nearest_cells_regions(table, GetActiveSnapshot());
 
-	foreach(cell, summaries)
-	{
-		const CellSummary *summary = lfirst(cell);
-
-		tables[foreach_current_index(cell)] =
-			(NearestTable){summary->table, summary->bounds};
-	}
-	tables[0].region = WHOLE_PLANE;
+	repack_lock_cells(table, NULL);
 	nearest_search(&(NearestQuery){.geometry = geometry,
 								   .k = k,
 								   .drift = grid_leeway(table).drift,
 								   .geom_column = grid_geom_column(table),
 								   .tables = tables,
-								   .table_count = list_length(summaries)},
+								   .table_count = count},
 				   result);
 }
 

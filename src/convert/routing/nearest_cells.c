@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -18,7 +19,6 @@
 #include "convert/routing/routing.h"
 #include "geometry/geom.h"
 #include "geometry/postgis.h"
-#include "nearest/nearest.h"
 
 /* The square of a greater distance is no float, and PostGIS may cut it off. */
 #define GREATEST_BOUND 1e19
@@ -29,7 +29,7 @@
 struct NearestCells
 {
 	const Cells *cells;
-	NearestTable *regions; /* by position; a cell without rows has no table */
+	NearestTable *regions; /* by position */
 	double drift;
 
 	/* The current listing */
@@ -97,6 +97,59 @@ measures_casts(const Derived *table, const Expr *origin)
 		   postgis_is_geometry(get_atttype(table->source, column));
 }
 
+static const Rect *
+cached_range_boxes(Derived *table)
+{
+	const Cells *cells = cells_of(table);
+
+	if (*cells->range_boxes == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(table->context);
+
+		*cells->range_boxes = range_boxes(&cells->curve, &cells->ranges);
+		MemoryContextSwitchTo(caller);
+	}
+	return *cells->range_boxes;
+}
+
+/*
+ * The cells by position, each with a box around its rows in a snapshot.  That
+ * is empty if it has none.  The table is not stale, and its backlog has been
+ * applied.
+ *
+ * Under SERIALIZABLE, reading the counts would conflict with every writer who
+ * adds to them.  So there the boxes are those of all rows that could ever come.
+ */
+NearestTable *
+nearest_cells_regions(Derived *table, Snapshot snapshot)
+{
+	const Cells *cells = cells_of(table);
+	NearestTable *regions = palloc(cells->ranges.count * sizeof(NearestTable));
+	CellCount *counts;
+
+	if (IsolationIsSerializable())
+	{
+		const Rect *boxes = cached_range_boxes(table);
+
+		for (int i = 0; i < cells->ranges.count; i++)
+			regions[i] = (NearestTable){cells->tables[i], boxes[i]};
+		return regions;
+	}
+	counts = counts_read(table, cells->id_limit, snapshot);
+	for (int i = 0; i < cells->ranges.count; i++)
+	{
+		const CellCount *rows = &counts[cells->ids[i]];
+
+		/* Cell 0 may have a row anywhere. */
+		Rect box = i > 0 && rows->has_box ? rows->box : WHOLE_PLANE;
+
+		regions[i] = (NearestTable){cells->tables[i],
+									rows->copies > 0 ? box : EMPTY_RECT};
+	}
+	pfree(counts);
+	return regions;
+}
+
 /*
  * Prepare to list the cells that have rows in a snapshot, for an expression
  * from nearest_cells_origin().  The table is not stale, and its backlog has
@@ -108,27 +161,21 @@ nearest_cells_begin(Derived *table, const Expr *origin, Snapshot snapshot)
 	NearestCells *list = palloc(sizeof(NearestCells));
 	const Cells *cells = cells_of(table);
 	int count = cells->ranges.count;
-	CellCount *counts = counts_read(table, cells->id_limit, snapshot);
 	Leeway leeway = grid_leeway(table);
 	bool is_cast = measures_casts(table, origin);
 
 	*list = (NearestCells){.cells = cells,
 						   .drift = leeway.drift,
-						   .regions = palloc(count * sizeof(NearestTable)),
+						   .regions = nearest_cells_regions(table, snapshot),
 						   .bounds = palloc(count * sizeof(double)),
 						   .is_refined = palloc(count * sizeof(bool))};
-	for (int i = 0; i < count; i++)
+	for (int i = 0; is_cast && i < count; i++)
 	{
-		const CellCount *rows = &counts[cells->ids[i]];
+		Rect *box = &list->regions[i].region;
 
-		/* Cell 0 may have a row anywhere. */
-		Rect box = i > 0 && rows->has_box ? rows->box : WHOLE_PLANE;
-
-		list->regions[i] =
-			(NearestTable){rows->copies > 0 ? cells->tables[i] : InvalidOid,
-						   is_cast ? leeway_around_casts(&leeway, &box) : box};
+		if (!rect_is_empty(box))
+			*box = leeway_around_casts(&leeway, box);
 	}
-	pfree(counts);
 	return list;
 }
 
@@ -155,7 +202,7 @@ nearest_cells_start(NearestCells *list, Datum shape, const Bitmapset *among)
 	for (int i = 0; i < count; i++)
 	{
 		list->is_refined[i] = i == 0 || geom.is_geography;
-		if (!OidIsValid(list->regions[i].relid) ||
+		if (rect_is_empty(&list->regions[i].region) ||
 			(among && !bms_is_member(i, among)))
 			list->bounds[i] = INFINITY;
 		else if (!isfinite(list->bounds[i]))

@@ -12,6 +12,7 @@
 #include "nodes/pathnodes.h"
 
 #include "convert/convert.h"
+#include "nearest/nearest.h"
 #include "sync/backlog.h"
 
 /* A condition "column operator value". */
@@ -130,6 +131,7 @@ extern NullableDatum key_order_value(const KeyLookup *search);
 
 /* nearest_cells.c */
 extern Expr *nearest_cells_origin(Derived *table, AttrNumber column, Expr *key);
+extern NearestTable *nearest_cells_regions(Derived *table, Snapshot snapshot);
 extern NearestCells *nearest_cells_begin(Derived *table, const Expr *origin,
 										 Snapshot snapshot);
 extern bool nearest_cells_start(NearestCells *list, Datum shape,

@@ -130,8 +130,7 @@ pass_own_row(ExprState *expression, ExprContext *context, bool *isnull)
  * Our own writes might be rolled back, so they are not read after any.
  *
  * A transaction that keeps its snapshot may see narrower bounds than these, and
- * would then miss its own moved row.  A SERIALIZABLE search for the nearest
- * rows also hears of another's move only through the counts.
+ * would then miss its own moved row.
  */
 static const CellCount *
 known_bounds(Derived *table)
