@@ -7,7 +7,7 @@
  * or a sample accepts a scan that we have begun.  The other nodes evaluate
  * expressions on a row as soon as they have it, which is unsafe for one that
  * the query cannot see.  So a node of ours takes their place.  It finds the
- *same rows in the same order, only forwards, and never for EvalPlanQual.
+ * same rows in the same order, only forwards, and never for EvalPlanQual.
  */
 #include "postgres.h"
 

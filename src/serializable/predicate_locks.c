@@ -35,18 +35,21 @@
 #include "serializable/predicate_locks.h"
 
 /*
- * The searches and heap pages that are left to the server, at about two locks
- * each, and then the cells and indexes that are locked whole.
+ * How many locks on rows and pages are left to the server, which is as many as
+ * it allows one relation.  Then how many cells and indexes are locked whole.
  */
-#define MOST_FINE_READS (max_predicate_locks_per_xact / 4)
+#define MOST_FINE_LOCKS (max_predicate_locks_per_xact / 2)
 #define MOST_LOCKED_RELATIONS (max_predicate_locks_per_xact * 3 / 8)
+
+/* A search of an index, or the rows of one heap page, take about this many. */
+#define LOCKS_PER_READ 2
 
 /* What this transaction has locked of one grid. */
 struct GridLocks
 {
 	Oid parent;
 	bool skips_to_parent;
-	int fine_reads;
+	int fine_locks;
 	List *relations;
 	bool covers_all; /* the parent is locked */
 };
@@ -184,9 +187,9 @@ count_fine_read(const CellRead *read)
 {
 	GridLocks *locks = read->locks;
 
-	if (!locks->skips_to_parent && locks->fine_reads < MOST_FINE_READS)
+	if (!locks->skips_to_parent && locks->fine_locks < MOST_FINE_LOCKS)
 	{
-		locks->fine_reads++;
+		locks->fine_locks += read->is_by_key ? 1 : LOCKS_PER_READ;
 		return;
 	}
 	promote(read, read->cell);
@@ -208,14 +211,27 @@ Snapshot
 cell_read_will_search(CellRead *read, Relation index)
 {
 	read->index = index;
+	read->is_by_key = false;
 	read->page = InvalidBlockNumber;
 	if (read->locks)
 		count_fine_read(read);
 	return cell_read_snapshot(read);
 }
 
-/* Call this before reading rows that a search has found, with no page locked.
+/*
+ * The same for a search for one key, which has just been found in a converted
+ * table's keys.  That has left a lock on their index, which any new row with
+ * the key will meet.  So the row alone is locked here.
  */
+void
+cell_read_will_look_up(CellRead *read)
+{
+	read->index = NULL;
+	read->is_by_key = true;
+	read->page = InvalidBlockNumber;
+}
+
+/* Call this, with no page locked, before reading the rows of a search. */
 Snapshot
 cell_read_will_fetch(CellRead *read, BlockNumber page)
 {
@@ -321,24 +337,28 @@ cell_read_index_row(CellRead *read, IndexScanDesc scan, TupleTableSlot *row)
 	return false;
 }
 
-/* As index_getnext_slot(), if xs_snapshot came from cell_read_will_search(). */
+/*
+ * As index_getnext_slot(), after cell_read_will_look_up(), or if xs_snapshot
+ * came from cell_read_will_search().
+ */
 bool
 cell_read_index_next(CellRead *read, IndexScanDesc scan,
 					 ScanDirection direction, TupleTableSlot *row)
 {
 	if (read->locks == NULL)
 		return index_getnext_slot(scan, direction, row);
-	while (index_getnext_tid(scan, direction))
+	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cell_read_index_row(read, scan, row))
-			return true;
-	}
-	return false;
+		if (read->is_by_key)
+			scan->xs_snapshot = SnapshotAny;
+		if (index_getnext_tid(scan, direction) == NULL)
+			return false;
+	} while (!cell_read_index_row(read, scan, row));
+	return true;
 }
 
-/* Call this for a Derived that this transaction builds, or rebuilds for
- * TRUNCATE. */
+/* Call this for a Derived that this transaction builds, or truncates. */
 void
 predicate_locks_note_build(const Derived *derived)
 {
@@ -368,7 +388,7 @@ predicate_locks_note_write(Oid source)
 	}
 }
 
-/* To drop a parent, the server has checked it already. */
+/* If we have dropped a parent, the server checked it then. */
 static void
 check_written_parents(void)
 {

@@ -23,16 +23,18 @@ typedef struct CellRead
 	Snapshot snapshot; /* the query's */
 	GridLocks *locks;  /* NULL if all is left to the server */
 	Relation index;	   /* that was searched last */
+	bool is_by_key;	   /* that search needs no lock on the index */
 	BlockNumber page;  /* of the last row */
 } CellRead;
 
 extern CellRead cell_read_begin(Relation cell, Snapshot snapshot);
 extern Snapshot cell_read_snapshot(const CellRead *read);
 
-/* Each announces a read, and returns the cell_read_snapshot() for it. */
+/* Each announces a read.  The result is the cell_read_snapshot() for it. */
 extern Snapshot cell_read_will_scan(CellRead *read);
 extern Snapshot cell_read_will_search(CellRead *read, Relation index);
 extern Snapshot cell_read_will_fetch(CellRead *read, BlockNumber page);
+extern void cell_read_will_look_up(CellRead *read);
 
 /* These stand in for the server's functions. */
 extern TableScanDesc cell_read_scan(CellRead *read, bool is_sample);

@@ -179,8 +179,7 @@ search_cell(KeyFetch *fetch, int position)
 			search->row, search->index->rd_index->indkey.values[i], &isnull);
 		Assert(!isnull);
 	}
-	fetch->scan->xs_snapshot =
-		cell_read_will_search(&fetch->cell.read, fetch->cell.index);
+	cell_read_will_look_up(&fetch->cell.read);
 	index_rescan(fetch->scan, fetch->scan_keys, fetch->column_count, NULL, 0);
 	fetch->has_more_rows = true;
 	fetch->has_found_row = false;

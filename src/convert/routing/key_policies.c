@@ -2,21 +2,18 @@
  * key_policies.c
  *		Testing a table's policies on its keys, before any cell is touched.
  *
- * The keys table has the columns that the policies name
- *(../keys/key_columns.c). So a search can pass over a hidden key, which then
- *does to the cells just what an absent key does.  This is only a filter.  The
- *row of a key that passes still meets the policies in the plan.
+ * The keys table has the columns that the policies name, which key_columns.c
+ * sees to.  So a search can pass over a hidden key, and that touches no cell,
+ * just as an absent key does not.  This is only a filter: the plan tests the
+ * policies again on the row of each key that passes.
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
-#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 
 #include "clauses/scan_order.h"
@@ -28,8 +25,7 @@ typedef struct KeyTranslation
 	bool lacks_column;
 } KeyTranslation;
 
-/* contain_volatile_functions() does not look into a subquery that is planned.
- */
+/* contain_volatile_functions() does not look into a planned subquery. */
 static bool
 has_volatile_subplan(Node *node, PlannerInfo *root)
 {
@@ -142,61 +138,19 @@ key_policies_begin(KeyLookup *search, List *on_keys, PlanState *node)
 	search->policy_context = CreateExprContext(node->state);
 }
 
-/*
- * Fetch a key's row, if the search's snapshot sees it.  An UPDATE of many rows
- * writes their keys cell by cell, so the page of a hidden key can tell its
- * cell. An index scan would give that page away: by a predicate lock on the
- * row, and by counting no buffer if the key before was on the same one.
- *
- * No such lock is needed.  A key's row is never updated, but deleted and
- * inserted again, which conflicts with our lock on the index.  For the same
- * reason there is no HOT chain to follow.
- */
-static bool
-fetch_without_trace(KeyLookup *search, ItemPointer place)
-{
-	BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *) search->row;
-	Snapshot snapshot = search->scan->xs_snapshot;
-	bool is_visible;
-
-	if (!table_tuple_fetch_row_version(search->keys, place, SnapshotAny,
-									   search->row))
-		return false;
-	Assert(TTS_IS_BUFFERTUPLE(search->row));
-	LockBuffer(row->buffer, BUFFER_LOCK_SHARE);
-	is_visible =
-		HeapTupleSatisfiesVisibility(row->base.tuple, snapshot, row->buffer);
-	HeapCheckForSerializableConflictOut(is_visible, search->keys,
-										row->base.tuple, row->buffer, snapshot);
-	LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);
-	return is_visible;
-}
-
-static bool
-passes_policies(KeyLookup *search)
+/* Does the key that a search has just fetched pass its policies, if any? */
+bool
+key_policies_pass(KeyLookup *search)
 {
 	ExprContext *context = search->policy_context;
 	MemoryContext caller;
 
+	if (search->policies == NULL)
+		return true;
 	ResetExprContext(context);
 	caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
 	context->domainValue_datum = ExecFetchSlotHeapTupleDatum(search->row);
 	context->domainValue_isNull = false;
 	MemoryContextSwitchTo(caller);
 	return ExecQual(search->policies, context);
-}
-
-/* index_getnext_slot() for a search that has policies. */
-bool
-key_policies_next(KeyLookup *search, ScanDirection direction)
-{
-	ItemPointer place;
-
-	while ((place = index_getnext_tid(search->scan, direction)))
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (fetch_without_trace(search, place) && passes_policies(search))
-			return true;
-	}
-	return false;
 }

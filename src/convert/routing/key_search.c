@@ -9,15 +9,18 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/heapam.h"
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "storage/predicate.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
+#include "storage/predicate.h"
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
@@ -345,17 +348,64 @@ key_search_start(KeyLookup *search, List *values, ExprContext *context,
 	return true;
 }
 
+/*
+ * Fetch a key's row, if the search's snapshot sees it, without what an index
+ * scan leaves behind: a predicate lock on the row, and a count of buffers that
+ * shows whether the key before was on the same page.
+ *
+ * No such lock is needed.  A key that is deleted conflicts through its row in
+ * the cell.  One that changes is deleted and inserted again, which conflicts
+ * with our lock on the index.  So there is no HOT chain to follow either.
+ */
+static bool
+fetch_without_trace(KeyLookup *search, ItemPointer place)
+{
+	BufferHeapTupleTableSlot *row = (BufferHeapTupleTableSlot *) search->row;
+	Snapshot snapshot = search->scan->xs_snapshot;
+	bool is_visible;
+
+	if (!table_tuple_fetch_row_version(search->keys, place, SnapshotAny,
+									   search->row))
+		return false;
+	Assert(TTS_IS_BUFFERTUPLE(search->row));
+	LockBuffer(row->buffer, BUFFER_LOCK_SHARE);
+	is_visible =
+		HeapTupleSatisfiesVisibility(row->base.tuple, snapshot, row->buffer);
+	HeapCheckForSerializableConflictOut(is_visible, search->keys,
+										row->base.tuple, row->buffer, snapshot);
+	LockBuffer(row->buffer, BUFFER_LOCK_UNLOCK);
+	return is_visible;
+}
+
+/*
+ * An UPDATE of many rows writes their keys cell by cell, so the page of a key
+ * that a policy hides could tell its cell.  Under SERIALIZABLE, locks on the
+ * keys' rows would take room for nothing.
+ */
+static bool
+fetch_next_key(KeyLookup *search)
+{
+	ScanDirection direction =
+		search->is_backward ? BackwardScanDirection : ForwardScanDirection;
+	ItemPointer place;
+
+	if (search->policies == NULL && !IsolationIsSerializable())
+		return index_getnext_slot(search->scan, direction, search->row);
+	while ((place = index_getnext_tid(search->scan, direction)))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (fetch_without_trace(search, place) && key_policies_pass(search))
+			return true;
+	}
+	return false;
+}
+
 /* The position of the next key's cell, or -1 after the last key. */
 int
 key_search_next(KeyLookup *search)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(search));
-	ScanDirection direction =
-		search->is_backward ? BackwardScanDirection : ForwardScanDirection;
-	bool is_found =
-		search->policies
-			? key_policies_next(search, direction)
-			: index_getnext_slot(search->scan, direction, search->row);
+	bool is_found = fetch_next_key(search);
 	bool isnull;
 
 	MemoryContextSwitchTo(caller);
@@ -397,10 +447,7 @@ key_search_end(KeyLookup *search)
 {
 	/* Once the table is locked whole, fine locks on its keys only take room. */
 	if (search->scan && predicate_locks_cover(search->table->source))
-	{
-		PredicateLockRelation(search->keys, search->scan->xs_snapshot);
 		PredicateLockRelation(search->index, search->scan->xs_snapshot);
-	}
 	if (search->scan)
 	{
 		ExecDropSingleTupleTableSlot(search->row);

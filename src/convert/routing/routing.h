@@ -101,7 +101,7 @@ extern KeyPolicies key_policies_of(PlannerInfo *root, Index relid,
 								   Derived *table);
 extern void key_policies_begin(KeyLookup *search, List *on_keys,
 							   PlanState *node);
-extern bool key_policies_next(KeyLookup *search, ScanDirection direction);
+extern bool key_policies_pass(KeyLookup *search);
 
 /* key_conditions.c */
 extern bool comparison_match(Expr *clause, Index relid, Comparison *match);
