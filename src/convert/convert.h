@@ -166,7 +166,6 @@ extern void repack_lock_cells(Derived *table, Query *query);
 extern void cell_keys_drop(const Derived *table, const KeyConstraint *key);
 extern void cell_keys_follow_table(const Derived *table);
 extern void cell_keys_create(Derived *table);
-extern void cell_keys_rename_violation(void);
 
 /* revert.c */
 extern Derived *lock_converted(FunctionCallInfo fcinfo, const char *function);

@@ -388,32 +388,37 @@ predicate_locks_note_write(Oid source)
 	}
 }
 
-/* If we have dropped a parent, the server checked it then. */
-static void
-check_written_parents(void)
+/*
+ * Conflict with the readers that have locked a parent.  A writer's commit does
+ * that anyway, so call this only where another error might come first.
+ */
+void
+predicate_locks_check_parent(Oid relid)
 {
-	ListCell *cell;
+	Relation parent = IsolationIsSerializable()
+						  ? try_relation_open(relid, AccessShareLock)
+						  : NULL;
 
-	foreach(cell, written_parents)
-	{
-		Relation parent = try_relation_open(lfirst_oid(cell), AccessShareLock);
-
-		if (parent == NULL)
-			continue;
-		CheckForSerializableConflictIn(parent, NULL, InvalidBlockNumber);
-		relation_close(parent, AccessShareLock);
-	}
+	/* If we have dropped it, the server checked it then. */
+	if (parent == NULL)
+		return;
+	CheckForSerializableConflictIn(parent, NULL, InvalidBlockNumber);
+	relation_close(parent, AccessShareLock);
 }
 
 /* Deferred triggers have fired by now, and the server's last check follows. */
 static void
 end_transaction(XactEvent event, void *arg)
 {
+	ListCell *cell;
+
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 		read_grids = written_parents = NIL;
-	else if (written_parents != NIL &&
-			 TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		check_written_parents();
+	else if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+	{
+		foreach(cell, written_parents)
+			predicate_locks_check_parent(lfirst_oid(cell));
+	}
 }
 
 /* Called once, when the library is loaded. */

@@ -51,6 +51,7 @@ extern bool cell_read_sees(const CellRead *read, TupleTableSlot *row);
 extern bool predicate_locks_cover(Oid parent);
 extern void predicate_locks_note_write(Oid source);
 extern void predicate_locks_note_build(const Derived *derived);
+extern void predicate_locks_check_parent(Oid relid);
 extern void predicate_locks_init(void);
 
 #endif

@@ -19,6 +19,7 @@
 #include "cells/row_finder.h"
 #include "convert/convert.h"
 #include "derived/store.h"
+#include "serializable/predicate_locks.h"
 
 /* Where a column of the keys table comes from, if not from the row. */
 #define FROM_NOWHERE 0 /* it is dropped */
@@ -214,8 +215,12 @@ open_keys(KeyKeeper *keeper)
 	MemoryContext caller = MemoryContextSwitchTo(keeper->context);
 
 	if (keeper->writer == NULL)
+	{
+		/* A serialization failure takes precedence over a duplicate. */
+		predicate_locks_check_parent(keeper->table->source);
 		keeper->writer =
 			table_writer_open(derived_part(keeper->table, KEYS_PART));
+	}
 	MemoryContextSwitchTo(caller);
 }
 

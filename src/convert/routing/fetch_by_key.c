@@ -13,7 +13,6 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/stratnum.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -95,7 +94,6 @@ KeyFetch *
 key_fetch_prepare(KeyLookup *search, List *values, const IndexScan *plan,
 				  PlanState *node)
 {
-	Relation key = search->index;
 	KeyFetch *fetch = palloc0(sizeof(KeyFetch));
 
 	/* Subplans need a node, which then must not promise them its own slot. */
@@ -105,19 +103,8 @@ key_fetch_prepare(KeyLookup *search, List *values, const IndexScan *plan,
 								node->state, node);
 	fetch->search = search;
 	search->is_backward = ScanDirectionIsBackward(plan->indexorderdir);
-	fetch->column_count = key->rd_index->indnkeyatts;
-	fetch->scan_keys = palloc(fetch->column_count * sizeof(ScanKeyData));
-	for (int i = 0; i < fetch->column_count; i++)
-	{
-		Oid type = key->rd_opcintype[i];
-		Oid equality = get_opfamily_member(key->rd_opfamily[i], type, type,
-										   BTEqualStrategyNumber);
-
-		ScanKeyEntryInitialize(&fetch->scan_keys[i], 0, (AttrNumber) (i + 1),
-							   BTEqualStrategyNumber, type,
-							   key->rd_indcollation[i], get_opcode(equality),
-							   0);
-	}
+	fetch->column_count = search->index->rd_index->indnkeyatts;
+	fetch->scan_keys = key_search_equalities(search);
 	return fetch;
 }
 

@@ -131,6 +131,26 @@ key_search_has_twin(const KeyLookup *search, Oid index)
 	return result;
 }
 
+/* An equality for each column of the search's key, with no argument yet. */
+ScanKey
+key_search_equalities(const KeyLookup *search)
+{
+	Relation key = search->index;
+	ScanKey keys = palloc(key->rd_index->indnkeyatts * sizeof(ScanKeyData));
+
+	for (int i = 0; i < key->rd_index->indnkeyatts; i++)
+	{
+		Oid type = key->rd_opcintype[i];
+		Oid equality = get_opfamily_member(key->rd_opfamily[i], type, type,
+										   BTEqualStrategyNumber);
+
+		ScanKeyEntryInitialize(
+			&keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber, type,
+			key->rd_indcollation[i], get_opcode(equality), 0);
+	}
+	return keys;
+}
+
 /* Copy a search that has not run into the current memory context. */
 static void
 copy_search(KeyLookup *to, const KeyLookup *from)

@@ -2,7 +2,7 @@
  * plans.c
  *		The executor's hooks for converted tables.
  *
- * They call updates.c and repack.c, and refuse a plan that is older than
+ * They call updates.c and duplicates.c, and refuse a plan that is older than
  * the cells.
  *
  * Before PostgreSQL 18, an SQL function plans all its statements before it runs
@@ -136,7 +136,7 @@ run_executor(QueryDesc *query, RUN_PARAMETERS)
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
-		cell_keys_rename_violation();
+		report_cell_duplicate(query->estate);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();

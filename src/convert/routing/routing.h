@@ -116,6 +116,7 @@ extern bool key_search_has_twin(const KeyLookup *search, Oid index);
 extern bool key_search_is_futile(const KeyLookup *search, PlannerInfo *root,
 								 const RelOptInfo *rel, List *sources);
 extern bool key_search_finds_nulls(const KeyLookup *search);
+extern ScanKey key_search_equalities(const KeyLookup *search);
 extern bool key_search_is_exact(const KeyLookup *search);
 extern bool key_search_start(KeyLookup *search, List *values,
 							 ExprContext *context, Snapshot snapshot);
@@ -128,6 +129,9 @@ extern void key_search_end(KeyLookup *search);
 extern KeyLookup *key_order_begin(Derived *table, Relation parent,
 								  KeyLookup *search, const KeyOrder *order);
 extern NullableDatum key_order_value(const KeyLookup *search);
+
+/* duplicates.c */
+extern void report_cell_duplicate(const EState *estate);
 
 /* nearest_cells.c */
 extern Expr *nearest_cells_origin(Derived *table, AttrNumber column, Expr *key);
