@@ -66,6 +66,6 @@ permutation a_east_twin a_commit b_insert_twin b_commit
 permutation b_update b_commit a_west a_commit
 permutation a_east b_insert_west b_commit a_commit
 
-# A search for the nearest rows passes over a cell by its bounds.  A move within
-# wider bounds, which only b can see, still conflicts with it.
+# A search for the nearest rows conflicts with a move within a cell's bounds,
+# even if only b can see how wide those have become.
 permutation a_nearest c_widen b_move b_commit a_commit
