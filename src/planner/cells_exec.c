@@ -390,7 +390,7 @@ next_position(CellsScan *scan, ScanDirection direction)
 static TupleTableSlot *
 next_in_direction(CellRun *run, ScanDirection direction)
 {
-	if (run->estate)
+	if (run->nearest == NULL)
 		run->estate->es_direction = direction;
 	return cell_run_next(run);
 }
