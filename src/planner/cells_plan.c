@@ -557,7 +557,8 @@ has_window(CellsOffer offer)
 /*
  * Offer to fetch by key what a scan of a telling index would have found, and
  * in its order.  Under a policy, a window's path is costed as if it read every
- * row.  So many keys give way to a window whatever their cost.
+ * row.  So many keys give way to a window whatever their cost, and however few
+ * of them the policies are guessed to pass.
  */
 static void
 add_fetch_paths(const CellsOffer *blank, IndexOptInfo *index)
@@ -586,7 +587,7 @@ add_fetch_paths(const CellsOffer *blank, IndexOptInfo *index)
 		starts =
 			Max(keys * visible, offer.input->rows) / FETCHES_PER_CELL_START;
 		offer.cells = Max(offer.cells, starts);
-		if (starts <= blank->cells || !has_window(offer))
+		if (keys <= blank->cells * FETCHES_PER_CELL_START || !has_window(offer))
 			add_paths(offer);
 	}
 }
