@@ -96,6 +96,7 @@ enum
 
 extern const CustomScanMethods grid_scan_methods;
 extern const CustomScanMethods cells_scan_methods;
+extern const CustomPathMethods cells_path_methods;
 
 /* hooks.c */
 extern void planner_init(void);
@@ -126,20 +127,22 @@ extern void stand_in_finish(PlannerInfo *root, RelOptInfo *rel,
 							const GridRel *state);
 extern void stand_in_init(void);
 
-/* cells_plan.c */
+/* grid_cells/paths.c */
 extern void use_cells_paths(PlannerInfo *root, RelOptInfo *rel,
 							const GridRel *state);
+
+/* grid_cells/plan.c */
 extern Index cells_plan_stand_in(const CustomScan *plan);
 
-/* cells_exec.c */
+/* grid_cells/exec.c */
 extern Node *create_cells_scan_state(CustomScan *plan);
 
-/* cells_merge.c */
+/* grid_cells/merge.c */
 extern KeyLookup *find_ordered_keys(Derived *table, Relation parent,
 									KeyLookup *search, List *columns,
 									List *order);
 
-/* marks_node.c */
+/* grid_cells/marks_node.c */
 extern MemoryContext marks_nodes_add(QueryDesc *query);
 extern void marks_nodes_start(QueryDesc *query, MemoryContext plan_context);
 

@@ -1,5 +1,5 @@
 /*
- * cells_merge.c
+ * merge.c
  *		Merging the ordered rows of a GridCells node's cells.
  *
  * Each cell is in a heap, under the sort key of its next row.  If the cell is
@@ -22,7 +22,7 @@
 #include "utils/tuplestore.h"
 
 #include "derived/access.h"
-#include "planner/cells_exec.h"
+#include "planner/grid_cells/node.h"
 
 #define MOST_OPEN_CELLS 8
 #define LEAST_BATCH_ROWS 16

@@ -1,5 +1,5 @@
 /*
- * cursor_cells.c
+ * cursors.c
  *		The cells in which WHERE CURRENT OF may find a cursor's row.
  *
  * The server's scan asks the cursor about its own cell, and fails if the cursor
@@ -20,7 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/relation.h"
-#include "planner/cells_exec.h"
+#include "planner/grid_cells/node.h"
 
 typedef struct CursorSearch
 {

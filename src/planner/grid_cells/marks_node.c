@@ -20,7 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "planner/cells_exec.h"
+#include "planner/grid_cells/node.h"
 
 /* The mark of a stand-in whose rows are locked. */
 typedef struct CellMark

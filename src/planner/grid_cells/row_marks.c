@@ -25,7 +25,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/relation.h"
-#include "planner/cells_exec.h"
+#include "planner/grid_cells/node.h"
 
 /*
  * Where the server lets the source of a stand-in's rows keep a pointer, or NULL

@@ -1,9 +1,9 @@
 /*
- * cells_exec.h
+ * node.h
  *		The state of a GridCells node, for the files that run one.
  */
-#ifndef GRIDINDEX_PLANNER_CELLS_EXEC_H
-#define GRIDINDEX_PLANNER_CELLS_EXEC_H
+#ifndef GRIDINDEX_PLANNER_GRID_CELLS_NODE_H
+#define GRIDINDEX_PLANNER_GRID_CELLS_NODE_H
 
 #include "port/atomics.h"
 #include "storage/lock.h"
@@ -80,19 +80,22 @@ typedef struct CellsScan
 	CellRun *current;
 } CellsScan;
 
-/* cells_exec.c */
+/* exec.c */
+extern int position_of_cell(const CellsScan *scan, Oid table);
+
+/* runs.c */
 extern CellRun *cell_run_start(CellsScan *scan, int position);
 extern TupleTableSlot *cell_run_next(CellRun *run);
 extern void cell_run_finish(CellsScan *scan, CellRun *run);
-extern int position_of_cell(const CellsScan *scan, Oid table);
+extern void cell_runs_close(CellsScan *scan);
 
-/* cells_merge.c */
+/* merge.c */
 extern CellsMerge *merge_create(CellsScan *scan, List *order, List *origin);
 extern void merge_begin(CellsMerge *merge);
 extern TupleTableSlot *merge_next(CellsMerge *merge);
 extern void merge_end(CellsMerge *merge);
 
-/* cursor_cells.c */
+/* cursors.c */
 extern Bitmapset *cells_of_cursor(const CellsScan *scan,
 								  NullableDatum cursor_name);
 
