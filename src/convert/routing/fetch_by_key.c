@@ -7,7 +7,7 @@
  *
  * Under row-level security that is also what makes the key's index safe to use:
  * no cell is asked for a key that the policies have not passed.  The rows come
- *in the order of the plan.
+ * in the order of the plan.
  */
 #include "postgres.h"
 
