@@ -39,6 +39,8 @@ WINDOW = """SELECT count(*), sum(id) FROM {{}}
 NEAREST = "SELECT id FROM {{}} ORDER BY geom <-> '{}'::geometry LIMIT 10"
 KEY_LIST = "SELECT id, name, country FROM {{}} WHERE id IN ({})"
 PAGE = "SELECT id, name, country FROM {{}} WHERE id > {} ORDER BY id LIMIT 20"
+BEST_ROWS = """SELECT id, name, country FROM {{0}} WHERE {{0}}_matches(id, '{0}')
+               ORDER BY {{0}}_score(id, '{0}') DESC, id LIMIT 5"""
 LATERAL = """SELECT sum(near.id) FROM probes_{0}, LATERAL (
                  SELECT id FROM {{}} ORDER BY geom <-> spot LIMIT 5) near"""
 # Boxes are often equally near, so only their distances are sure to agree.
@@ -139,6 +141,21 @@ def queries(bench: Bench) -> None:
          [PAGE.format(keys.randrange(POINT_COUNT)) for _ in range(200)], None)
     race(bench, "A scan of all rows", ["SELECT count(*), sum(id) FROM {}"], None)
     db.execute("RESET max_parallel_workers_per_gather")
+
+
+def word_search(bench: Bench) -> None:
+    """The indexes are dropped again, since they would slow the writes."""
+    title = "The 5 best rows for a word"
+    if not bench.wants(title):
+        return
+    db = bench.db
+    words = db.rows(f"""SELECT substring(name FROM '[A-Za-z]{{3,}}') FROM {PLAIN}
+                        WHERE id <= 50 AND name ~ '[A-Za-z]{{3}}'""")
+    for side in SIDES:
+        db.execute("SELECT word_index(%s, 'name')", side)
+    race(bench, title, [BEST_ROWS.format(word) for word, in words], None)
+    for side in SIDES:
+        db.execute("SELECT word_drop(%s)", side)
 
 
 def by_key(bench: Bench, title: str, statement: str, mode: str,
@@ -243,6 +260,7 @@ def run(bench: Bench) -> None:
 
     make_sides(bench.db, points)
     queries(bench)
+    word_search(bench)
     for name, statement in BY_KEY.items():
         for mode in "simple", "extended", "prepared":
             by_key(bench, f"pgbench, {name} by key, {mode}", statement, mode)

@@ -26,8 +26,11 @@ static get_relation_info_hook_type next_get_relation_info;
 static set_rel_pathlist_hook_type next_set_rel_pathlist;
 static ExecutorStart_hook_type next_executor_start;
 
-/* A partitioned table is never foreign, so that field is free. */
-static GridRel *
+/*
+ * What prune_grid() made for a relation, or NULL.  A partitioned table is never
+ * foreign, so that field is free.
+ */
+GridRel *
 grid_of(PlannerInfo *root, RelOptInfo *rel)
 {
 	RangeTblEntry *entry = root->simple_rte_array[rel->relid];
@@ -184,6 +187,7 @@ planner_init(void)
 	predicate_init();
 	RegisterCustomScanMethods(&grid_scan_methods);
 	stand_in_init();
+	word_search_init();
 
 	next_get_relation_info = get_relation_info_hook;
 	get_relation_info_hook = open_relation;

@@ -99,6 +99,7 @@ extern const CustomScanMethods cells_scan_methods;
 extern const CustomPathMethods cells_path_methods;
 
 /* hooks.c */
+extern GridRel *grid_of(PlannerInfo *root, RelOptInfo *rel);
 extern void planner_init(void);
 
 /* prune.c */
@@ -127,7 +128,12 @@ extern void stand_in_finish(PlannerInfo *root, RelOptInfo *rel,
 							const GridRel *state);
 extern void stand_in_init(void);
 
+/* word_search.c */
+extern void word_search_init(void);
+
 /* grid_cells/paths.c */
+extern Path *make_cells_path(PlannerInfo *root, RelOptInfo *rel,
+							 const GridRel *state, Path *input);
 extern void use_cells_paths(PlannerInfo *root, RelOptInfo *rel,
 							const GridRel *state);
 

@@ -11,6 +11,7 @@
 
 #include "convert/routing/routing.h"
 #include "serializable/predicate_locks.h"
+#include "words/table/lookup.h"
 
 /* What a stand-in's index scan does with the rows of any cell. */
 typedef struct RowFetch
@@ -54,6 +55,10 @@ extern void key_fetch_start(KeyFetch *fetch, List *values,
 extern TupleTableSlot *key_fetch_next(KeyFetch *fetch, Bitmapset **cell_ids);
 extern const FetchCell *key_fetch_cell(const KeyFetch *fetch);
 extern void key_fetch_stop(KeyFetch *fetch);
+
+/* fetch_documents.c */
+extern RowFetcher *document_fetch_begin(ScanState *node, Oid index, Oid equals,
+										Oid doc_type);
 
 /* fetch_nearest.c */
 extern NearestFetch *nearest_fetch_prepare(Derived *table, const Plan *plan,

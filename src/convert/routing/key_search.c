@@ -275,6 +275,21 @@ key_search_begin(Derived *table, List *tests, Oid twin)
 	return memcpy(palloc(sizeof(KeyLookup)), &best, sizeof(KeyLookup));
 }
 
+/* The same for a plan that cannot do without the search that it was given. */
+KeyLookup *
+key_search_again(Derived *table, List *tests, Oid twin)
+{
+	KeyLookup *search = key_search_begin(table, tests, twin);
+
+	if (search == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"the keys of %s have changed since the statement was planned",
+				relation_sql_name(table->source)));
+	return search;
+}
+
 /* Does the search name whole keys, so that each finds at most one row? */
 bool
 key_search_is_exact(const KeyLookup *search)

@@ -112,6 +112,7 @@ extern KeyConditions key_conditions_among(PlannerInfo *root, Index relid,
 
 /* key_search.c */
 extern KeyLookup *key_search_begin(Derived *table, List *tests, Oid twin);
+extern KeyLookup *key_search_again(Derived *table, List *tests, Oid twin);
 extern bool key_search_has_twin(const KeyLookup *search, Oid index);
 extern bool key_search_is_futile(const KeyLookup *search, PlannerInfo *root,
 								 const RelOptInfo *rel, List *sources);

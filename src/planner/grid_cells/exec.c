@@ -12,7 +12,6 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "base/relation.h"
 #include "derived/access.h"
 #include "planner/grid_cells/node.h"
 #include "sync/apply.h"
@@ -61,16 +60,11 @@ begin_search(CellsScan *scan, List *tests, bool is_ordered)
 	PlanState *node = &scan->node.ss.ps;
 	bool must_fetch = only_fetches(scan);
 	const IndexScan *plan = (IndexScan *) scan->plan;
-	KeyLookup *search = key_search_begin(
-		scan->table, tests, must_fetch ? plan->indexid : InvalidOid);
+	KeyLookup *search =
+		must_fetch ? key_search_again(scan->table, tests, plan->indexid)
+				   : key_search_begin(scan->table, tests, InvalidOid);
 
 	Assert(!must_fetch || IsA(plan, IndexScan));
-	if (search == NULL && must_fetch)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"the keys of %s have changed since the statement was planned",
-				relation_sql_name(scan->table->source)));
 	if (search == NULL)
 		return;
 	scan->search = search;

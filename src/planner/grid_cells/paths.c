@@ -499,6 +499,27 @@ add_fetch_paths(const CellsOffer *blank, IndexOptInfo *index)
 }
 
 /*
+ * A path that runs one of a converted table's stand-in, in no order, on the
+ * cells that the conditions of "rel" leave.  It is not added to the relation.
+ */
+Path *
+make_cells_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
+				Path *input)
+{
+	CellsOffer offer = {.root = root,
+						.rel = rel,
+						.state = state,
+						.table = state->grid,
+						.input = input,
+						.columns = rel->reltarget,
+						.cells = state->storage->partitions(state->grid).count};
+
+	if (!choose_keys(&offer))
+		choose_window(&offer);
+	return &make_path(&offer)->path;
+}
+
+/*
  * Called when a table with a stand-in has its Append paths, and "nparts" is the
  * number of its cells.  Replace those by GridCells paths.
  */

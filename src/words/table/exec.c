@@ -15,11 +15,12 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "base/custom_scan.h"
 #include "base/explain.h"
 #include "derived/access.h"
-#include "words/table/lookup.h"
+#include "words/table/converted.h"
 #include "words/table/node.h"
 #include "words/table/statement.h"
 
@@ -69,12 +70,35 @@ private_number(const MatchScan *scan, int item)
 		castNode(CustomScan, scan->node.ss.ps.plan)->custom_private, item));
 }
 
+/* Only a converted table is scanned in place of its partitions. */
+static bool
+scans_cells(const MatchScan *scan)
+{
+	return scan->node.ss.ss_currentRelation->rd_rel->relkind ==
+		   RELKIND_PARTITIONED_TABLE;
+}
+
+static RowFetcher *
+begin_fetcher(MatchScan *scan)
+{
+	CustomScan *plan = castNode(CustomScan, scan->node.ss.ps.plan);
+	List *items = plan->custom_private;
+	Oid index = linitial_oid(list_nth(items, PRIVATE_LOOKUP_INDEX));
+	List *operators = list_nth(items, PRIVATE_LOOKUP_OPERATORS);
+
+	if (scans_cells(scan))
+		return converted_methods->begin_fetcher(
+			&scan->node.ss, index, linitial_oid(operators), scan->doc_type);
+	return fetcher_begin(&scan->node.ss, index,
+						 list_nth(items, PRIVATE_LOOKUP_COLUMNS), operators,
+						 list_copy_tail(plan->custom_exprs, 1), scan->doc_type);
+}
+
 static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	MatchScan *scan = (MatchScan *) node;
 	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
-	List *items = plan->custom_private;
 	Node *doc;
 
 	scan->is_ranked = plan->methods == &word_rank_methods;
@@ -82,11 +106,11 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	scan->call = linitial_node(FuncExpr, plan->custom_exprs);
 	doc = list_nth(scan->call->args, CALL_SUBJECT);
 	scan->doc_type = getBaseType(exprType(doc));
-	if (scan->source == ROWS_FROM_TABLE)
-		use_table_slot(&node->ss);
-	else
+	if (scan->source != ROWS_FROM_TABLE)
 		scan->doc_column =
 			linitial_node(Var, pull_var_clause(doc, 0))->varattno;
+	else if (!scans_cells(scan))
+		use_table_slot(&node->ss);
 	scan->arguments = ExecInitExprList(
 		list_truncate(list_copy(scan->call->args), CALL_SUBJECT), &node->ss.ps);
 	if (plan->custom_plans != NIL)
@@ -96,11 +120,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		node->custom_ps = list_make1(scan->filter);
 	}
 	if (scan->source == ROWS_FROM_TABLE && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
-		scan->fetcher = fetcher_begin(
-			&node->ss, linitial_oid(list_nth(items, PRIVATE_LOOKUP_INDEX)),
-			list_nth(items, PRIVATE_LOOKUP_COLUMNS),
-			list_nth(items, PRIVATE_LOOKUP_OPERATORS),
-			list_copy_tail(plan->custom_exprs, 1), scan->doc_type);
+		scan->fetcher = begin_fetcher(scan);
 	scan->run_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex word scan", ALLOCSET_DEFAULT_SIZES);
 	scan->doc_context = AllocSetContextCreate(
@@ -153,7 +173,7 @@ begin_run(MatchScan *scan)
 	scan->current.call = search_call_copy(&call);
 	scan->has_begun = true;
 	if (scan->fetcher == NULL ||
-		fetcher_evaluate(scan->fetcher, node->ps_ExprContext))
+		scan->fetcher->restart(scan->fetcher, node->ps_ExprContext))
 		scan->search = begin_search(scan);
 	MemoryContextSwitchTo(caller);
 	if (scan->search == NULL)
@@ -253,7 +273,7 @@ next_hit(MatchScan *scan)
 	scan->hits++;
 	scan->hit_was_useful = false;
 	if (scan->fetcher)
-		fetcher_find(scan->fetcher, &scan->current.hit.doc, 1);
+		scan->fetcher->find(scan->fetcher, &scan->current.hit.doc, 1);
 	return true;
 }
 
@@ -279,14 +299,14 @@ next_batch(MatchScan *scan)
 	}
 	scan->batch_docs = Min(scan->batch_docs * BATCH_GROWTH, MAX_BATCH_DOCS);
 	if (count > 0)
-		fetcher_find(scan->fetcher, docs, count);
+		scan->fetcher->find(scan->fetcher, docs, count);
 	return count > 0;
 }
 
 static bool
 next_table_row(MatchScan *scan, TupleTableSlot *row)
 {
-	while (!fetcher_next(scan->fetcher, row))
+	while (!scan->fetcher->next(scan->fetcher, row))
 	{
 		if (!(scan->is_ranked ? next_hit(scan) : next_batch(scan)))
 			return false;
@@ -394,7 +414,7 @@ end_scan(CustomScanState *node)
 
 	end_run(scan);
 	if (scan->fetcher)
-		fetcher_end(scan->fetcher);
+		scan->fetcher->end(scan->fetcher);
 	if (scan->filter)
 		ExecEndNode(scan->filter);
 }

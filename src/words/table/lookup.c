@@ -39,8 +39,9 @@
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-struct RowFetcher
+typedef struct IndexFetcher
 {
+	RowFetcher methods;
 	MemoryContext array_context;
 	CellRead read; /* the table may be a cell of a converted one */
 	Relation index;
@@ -63,7 +64,7 @@ struct RowFetcher
 	LeafReader *leaves; /* NULL if the scan is given all documents at once */
 	Datum *docs;		/* those that are left for it */
 	int doc_count;
-};
+} IndexFetcher;
 
 static void
 init_key(ScanKey key, Relation index, AttrNumber column, Oid operator)
@@ -77,6 +78,158 @@ init_key(ScanKey key, Relation index, AttrNumber column, Oid operator)
 						   get_opcode(operator), (Datum) 0);
 }
 
+static bool
+evaluate_keys(RowFetcher *methods, ExprContext *context)
+{
+	IndexFetcher *fetcher = (IndexFetcher *) methods;
+	ListCell *cell;
+
+	fetcher->count = fetcher->next = fetcher->doc_count = 0;
+	fetcher->has_more = false;
+	foreach(cell, fetcher->values)
+	{
+		ExprState *expression = lfirst(cell);
+		bool isnull;
+		Datum value = ExecEvalExprSwitchContext(expression, context, &isnull);
+		int16 length;
+		bool by_value;
+
+		if (isnull)
+			return false;
+		get_typlenbyval(exprType((Node *) expression->expr), &length,
+						&by_value);
+		fetcher->keys[foreach_current_index(cell)].sk_argument =
+			length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+						 : datumCopy(value, by_value, length);
+	}
+	return true;
+}
+
+static void
+start_scan(IndexFetcher *fetcher, Datum *docs, int count)
+{
+	ScanKey key = &fetcher->keys[list_length(fetcher->values)];
+
+	Assert(count > 0);
+	key->sk_flags = count == 1 ? 0 : SK_SEARCHARRAY;
+	key->sk_argument = docs[0];
+	if (count > 1)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fetcher->array_context);
+
+		MemoryContextReset(fetcher->array_context);
+		key->sk_argument = PointerGetDatum(
+			construct_array(docs, count, fetcher->doc_type, fetcher->doc_length,
+							fetcher->doc_by_value, fetcher->doc_alignment));
+		MemoryContextSwitchTo(caller);
+	}
+	index_rescan(fetcher->scan, fetcher->keys, list_length(fetcher->values) + 1,
+				 NULL, 0);
+	fetcher->has_more = true;
+}
+
+static void
+find_documents(RowFetcher *methods, Datum *docs, int count)
+{
+	IndexFetcher *fetcher = (IndexFetcher *) methods;
+
+	fetcher->count = fetcher->next = fetcher->doc_count = 0;
+	fetcher->scan->xs_snapshot =
+		cell_read_will_search(&fetcher->read, fetcher->index);
+	if (fetcher->leaves)
+	{
+		leaf_reader_sort(fetcher->leaves, docs, count);
+		fetcher->docs = docs;
+		fetcher->doc_count = count;
+		fetcher->has_more = false;
+		return;
+	}
+	start_scan(fetcher, docs, count);
+}
+
+static void
+add_position(ItemPointer position, void *arg)
+{
+	IndexFetcher *fetcher = arg;
+
+	if (fetcher->count == fetcher->capacity)
+		fetcher->positions = repalloc(
+			fetcher->positions, (fetcher->capacity *= 2) * sizeof(uint64));
+	fetcher->positions[fetcher->count++] =
+		(uint64) ItemPointerGetBlockNumber(position) << OFFSET_BITS |
+		ItemPointerGetOffsetNumber(position);
+}
+
+/* Take on some of the documents that are left, or return false if none is. */
+static bool
+read_leaf(IndexFetcher *fetcher)
+{
+	int done;
+
+	if (fetcher->doc_count == 0)
+		return false;
+	done = leaf_reader_visit(fetcher->leaves, fetcher->docs, fetcher->doc_count,
+							 add_position, fetcher);
+	if (done == 0)
+		start_scan(fetcher, fetcher->docs, ++done);
+	fetcher->docs += done;
+	fetcher->doc_count -= done;
+	return true;
+}
+
+static void
+collect_positions(IndexFetcher *fetcher)
+{
+	fetcher->count = fetcher->next = 0;
+	while (fetcher->count < MAX_POSITIONS)
+	{
+		ItemPointer position =
+			fetcher->has_more
+				? index_getnext_tid(fetcher->scan, ForwardScanDirection)
+				: NULL;
+
+		fetcher->has_more = position != NULL;
+		if (position)
+			add_position(position, fetcher);
+		else if (!read_leaf(fetcher))
+			break;
+	}
+	sort_positions(fetcher->positions, fetcher->count);
+}
+
+static bool
+next_row(RowFetcher *methods, TupleTableSlot *row)
+{
+	IndexFetcher *fetcher = (IndexFetcher *) methods;
+
+	for (;;)
+	{
+		ItemPointerData position;
+		uint64 number;
+
+		CHECK_FOR_INTERRUPTS();
+		if (fetcher->next == fetcher->count)
+			collect_positions(fetcher);
+		if (fetcher->next == fetcher->count)
+			return false;
+		number = fetcher->positions[fetcher->next++];
+		ItemPointerSet(&position, (BlockNumber) (number >> OFFSET_BITS),
+					   (OffsetNumber) number);
+		if (cell_read_fetch(&fetcher->read, fetcher->fetch, position, row))
+			return true;
+	}
+}
+
+static void
+end_fetch(RowFetcher *methods)
+{
+	IndexFetcher *fetcher = (IndexFetcher *) methods;
+
+	table_index_fetch_end(fetcher->fetch);
+	index_endscan(fetcher->scan);
+	index_close(fetcher->index, NoLock);
+}
+
 /*
  * Open the index of a LookupPlan for a node that scans its table, in the
  * current memory context.
@@ -87,8 +240,10 @@ fetcher_begin(ScanState *node, Oid index, List *columns, List *operators,
 {
 	EState *estate = node->ps.state;
 	Index relid = ((Scan *) node->ps.plan)->scanrelid;
-	RowFetcher *fetcher = palloc0(sizeof(RowFetcher));
+	IndexFetcher *fetcher = palloc0(sizeof(IndexFetcher));
 
+	fetcher->methods =
+		(RowFetcher){evaluate_keys, find_documents, next_row, end_fetch};
 	fetcher->array_context = AllocSetContextCreate(
 		CurrentMemoryContext, "gridindex lookup", ALLOCSET_DEFAULT_SIZES);
 	fetcher->read =
@@ -114,161 +269,5 @@ fetcher_begin(ScanState *node, Oid index, List *columns, List *operators,
 						 &fetcher->doc_alignment);
 	fetcher->capacity = 16;
 	fetcher->positions = palloc(fetcher->capacity * sizeof(uint64));
-	return fetcher;
-}
-
-/*
- * Start anew, with the present values of the keys before the document.  They
- * are copied to the current memory context, which must last while they are in
- * use.  Returns false if one is null, so that no row can be found.
- */
-bool
-fetcher_evaluate(RowFetcher *fetcher, ExprContext *context)
-{
-	ListCell *cell;
-
-	fetcher->count = fetcher->next = fetcher->doc_count = 0;
-	fetcher->has_more = false;
-	foreach(cell, fetcher->values)
-	{
-		ExprState *expression = lfirst(cell);
-		bool isnull;
-		Datum value = ExecEvalExprSwitchContext(expression, context, &isnull);
-		int16 length;
-		bool by_value;
-
-		if (isnull)
-			return false;
-		get_typlenbyval(exprType((Node *) expression->expr), &length,
-						&by_value);
-		fetcher->keys[foreach_current_index(cell)].sk_argument =
-			length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
-						 : datumCopy(value, by_value, length);
-	}
-	return true;
-}
-
-static void
-start_scan(RowFetcher *fetcher, Datum *docs, int count)
-{
-	ScanKey key = &fetcher->keys[list_length(fetcher->values)];
-
-	Assert(count > 0);
-	key->sk_flags = count == 1 ? 0 : SK_SEARCHARRAY;
-	key->sk_argument = docs[0];
-	if (count > 1)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(fetcher->array_context);
-
-		MemoryContextReset(fetcher->array_context);
-		key->sk_argument = PointerGetDatum(
-			construct_array(docs, count, fetcher->doc_type, fetcher->doc_length,
-							fetcher->doc_by_value, fetcher->doc_alignment));
-		MemoryContextSwitchTo(caller);
-	}
-	index_rescan(fetcher->scan, fetcher->keys, list_length(fetcher->values) + 1,
-				 NULL, 0);
-	fetcher->has_more = true;
-}
-
-/*
- * Start on the rows of some distinct documents, which must last until the next
- * call, and may be put in another order.
- */
-void
-fetcher_find(RowFetcher *fetcher, Datum *docs, int count)
-{
-	fetcher->count = fetcher->next = fetcher->doc_count = 0;
-	fetcher->scan->xs_snapshot =
-		cell_read_will_search(&fetcher->read, fetcher->index);
-	if (fetcher->leaves)
-	{
-		leaf_reader_sort(fetcher->leaves, docs, count);
-		fetcher->docs = docs;
-		fetcher->doc_count = count;
-		fetcher->has_more = false;
-		return;
-	}
-	start_scan(fetcher, docs, count);
-}
-
-static void
-add_position(ItemPointer position, void *arg)
-{
-	RowFetcher *fetcher = arg;
-
-	if (fetcher->count == fetcher->capacity)
-		fetcher->positions = repalloc(
-			fetcher->positions, (fetcher->capacity *= 2) * sizeof(uint64));
-	fetcher->positions[fetcher->count++] =
-		(uint64) ItemPointerGetBlockNumber(position) << OFFSET_BITS |
-		ItemPointerGetOffsetNumber(position);
-}
-
-/* Take on some of the documents that are left, or return false if none is. */
-static bool
-read_leaf(RowFetcher *fetcher)
-{
-	int done;
-
-	if (fetcher->doc_count == 0)
-		return false;
-	done = leaf_reader_visit(fetcher->leaves, fetcher->docs, fetcher->doc_count,
-							 add_position, fetcher);
-	if (done == 0)
-		start_scan(fetcher, fetcher->docs, ++done);
-	fetcher->docs += done;
-	fetcher->doc_count -= done;
-	return true;
-}
-
-static void
-collect_positions(RowFetcher *fetcher)
-{
-	fetcher->count = fetcher->next = 0;
-	while (fetcher->count < MAX_POSITIONS)
-	{
-		ItemPointer position =
-			fetcher->has_more
-				? index_getnext_tid(fetcher->scan, ForwardScanDirection)
-				: NULL;
-
-		fetcher->has_more = position != NULL;
-		if (position)
-			add_position(position, fetcher);
-		else if (!read_leaf(fetcher))
-			break;
-	}
-	sort_positions(fetcher->positions, fetcher->count);
-}
-
-/* Fetch the next visible row, or return false if these documents have none. */
-bool
-fetcher_next(RowFetcher *fetcher, TupleTableSlot *row)
-{
-	for (;;)
-	{
-		ItemPointerData position;
-		uint64 number;
-
-		CHECK_FOR_INTERRUPTS();
-		if (fetcher->next == fetcher->count)
-			collect_positions(fetcher);
-		if (fetcher->next == fetcher->count)
-			return false;
-		number = fetcher->positions[fetcher->next++];
-		ItemPointerSet(&position, (BlockNumber) (number >> OFFSET_BITS),
-					   (OffsetNumber) number);
-		if (cell_read_fetch(&fetcher->read, fetcher->fetch, position, row))
-			return true;
-	}
-}
-
-/* Close the index, but keep its lock. */
-void
-fetcher_end(RowFetcher *fetcher)
-{
-	table_index_fetch_end(fetcher->fetch);
-	index_endscan(fetcher->scan);
-	index_close(fetcher->index, NoLock);
+	return &fetcher->methods;
 }

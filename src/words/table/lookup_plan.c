@@ -79,6 +79,8 @@ plan_with_index(PlannerInfo *root, IndexOptInfo *index, Node *doc, Oid equals)
 	bool has_gap = false;
 
 	plan->index = index;
+	plan->is_unique =
+		index->unique && index->immediate && index->nkeycolumns == 1;
 	for (int column = 0; column < index->nkeycolumns; column++)
 	{
 		ListCell *cell;

@@ -28,8 +28,8 @@
 
 #include "base/compat.h"
 #include "base/extension.h"
+#include "words/table/converted.h"
 #include "words/table/estimate.h"
-#include "words/table/lookup.h"
 #include "words/table/node.h"
 
 /* The CPU time of a match that is listed, and of one that is ranked */
@@ -62,6 +62,8 @@ typedef struct MatchOffer
 	double rows;		/* those that pass the other conditions too */
 	QualCost test_cost; /* of those conditions */
 } MatchOffer;
+
+const ConvertedMethods *converted_methods;
 
 static set_rel_pathlist_hook_type next_set_rel_pathlist;
 
@@ -104,7 +106,6 @@ row_source(const MatchOffer *offer, Oid table)
 {
 	Const *store_name = list_nth(offer->call->args, CALL_STORE_NAME);
 	Var *doc = (Var *) doc_of(offer->call);
-	const IndexOptInfo *index = offer->lookup->index;
 	Bitmapset *columns = NULL;
 	Derived *derived;
 
@@ -127,7 +128,7 @@ row_source(const MatchOffer *offer, Oid table)
 	if (!derived->live || derived->source != table ||
 		get_attnum(table, derived_setting(derived, DOC_COLUMN_SETTING)) !=
 			doc->varattno ||
-		!index->unique || !index->immediate || index->nkeycolumns > 1)
+		!offer->lookup->is_unique)
 		return ROWS_FROM_TABLE;
 	if (bms_is_empty(columns))
 		return ROWS_FROM_COUNT;
@@ -201,6 +202,7 @@ cost_of_pages(const MatchOffer *offer, double rows, BlockNumber pages,
 static Cost
 cost_of_matches(const MatchOffer *offer, double share, bool is_ranked)
 {
+	const LookupPlan *lookup = offer->lookup;
 	double docs = share * offer->matches;
 	double rows = share * offer->fetched;
 	Cost cost = docs * (is_ranked ? HIT_COST : MATCH_COST) +
@@ -208,9 +210,12 @@ cost_of_matches(const MatchOffer *offer, double share, bool is_ranked)
 
 	if (offer->source != ROWS_FROM_TABLE)
 		return cost;
-	return cost + docs * offer->lookup->cost +
-		   cost_of_pages(offer, docs, offer->lookup->index->pages, true) +
-		   cost_of_pages(offer, rows, offer->rel->pages, !is_ranked);
+
+	/* Each hit opens a cell, but a batch of matches opens each cell once. */
+	return cost + docs * lookup->cost +
+		   (is_ranked ? docs : Min(docs, lookup->cells)) * lookup->cell_cost +
+		   cost_of_pages(offer, docs, lookup->index->pages, true) +
+		   cost_of_pages(offer, rows, lookup->index->rel->pages, !is_ranked);
 }
 
 static Plan *
@@ -314,23 +319,26 @@ ranking_pathkeys(const MatchOffer *offer)
  * The relation as it would be with only the given conditions, and with the
  * document as its one column.  A scan takes both from its path's parent.
  */
-static RelOptInfo *
-filtered_copy(const MatchOffer *offer, List *conditions)
+RelOptInfo *
+word_filter_rel(PlannerInfo *root, const RelOptInfo *whole, List *conditions,
+				Node *doc)
 {
 	RelOptInfo *rel = palloc(sizeof(RelOptInfo));
 	ListCell *cell;
 
-	*rel = *offer->rel;
+	*rel = *whole;
 	rel->baserestrictinfo = conditions;
 	rel->reltarget = create_empty_pathtarget();
-	add_column_to_pathtarget(rel->reltarget, (Expr *) doc_of(offer->call), 0);
-	set_pathtarget_cost_width(offer->root, rel->reltarget);
-	cost_qual_eval(&rel->baserestrictcost, conditions, offer->root);
-	rel->rows = clamp_row_est(rel->tuples * selectivity_of(offer, conditions));
+	add_column_to_pathtarget(rel->reltarget, (Expr *) doc, 0);
+	set_pathtarget_cost_width(root, rel->reltarget);
+	cost_qual_eval(&rel->baserestrictcost, conditions, root);
+	rel->rows = clamp_row_est(
+		rel->tuples * clauselist_selectivity(root, conditions, (int) rel->relid,
+											 JOIN_INNER, NULL));
 	rel->pathlist = rel->partial_pathlist = rel->ppilist = NIL;
 	rel->joininfo = rel->indexlist = NIL;
 	rel->has_eclass_joins = rel->consider_parallel = false;
-	foreach(cell, offer->rel->indexlist)
+	foreach(cell, whole->indexlist)
 	{
 		IndexOptInfo *index = palloc(sizeof(IndexOptInfo));
 
@@ -343,17 +351,42 @@ filtered_copy(const MatchOffer *offer, List *conditions)
 }
 
 /*
- * A path for the documents of the rows that pass the other conditions, or NULL.
- * It matters most if they are fewer than expected, so it searches an index if
- * it can.  A volatile condition must be tested only once, and is left out.
- * Being a partition is a filter too, as most hits may lie in the others.
+ * A path for the documents of a table's rows that pass some conditions.  It
+ * matters most if they are fewer than expected, so it searches an index if it
+ * can.
+ */
+Path *
+word_filter_path(PlannerInfo *root, RelOptInfo *whole, List *conditions,
+				 Node *doc)
+{
+	RelOptInfo *rel = word_filter_rel(root, whole, conditions, doc);
+	Path *best = NULL;
+	ListCell *cell;
+
+	create_index_paths(root, rel);
+	foreach(cell, rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+
+		if (path->param_info == NULL &&
+			(!IsA(path, IndexPath) || ((IndexPath *) path)->indexclauses ||
+			 ((IndexPath *) path)->indexinfo->indpred) &&
+			(best == NULL || path->total_cost < best->total_cost))
+			best = path;
+	}
+	return best ? best : create_seqscan_path(root, rel, NULL, 0);
+}
+
+/*
+ * Such a path for the other conditions, or NULL.  A volatile condition must be
+ * tested only once, and is left out.  Being a partition is a filter too, as
+ * most hits may lie in the others.
  */
 static Path *
 filter_path(const MatchOffer *offer)
 {
+	Node *doc = doc_of(offer->call);
 	List *conditions = NIL;
-	Path *best = NULL;
-	RelOptInfo *rel;
 	ListCell *cell;
 
 	foreach(cell, offer->others)
@@ -366,20 +399,10 @@ filter_path(const MatchOffer *offer)
 	if ((conditions == NIL && !IS_OTHER_REL(offer->rel)) ||
 		conditions_of_policies(offer, true) != NIL)
 		return NULL;
-
-	rel = filtered_copy(offer, conditions);
-	create_index_paths(offer->root, rel);
-	foreach(cell, rel->pathlist)
-	{
-		Path *path = lfirst(cell);
-
-		if (path->param_info == NULL &&
-			(!IsA(path, IndexPath) || ((IndexPath *) path)->indexclauses ||
-			 ((IndexPath *) path)->indexinfo->indpred) &&
-			(best == NULL || path->total_cost < best->total_cost))
-			best = path;
-	}
-	return best ? best : create_seqscan_path(offer->root, rel, NULL, 0);
+	return offer->lookup->cells > 0
+			   ? converted_methods->filter_path(offer->root, offer->rel,
+												conditions, doc)
+			   : word_filter_path(offer->root, offer->rel, conditions, doc);
 }
 
 /*
@@ -434,8 +457,8 @@ add_streaming_path(const MatchOffer *offer, List *pathkeys, Path *filter)
 	double patience = 2 * (wanted > 0 ? hits : offer->matches);
 	double head_start = 0;
 
-	/* Nothing can stop a sequential scan while it looks for its next row. */
-	if (filter && filter->pathtype == T_SeqScan)
+	/* Nothing can stop a scan of all pages or cells before its next row. */
+	if (filter && (filter->pathtype == T_SeqScan || offer->lookup->cells > 0))
 	{
 		patience = Max(patience, filter->total_cost / REJECTED_HIT_COST);
 		head_start = 2 * filter->rows;
@@ -494,7 +517,9 @@ offer_paths(PlannerInfo *root, RelOptInfo *rel, Oid table,
 			!lfirst_node(RestrictInfo, cell)->pseudoconstant)
 			offer.others = lappend(offer.others, lfirst(cell));
 	}
-	if ((offer.lookup = lookup_plan(root, rel, doc_of(offer.call))) == NULL)
+	offer.lookup =
+		converted_methods->plan_lookup(root, rel, doc_of(offer.call));
+	if (offer.lookup == NULL)
 		return;
 	offer.source = row_source(&offer, table);
 	estimate_offer(&offer);
@@ -513,7 +538,7 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index position,
 
 	if (next_set_rel_pathlist)
 		next_set_rel_pathlist(root, rel, position, entry);
-	if (rel->indexlist == NIL || entry->inh || entry->tablesample ||
+	if ((rel->indexlist == NIL && !entry->inh) || entry->tablesample ||
 		!enable_indexscan || IS_DUMMY_REL(rel))
 		return;
 
