@@ -15,6 +15,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/inherit.h"
 #include "optimizer/pathnode.h"
@@ -249,6 +250,8 @@ reveal_conditions(PlannerInfo *root, RelOptInfo *rel, List *conditions)
 	}
 	rel->ppilist = cell->ppilist = cell->pathlist = cell->partial_pathlist =
 		NIL;
+	if (!is_parallel_safe(root, (Node *) conditions))
+		rel->consider_parallel = cell->consider_parallel = false;
 	check_index_predicates(root, cell);
 	set_baserel_size_estimates(root, cell);
 	rel->rows = cell->rows;

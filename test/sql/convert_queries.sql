@@ -152,6 +152,12 @@ ROLLBACK;
 BEGIN;
 ALTER TABLE pins_cell_0 ADD CHECK (id < 0);
 SELECT count(*) FROM pins WHERE geom && (SELECT box FROM frames) AND id > 0;
+
+-- Nor does it let a worker run a condition that only the leader can.
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL max_parallel_workers_per_gather = 2;
+SELECT count(*) FROM pins WHERE id < (SELECT -1000000 WHERE geom IS NOT NULL);
 ROLLBACK;
 
 -- Policies hold, and so does pruning.
