@@ -72,7 +72,7 @@ index_of_scan(Plan *plan)
 				custom->methods != &word_rank_methods)
 				break;
 			index = list_nth(custom->custom_private, PRIVATE_LOOKUP_INDEX);
-			return index != NIL ? &linitial_oid(index) : NULL;
+			return &linitial_oid(index);
 		default:
 			break;
 	}

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -178,13 +179,45 @@ word_index_open(Derived *derived)
 }
 
 /*
+ * Might the active snapshot see two rows with one unique key?  If it lasts for
+ * a transaction, one may be a row that another has deleted since, and one its
+ * own.
+ */
+bool
+may_see_key_twice(void)
+{
+	return IsolationUsesXactSnapshot() &&
+		   TransactionIdIsValid(GetTopTransactionIdIfAny());
+}
+
+/* word_index_open() for reading under the active snapshot. */
+WordIndex *
+word_index_for_reading(Derived *derived)
+{
+	WordIndex *index = word_index_open(derived);
+
+	if (!index->docs_are_unique || !may_see_key_twice())
+		return index;
+	if (index->for_repeated_keys == NULL)
+	{
+		WordIndex *copy =
+			MemoryContextAlloc(derived->context, sizeof(WordIndex));
+
+		*copy = *index;
+		copy->docs_are_unique = false;
+		index->for_repeated_keys = copy;
+	}
+	return index->for_repeated_keys;
+}
+
+/*
  * Open the index that has this part, for a query.  It is locked until the
  * transaction ends, and it is an error if the current user may not read it.
  */
 WordIndex *
 word_index_for_query(Oid part)
 {
-	return word_index_open(derived_open_target(&word_family, part));
+	return word_index_for_reading(derived_open_target(&word_family, part));
 }
 
 /* The name of the B-tree on the blocks or the pending table. */

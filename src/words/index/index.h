@@ -60,7 +60,8 @@ typedef struct WordIndex
 	double *weights;   /* one for each text column; NULL if none were given */
 	bool fold_accents; /* never under the whitespace tokenizer */
 	DocType *doc_type;
-	bool docs_are_unique; /* so that a row is a document */
+	bool docs_are_unique;				 /* so that a row is a document */
+	struct WordIndex *for_repeated_keys; /* a copy without that, or NULL */
 	LinkCache *links;
 	KeptDocuments *kept_documents;
 	int64 unflushed_weight; /* of this session's writes; -1 before the first */
@@ -72,6 +73,8 @@ extern List *word_index_text_columns(const Derived *derived);
 extern List *word_index_source_columns(const WordIndex *index);
 extern WordIndex *word_index_describe(Derived *derived);
 extern WordIndex *word_index_open(Derived *derived);
+extern bool may_see_key_twice(void);
+extern WordIndex *word_index_for_reading(Derived *derived);
 extern WordIndex *word_index_for_query(Oid part);
 extern char *word_index_btree_name(const Derived *derived, const char *role);
 extern Oid word_index_btree(const Derived *derived, const char *role);

@@ -14,7 +14,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -96,7 +95,7 @@ word_index_for_search(const Derived *derived)
 		return word_index_for_search(locked);
 	derived_check_current(locked);
 	apply_before_reading(locked);
-	return word_index_open(locked);
+	return word_index_for_reading(locked);
 }
 
 /* A window tells about the geometry column, which the index must have. */
@@ -147,20 +146,6 @@ indexed_columns_sql(const SearchRequest *request)
 			   : quoted_names(names);
 }
 
-/*
- * A snapshot that lasts for a transaction may see two rows with one unique key:
- * one that another has deleted since, and its own.  The first may be hidden.
- */
-static const WordIndex *
-without_unique_docs(const WordIndex *index)
-{
-	WordIndex *copy = palloc(sizeof(WordIndex));
-
-	*copy = *index;
-	copy->docs_are_unique = false;
-	return copy;
-}
-
 static WordSearch *
 search_visible_rows(SearchRequest request, text *query, Snapshot snapshot)
 {
@@ -204,20 +189,17 @@ WordSearch *
 search_begin_for_role(const SearchRequest *request, text *query,
 					  Snapshot snapshot)
 {
-	SearchRequest limited = *request;
 	WordSearch *search;
 
 	if (sees_all_rows(request->index->derived->source))
 		return search_begin(request, query, snapshot);
-	if (IsolationUsesXactSnapshot())
-		limited.index = without_unique_docs(request->index);
 	if (policy_depth == MAX_POLICY_DEPTH)
 		report_recursive_policy(request->index->derived);
 
 	policy_depth++;
 	PG_TRY();
 	{
-		search = search_visible_rows(limited, query, snapshot);
+		search = search_visible_rows(*request, query, snapshot);
 	}
 	PG_FINALLY();
 	{

@@ -102,7 +102,11 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	Node *doc;
 
 	scan->is_ranked = plan->methods == &word_rank_methods;
-	scan->source = private_number(scan, PRIVATE_ROW_SOURCE);
+
+	/* The index does not tell how many rows a document has. */
+	scan->source = may_see_key_twice()
+					   ? ROWS_FROM_TABLE
+					   : private_number(scan, PRIVATE_ROW_SOURCE);
 	scan->call = linitial_node(FuncExpr, plan->custom_exprs);
 	doc = list_nth(scan->call->args, CALL_SUBJECT);
 	scan->doc_type = getBaseType(exprType(doc));
@@ -430,8 +434,9 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 						list_make1(list_nth(scan->call->args, CALL_QUERY)),
 						&plan->scan.plan, ancestors, state);
 	ExplainPropertyText("Rows From",
-						index != NIL ? get_rel_name(linitial_oid(index))
-									 : "the word index alone",
+						scan->source == ROWS_FROM_TABLE
+							? get_rel_name(linitial_oid(index))
+							: "the word index alone",
 						state);
 	if (scan->filter)
 		ExplainPropertyText("Begins With",

@@ -24,7 +24,7 @@ typedef enum RowSource
 enum
 {
 	PRIVATE_ROW_SOURCE,
-	PRIVATE_LOOKUP_INDEX, /* a list of its one OID; empty without the table */
+	PRIVATE_LOOKUP_INDEX, /* a list of its one OID */
 	PRIVATE_LOOKUP_COLUMNS,
 	PRIVATE_LOOKUP_OPERATORS,
 

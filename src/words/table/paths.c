@@ -252,8 +252,7 @@ make_path(const MatchOffer *offer, Cost startup, Cost run)
 {
 	CustomPath *scan = makeNode(CustomPath);
 	PathTarget *target = offer->rel->reltarget;
-	const LookupPlan *lookup =
-		offer->source == ROWS_FROM_TABLE ? offer->lookup : &(LookupPlan){0};
+	const LookupPlan *lookup = offer->lookup;
 
 	scan->path.pathtype = T_CustomScan;
 	scan->path.parent = offer->rel;
@@ -267,8 +266,7 @@ make_path(const MatchOffer *offer, Cost startup, Cost run)
 	scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	scan->custom_private = list_make5(
 		lcons(offer->call, list_copy(lookup->values)),
-		makeInteger(offer->source),
-		lookup->index ? list_make1_oid(lookup->index->indexoid) : NIL,
+		makeInteger(offer->source), list_make1_oid(lookup->index->indexoid),
 		lookup->columns, lookup->operators);
 	scan->methods = &path_methods;
 	return scan;
