@@ -283,7 +283,7 @@ may_skip_cells(PlannerInfo *root, const RelOptInfo *rel, const GridRel *state,
 			   List *windows)
 {
 	return !state->storage->holds_copies &&
-		   (windows != NIL || state->policies.on_keys != NIL ||
+		   (windows != NIL || state->policies.conditions != NIL ||
 			(root->parse->sortClause && root->parse->limitCount) ||
 			!grid_scan_can_serve(root, rel));
 }

@@ -99,35 +99,49 @@ ordered_conditions(PlannerInfo *root, List *levels)
 	return extract_actual_clauses(in_order_of_scan(root, restrictions), false);
 }
 
-/* Find out what a search of the keys must do for a query's converted table. */
+/*
+ * Find out whether a search of the keys can test the policies of a query's
+ * converted table.  Called when that is opened.
+ */
 KeyPolicies
 key_policies_of(PlannerInfo *root, Index relid, Derived *table)
 {
 	KeyTranslation translation = {.table = table};
-	List *conditions;
-	List *on_keys;
+	Node *conditions = (Node *) policy_conditions(root, relid, table);
 
-	if (policy_conditions(root, relid, table) == NIL)
+	if (conditions == NULL)
 		return (KeyPolicies){0};
-	conditions =
-		ordered_conditions(root, root->simple_rte_array[relid]->securityQuals);
-	on_keys = (List *) translate_for_keys((Node *) conditions, &translation);
+	translate_for_keys(conditions, &translation);
 
 	/*
 	 * The policies are not the table's own if it is read as a partition.  A
 	 * volatile condition may be tested only once for a row.
 	 */
-	if (conditions == NIL || translation.lacks_column ||
-		!derived_setting(table, SHUFFLED_SETTING) ||
-		contain_volatile_functions((Node *) conditions) ||
-		has_volatile_subplan((Node *) conditions, root))
+	if (root->simple_rte_array[relid]->securityQuals == NIL ||
+		translation.lacks_column || !derived_setting(table, SHUFFLED_SETTING) ||
+		contain_volatile_functions(conditions) ||
+		has_volatile_subplan(conditions, root))
 		return (KeyPolicies){.forbid_search = true};
-	return (KeyPolicies){.conditions = conditions, .on_keys = on_keys};
+	return (KeyPolicies){.conditions = (List *) conditions};
 }
 
 /*
- * Have a search that has not started find only the keys that pass some
- * KeyPolicies.on_keys.  Those are expressions of the node's plan.
+ * Those conditions for a row of the keys table.  Their order goes by their
+ * costs, which the planner can estimate only once it has all the relations.
+ */
+List *
+key_policies_on_keys(PlannerInfo *root, Index relid, Derived *table)
+{
+	List *conditions =
+		ordered_conditions(root, root->simple_rte_array[relid]->securityQuals);
+
+	return (List *) translate_for_keys((Node *) conditions,
+									   &(KeyTranslation){.table = table});
+}
+
+/*
+ * Have a search that has not started find only the keys that pass
+ * key_policies_on_keys().  Those are expressions of the node's plan.
  */
 void
 key_policies_begin(KeyLookup *search, List *on_keys, PlanState *node)

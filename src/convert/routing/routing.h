@@ -46,7 +46,6 @@ typedef struct KeyPolicies
 {
 	bool forbid_search; /* they cannot be tested on the keys */
 	List *conditions;	/* in terms of the table */
-	List *on_keys;		/* the same for a row of the keys table */
 } KeyPolicies;
 
 /* A search of the keys table by one of its indexes. */
@@ -99,6 +98,8 @@ extern List *telling_index_paths(PlannerInfo *root, RelOptInfo *rel,
 /* key_policies.c */
 extern KeyPolicies key_policies_of(PlannerInfo *root, Index relid,
 								   Derived *table);
+extern List *key_policies_on_keys(PlannerInfo *root, Index relid,
+								  Derived *table);
 extern void key_policies_begin(KeyLookup *search, List *on_keys,
 							   PlanState *node);
 extern bool key_policies_pass(KeyLookup *search);

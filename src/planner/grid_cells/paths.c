@@ -74,7 +74,9 @@ make_path(const CellsOffer *offer)
 	Cost opening = offer->cells * CELL_START_COST;
 	List *window_values = window ? list_make1(window->shape) : NIL;
 	List *policies =
-		searches_keys(offer) ? offer->state->policies.on_keys : NIL;
+		searches_keys(offer) && offer->state->policies.conditions != NIL
+			? key_policies_on_keys(offer->root, offer->rel->relid, offer->table)
+			: NIL;
 
 	if (window && window->distance)
 		window_values = lappend(window_values, window->distance);
