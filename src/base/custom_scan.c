@@ -58,3 +58,17 @@ use_table_slot(ScanState *node)
 	ExecAssignScanProjectionInfo(node);
 	node->ps.qual = ExecInitQual(node->ps.plan->qual, &node->ps);
 }
+
+/*
+ * An expression for a value that a node supplies itself, as the domain value of
+ * its ExprContext.  Unlike a Var, it need not be a column of any plan.
+ */
+Expr *
+make_supplied_value(Oid type)
+{
+	CoerceToDomainValue *value = makeNode(CoerceToDomainValue);
+
+	value->typeId = type;
+	value->typeMod = value->location = -1;
+	return (Expr *) value;
+}

@@ -29,5 +29,6 @@ typedef struct BitmapPage
 
 extern bool bitmap_pages_next(BitmapPages *pages, BitmapPage *page);
 extern void use_table_slot(ScanState *node);
+extern Expr *make_supplied_value(Oid type);
 
 #endif

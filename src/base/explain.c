@@ -26,3 +26,14 @@ explain_expressions(const char *label, List *expressions, Plan *plan,
 				true, false),
 			state);
 }
+
+/* Show the members of a set as a list. */
+void
+explain_members(const char *label, const Bitmapset *set, ExplainState *state)
+{
+	List *members = NIL;
+
+	for (int i = -1; (i = bms_next_member(set, i)) >= 0;)
+		members = lappend(members, psprintf("%d", i));
+	ExplainPropertyList(label, members, state);
+}

@@ -15,5 +15,7 @@
 extern void explain_expressions(const char *label, List *expressions,
 								Plan *plan, List *ancestors,
 								ExplainState *state);
+extern void explain_members(const char *label, const Bitmapset *set,
+							ExplainState *state);
 
 #endif

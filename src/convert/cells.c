@@ -143,6 +143,14 @@ cells_of(Derived *table)
 	return table->cache;
 }
 
+/* The position of the cell that a shape belongs in.  Also gives its box. */
+int
+cells_place(const Cells *cells, Datum geometry, bool isnull, Rect *box)
+{
+	return range_of_key(&cells->ranges,
+						curve_key_of(&cells->curve, geometry, isnull, box));
+}
+
 /* The position of the cell that a stored id names. */
 int
 cells_position(Derived *table, int32 id)

@@ -82,6 +82,8 @@ extern void convert_init(void);
 /* cells.c */
 extern Cells *cells_read(const Derived *table);
 extern const Cells *cells_of(Derived *table);
+extern int cells_place(const Cells *cells, Datum geometry, bool isnull,
+					   Rect *box);
 extern int cells_position(Derived *table, int32 id);
 extern Oid cells_related_index(Derived *table, Oid relid, Oid index);
 extern void cells_save_ids(Derived *table, const int32 *ids, int count);

@@ -64,8 +64,7 @@ count_row(Counter *counter, Datum geometry, bool isnull, int sign)
 			counter->context, cells->id_limit * sizeof(CellCount));
 	if (!isnull)
 		geom_open(&geom, geometry);
-	range = range_of_key(&cells->ranges,
-						 curve_key_of(&cells->curve, geom.value, isnull, &box));
+	range = cells_place(cells, geom.value, isnull, &box);
 	count = &counter->counts[cells->ids[range]];
 	count->copies += sign;
 	count->homes += sign;
@@ -88,9 +87,8 @@ cell_of_change(const Cells *cells, const RowChange *change, AttrNumber geom)
 		change->new_row ? change->new_row : change->old_row;
 	Rect box;
 
-	return cells->ids[range_of_key(
-		&cells->ranges, curve_key_of(&cells->curve, row->tts_values[geom - 1],
-									 row->tts_isnull[geom - 1], &box))];
+	return cells->ids[cells_place(cells, row->tts_values[geom - 1],
+								  row->tts_isnull[geom - 1], &box)];
 }
 
 static void

@@ -8,7 +8,6 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/clauses.h"
@@ -18,15 +17,11 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "base/explain.h"
 #include "planner/cell_reader.h"
 #include "planner/page_reader.h"
 #include "planner/planner.h"
 #include "planner/window_test.h"
-
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 
 /*
  * The processes of a parallel scan take a cell at a time.  They must agree on
@@ -605,14 +600,11 @@ static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 {
 	const GridScanState *scan = (GridScanState *) node;
-	List *ids = NIL;
 
 	/* Cells are cut by all the rows, those that a policy hides included. */
 	if (!state->analyze || scan->options.is_under_policy)
 		return;
-	for (int cell = -1; (cell = bms_next_member(scan->cells_read, cell)) >= 0;)
-		ids = lappend(ids, psprintf("%d", cell));
-	ExplainPropertyList("Cells Read", ids, state);
+	explain_members("Cells Read", scan->cells_read, state);
 	if (scan->rows_by_page > 0)
 		ExplainPropertyUInteger("Rows Given by the Page", NULL,
 								scan->rows_by_page, state);

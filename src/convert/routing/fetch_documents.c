@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 
 #include "base/compat.h"
+#include "base/custom_scan.h"
 #include "convert/routing/fetch.h"
 #include "sync/apply.h"
 #include "words/segment/doc_type.h"
@@ -188,16 +189,14 @@ begin_search(DocumentFetch *fetch, Oid equals, Oid doc_type)
 							   index->rd_index->indkey.values[0], false);
 	List *test = list_make4_oid(get_attnum(table->source, column), equals,
 								index->rd_indcollation[0], false);
-	CoerceToDomainValue *doc = makeNode(CoerceToDomainValue);
 
 	apply_before_reading(table);
 	fetch->search =
 		key_search_again(table, list_make1(test), fetch->rows.index);
 	Assert(key_search_is_exact(fetch->search));
 	fetch->scan_key = key_search_equalities(fetch->search);
-	doc->typeId = doc_type;
-	doc->typeMod = doc->location = -1;
-	fetch->key_values = list_make1(ExecInitExpr((Expr *) doc, NULL));
+	fetch->key_values =
+		list_make1(ExecInitExpr(make_supplied_value(doc_type), NULL));
 }
 
 /*

@@ -16,6 +16,7 @@
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 
+#include "base/custom_scan.h"
 #include "clauses/scan_order.h"
 #include "convert/routing/routing.h"
 
@@ -45,26 +46,20 @@ has_volatile_subplan(Node *node, PlannerInfo *root)
 	return expression_tree_walker(node, has_volatile_subplan, root);
 }
 
-/*
- * Take each column from a row of the keys table.  That is given as the value of
- * a domain, since a Var would have to be a column of the plan.
- */
+/* Take each column from a row of the keys table, which the search supplies. */
 static Node *
 translate_for_keys(Node *node, KeyTranslation *translation)
 {
 	const Var *column = (Var *) node;
-	CoerceToDomainValue *row;
 	FieldSelect *field;
 
 	if (node == NULL)
 		return NULL;
 	if (!IsA(node, Var))
 		return expression_tree_mutator(node, translate_for_keys, translation);
-	row = makeNode(CoerceToDomainValue);
-	row->typeId = get_rel_type_id(derived_part(translation->table, KEYS_PART));
-	row->typeMod = row->location = -1;
 	field = makeNode(FieldSelect);
-	field->arg = (Expr *) row;
+	field->arg = make_supplied_value(
+		get_rel_type_id(derived_part(translation->table, KEYS_PART)));
 	field->fieldnum = keys_column_number(translation->table, column->varattno);
 	field->resulttype = column->vartype;
 	field->resulttypmod = column->vartypmod;

@@ -92,15 +92,13 @@ reach_of(Derived *table, const ResultRelInfo *cell, const List *set_columns)
 static int
 place_of_row(const CellCheck *check, TupleTableSlot *row, Geom *geom, Rect *box)
 {
-	const Cells *cells = cells_of(check->table);
 	bool isnull;
 	Datum geometry = slot_getattr(row, check->geom_column, &isnull);
 
 	*geom = (Geom){0};
 	if (!isnull)
 		geom_open(geom, geometry);
-	return range_of_key(&cells->ranges,
-						curve_key_of(&cells->curve, geom->value, isnull, box));
+	return cells_place(cells_of(check->table), geom->value, isnull, box);
 }
 
 static Datum

@@ -7,19 +7,14 @@
 #include "access/genam.h"
 #include "access/parallel.h"
 #include "access/table.h"
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/explain.h"
 #include "derived/access.h"
 #include "planner/grid_cells/node.h"
 #include "sync/apply.h"
-
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 
 static List *
 values_of(CellsScan *scan, int member)
@@ -426,7 +421,6 @@ static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 {
 	CellsScan *scan = (CellsScan *) node;
-	List *ids = NIL;
 
 	ExplainPropertyText("Cells",
 						values_of(scan, CELLS_KEY_VALUES) || only_fetches(scan)
@@ -437,8 +431,6 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 						: values_of(scan, CELLS_ID_TESTS) ? "by id"
 														  : "all",
 						state);
-	for (int id = -1; (id = bms_next_member(scan->cells_read, id)) >= 0;)
-		ids = lappend(ids, psprintf("%d", id));
 
 	/*
 	 * A row's cell tells where it is, even if the role may not see that.  The
@@ -447,7 +439,7 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 	if (state->analyze && !node->ss.ps.plan->parallel_aware &&
 		((scan->window != NIL && values_of(scan, CELLS_ORIGIN) == NIL) ||
 		 derived_is_readable(scan->table)))
-		ExplainPropertyList("Cells Read", ids, state);
+		explain_members("Cells Read", scan->cells_read, state);
 }
 
 static const CustomExecMethods methods = {

@@ -26,6 +26,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/compat.h"
+#include "base/custom_scan.h"
 #include "convert/routing/routing.h"
 #include "planner/planner.h"
 
@@ -249,16 +250,11 @@ choose_cursor(CellsOffer *offer, const CurrentOfExpr *cursor)
 static Node *
 replace_cell_id(Node *node, const RelOptInfo *rel)
 {
-	CoerceToDomainValue *id;
-
 	if (node == NULL)
 		return NULL;
 	if (!IsA(node, Var) || ((Var *) node)->varno != (int) rel->relid)
 		return expression_tree_mutator(node, replace_cell_id, (void *) rel);
-	id = makeNode(CoerceToDomainValue);
-	id->typeId = INT4OID;
-	id->typeMod = id->location = -1;
-	return (Node *) id;
+	return (Node *) make_supplied_value(INT4OID);
 }
 
 /*
