@@ -32,7 +32,7 @@
 #include "convert/routing/routing.h"
 #include "planner/planner.h"
 
-/* See is_stand_in().  */
+/* See is_stand_in(). */
 #define STAND_IN_MARK ""
 
 #define INDEX_ENTRIES_PER_PAGE 200

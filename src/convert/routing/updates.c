@@ -235,8 +235,9 @@ captures_updates(const Cells *cells, const Trigger *trigger)
 
 /* The server prepares only what it finds unprepared. */
 static void
-replace_checks(Derived *table, ResultRelInfo *cell, UpdateReach reach)
+replace_checks(Derived *table, ResultRelInfo *cell, const List *set_columns)
 {
+	UpdateReach reach = reach_of(table, cell, set_columns);
 	Relation rel = cell->ri_RelationDesc;
 	TriggerDesc *triggers = cell->ri_TrigDesc;
 
@@ -252,7 +253,10 @@ replace_checks(Derived *table, ResultRelInfo *cell, UpdateReach reach)
 		if (!captures_updates(cells_of(table), trigger))
 			continue;
 		if (reach == REACHES_NOTHING)
+		{
 			trigger->tgenabled = TRIGGER_DISABLED;
+			continue;
+		}
 		check = make_check(table, rel, capture_if_needed);
 		check->expression.flags = EEO_FLAG_IS_QUAL;
 		check->trigger = trigger;
@@ -303,9 +307,7 @@ lighten_update(QueryDesc *query)
 
 		if (!is_stand_in(
 				exec_rt_fetch(cell->ri_RangeTableIndex, query->estate)))
-			replace_checks(
-				table, cell,
-				reach_of(table, cell, list_nth(set_columns_of(update), i)));
+			replace_checks(table, cell, list_nth(set_columns_of(update), i));
 	}
 	MemoryContextSwitchTo(caller);
 	return backlog_for(table->source) ? NULL : backlog_begin(table->source);
@@ -321,6 +323,5 @@ lighten_target(const ModifyTableState *writer, ResultRelInfo *cell)
 	Derived *table = sole_follower(writer);
 
 	if (table && backlog_for(table->source))
-		replace_checks(table, cell,
-					   reach_of(table, cell, linitial(set_columns_of(writer))));
+		replace_checks(table, cell, linitial(set_columns_of(writer)));
 }

@@ -49,7 +49,8 @@ typedef struct CellsOffer
 	Path *input; /* the stand-in's */
 	PathTarget *columns;
 	KeyConditions keys;
-	Oid telling_index; /* that the input scans, if any */
+	List *key_policies; /* that any search of the keys must test */
+	Oid telling_index;	/* that the input scans, if any */
 	const Window *window;
 	List *id_tests;
 	Expr *cursor_name;
@@ -74,10 +75,7 @@ make_path(const CellsOffer *offer)
 	Oid parent = offer->root->simple_rte_array[offer->rel->relid]->relid;
 	Cost opening = offer->cells * CELL_START_COST;
 	List *window_values = window ? list_make1(window->shape) : NIL;
-	List *policies =
-		searches_keys(offer) && offer->state->policies.conditions != NIL
-			? key_policies_on_keys(offer->root, offer->rel->relid, offer->table)
-			: NIL;
+	List *policies = searches_keys(offer) ? offer->key_policies : NIL;
 
 	if (window && window->distance)
 		window_values = lappend(window_values, window->distance);
@@ -499,6 +497,7 @@ add_fetch_paths(const CellsOffer *blank, IndexOptInfo *index)
 /*
  * A path that runs one of a converted table's stand-in, in no order, on the
  * cells that the conditions of "rel" leave.  It is not added to the relation.
+ * No policy may hide rows.
  */
 Path *
 make_cells_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
@@ -512,6 +511,7 @@ make_cells_path(PlannerInfo *root, RelOptInfo *rel, const GridRel *state,
 						.columns = rel->reltarget,
 						.cells = state->storage->partitions(state->grid).count};
 
+	Assert(state->policies.conditions == NIL);
 	if (!choose_keys(&offer))
 		choose_window(&offer);
 	return &make_path(&offer)->path;
@@ -525,14 +525,17 @@ void
 use_cells_paths(PlannerInfo *root, RelOptInfo *rel, const GridRel *state)
 {
 	const CurrentOfExpr *cursor = find_current_of(root, rel);
-	const CellsOffer blank = {.root = root,
-							  .rel = rel,
-							  .state = state,
-							  .table = state->grid,
-							  .columns = rel->reltarget,
-							  .cells = rel->nparts};
+	CellsOffer blank = {.root = root,
+						.rel = rel,
+						.state = state,
+						.table = state->grid,
+						.columns = rel->reltarget,
+						.cells = rel->nparts};
 	ListCell *cell;
 
+	if (state->policies.conditions != NIL)
+		blank.key_policies =
+			key_policies_on_keys(root, rel->relid, state->grid);
 	rel->pathlist = rel->partial_pathlist = NIL;
 	foreach(cell, rel->part_rels[0]->pathlist)
 	{
